@@ -1,0 +1,1 @@
+"""Checks what users pass and encodes it for the compiled core."""
