@@ -1,0 +1,102 @@
+"""What one cell means, whichever library it came from.
+
+Dates have one form: as a value, a naive `datetime` in UTC (a `timedelta` for a duration), to the
+microsecond; as a number, seconds since 1970 (or in all).
+"""
+
+import math
+import reprlib
+import sys
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from numbers import Complex, Real
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+
+EPOCH = datetime(1970, 1, 1)
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def is_missing(cell: Any) -> bool:
+    """Whether the cell is None, NaN, NaT, NA or masked."""
+    if isinstance(cell, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(cell != cell)
+    if isinstance(cell, Decimal):
+        return cell.is_nan()
+    pandas, masked_arrays = sys.modules.get("pandas"), sys.modules.get("numpy.ma")
+    return (
+        cell is None
+        or (pandas is not None and (cell is pandas.NA or cell is pandas.NaT))
+        or (masked_arrays is not None and cell is masked_arrays.masked)
+    )
+
+
+def plain_value(cell: Any, place: str) -> Any:
+    """The cell as a hashable Python value, or None if it is missing."""
+    if is_missing(cell):
+        return None
+    if isinstance(cell, np.datetime64 | np.timedelta64 | date | timedelta):
+        return _plain_time(cell, place)
+    if isinstance(cell, np.generic):
+        cell = float(cell) if isinstance(cell, np.floating) else cell.item()
+    if isinstance(cell, Complex) and not isinstance(cell, Real):
+        raise ValueError(f"Complex data not supported: {place} holds {cell!r}.")
+    try:
+        hash(cell)
+    except TypeError:
+        raise _wrong_type(cell, place) from None
+    return cell
+
+
+def number(cell: Any, place: str) -> float:
+    """The cell as a float, or NaN if it is missing. Text is never parsed."""
+    value = plain_value(cell, place)
+    if value is None:
+        return math.nan
+    if isinstance(value, str | bytes):
+        raise ValueError(f"Expected a number, but {place} holds the string {reprlib.repr(value)}.")
+    if isinstance(value, datetime | timedelta):
+        elapsed = value - EPOCH if isinstance(value, datetime) else value
+        return elapsed.days * 86_400 + elapsed.seconds + elapsed.microseconds / 10**6
+    try:
+        return float(value)
+    except TypeError:
+        raise _wrong_type(value, place) from None
+    except OverflowError:
+        raise ValueError(f"The number in {place} is too large for float64.") from None
+
+
+def seconds(times: Array) -> Floats:
+    """Dates or durations in seconds. Equal instants give equal floats, whatever their unit."""
+    unit, step = np.datetime_data(times.dtype)
+    if unit not in TICKS_PER_SECOND or step != 1:
+        unit = "ns" if unit in (*TICKS_PER_SECOND, "ps", "fs", "as") else "s"
+        times = times.astype(f"{times.dtype.kind}8[{unit}]")
+    whole, part = np.divmod(times.astype(np.int64), TICKS_PER_SECOND[unit])
+    result: Floats = whole + part / TICKS_PER_SECOND[unit]
+    result[np.isnat(times)] = np.nan
+    return result
+
+
+def _plain_time(cell: Any, place: str) -> datetime | timedelta:
+    if isinstance(cell, datetime):
+        utc = cell if cell.utcoffset() is None else cell.astimezone(UTC)
+        return datetime.combine(utc.date(), utc.time())
+    if isinstance(cell, date):
+        return datetime(cell.year, cell.month, cell.day)
+    if isinstance(cell, timedelta):
+        return timedelta(cell.days, cell.seconds, cell.microseconds)
+    value = cell.astype(f"{cell.dtype.kind}8[us]").item()
+    if not isinstance(value, datetime | timedelta):
+        raise ValueError(f"The date in {place} is outside the years 1 to 9999: {cell}.")
+    return value
+
+
+def _wrong_type(cell: Any, place: str) -> TypeError:
+    return TypeError(
+        f"Each cell of the argument must be a string or a number, but {place} holds "
+        f"a {type(cell).__name__}: {reprlib.repr(cell)}."
+    )

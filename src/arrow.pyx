@@ -1,0 +1,256 @@
+"""Reads one column through Arrow's C data interface, so no Arrow library is needed."""
+
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+
+# The three structs of https://arrow.apache.org/docs/format/CDataInterface.html
+cdef struct ArrowSchema:
+    const char* format
+    const char* name
+    const char* metadata
+    int64_t flags, n_children
+    ArrowSchema** children
+    ArrowSchema* dictionary
+    void (*release)(ArrowSchema*) noexcept
+    void* private_data
+
+
+cdef struct ArrowArray:
+    int64_t length, null_count, offset, n_buffers, n_children
+    const void** buffers
+    ArrowArray** children
+    ArrowArray* dictionary
+    void (*release)(ArrowArray*) noexcept
+    void* private_data
+
+
+cdef struct ArrowArrayStream:
+    int (*get_schema)(ArrowArrayStream*, ArrowSchema*) noexcept
+    int (*get_next)(ArrowArrayStream*, ArrowArray*) noexcept
+    const char* (*get_last_error)(ArrowArrayStream*) noexcept
+    void (*release)(ArrowArrayStream*) noexcept
+    void* private_data
+
+
+cdef dict LAYOUTS = {"u": OFFSETS_32, "U": OFFSETS_64, "vu": VIEWS}
+
+
+cdef class Owner:
+    """Keeps one chunk's buffers alive."""
+
+    cdef ArrowArray array
+
+    def __dealloc__(self):
+        if self.array.release != NULL:
+            self.array.release(&self.array)
+
+
+cdef class Window:
+    """A read-only run of bytes inside a chunk."""
+
+    cdef ArrowData data
+    cdef const char* start
+    cdef Py_ssize_t size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, <void*>self.start, self.size, True, flags)
+
+
+cdef class ArrowData:
+    """The chunks of one Arrow column. The dictionaries of its chunks are read as one column."""
+
+    def __dealloc__(self):
+        PyMem_Free(self.chunks)
+
+    cdef Reader reader(self) noexcept nogil:
+        cdef Reader reader
+        reader.chunks = reader.current = self.chunks
+        reader.count = self.count
+        reader.layout = self.layout
+        return reader
+
+    cdef int check_span(self, Py_ssize_t start, Py_ssize_t stop) except -1:
+        if not 0 <= start <= stop <= self.length:
+            raise IndexError(f"Rows {start} to {stop} are not within {self.length} rows.")
+        return 0
+
+    def values(self, Py_ssize_t start, Py_ssize_t stop, dtype):
+        """Fixed-width values, not copied when they lie in one chunk. Nulls hold anything."""
+        cdef Reader reader = self.reader()
+        cdef const Chunk* chunk
+        cdef Window window
+        cdef Py_ssize_t width = dtype.itemsize, end
+        self.check_span(start, stop)
+        pieces = []
+        while start < stop:
+            chunk = chunk_at(&reader, start)
+            end = min(stop, chunk.stop)
+            window = Window.__new__(Window)
+            window.data = self
+            window.start = <const char*>chunk.buffers[1] + (start + chunk.shift) * width
+            window.size = (end - start) * width
+            pieces.append(np.frombuffer(window, dtype))
+            start = end
+        return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, dtype), *pieces])
+
+    def booleans(self, Py_ssize_t start, Py_ssize_t stop):
+        """The values of a boolean column. Nulls hold anything."""
+        self.check_span(start, stop)
+        return unpack(self, start, stop, False)
+
+    def nulls(self, Py_ssize_t start, Py_ssize_t stop):
+        """A mask of the nulls, or None where the chunks have none."""
+        cdef Reader reader = self.reader()
+        cdef Py_ssize_t row = start
+        self.check_span(start, stop)
+        while row < stop:
+            if chunk_at(&reader, row).validity != NULL:
+                return unpack(self, start, stop, True)
+            row = reader.current.stop
+        return None
+
+    def indices(self, Py_ssize_t start, Py_ssize_t stop):
+        """Each row's place in `dictionary`, or -1 for a null."""
+        cdef Reader reader = self.reader()
+        cdef const Chunk* chunk
+        cdef Py_ssize_t row
+        cdef char letter = ord(self.format)
+        self.check_span(start, stop)
+        result = np.empty(stop - start, np.int64)
+        cdef int64_t[::1] out = result
+        with nogil:
+            for row in range(start, stop):
+                chunk = chunk_at(&reader, row)
+                out[row - start] = -1 if is_null(chunk, row) else (
+                    chunk.dictionary_start + index_at(chunk.buffers[1], row + chunk.shift, letter)
+                )
+        return result
+
+    def strings(self, const Py_ssize_t[:] rows):
+        """The given rows of a string column, as a list of str and None."""
+        cdef Reader reader = self.reader()
+        cdef Py_ssize_t i
+        cdef Text text
+        cdef list found = []
+        if self.layout == NOT_TEXT:
+            raise TypeError(f"Arrow format {self.format!r} does not hold strings.")
+        for i in range(rows.shape[0]):
+            self.check_span(rows[i], rows[i] + 1)
+            text = text_at(&reader, rows[i])
+            found.append(PyUnicode_DecodeUTF8(text.data, text.size, NULL) if text.data else None)
+        return found
+
+
+cdef inline int64_t index_at(const void* indices, Py_ssize_t place, char letter) noexcept nogil:
+    if letter == c"c":
+        return (<const int8_t*>indices)[place]
+    if letter == c"C":
+        return (<const uint8_t*>indices)[place]
+    if letter == c"s":
+        return (<const int16_t*>indices)[place]
+    if letter == c"S":
+        return (<const uint16_t*>indices)[place]
+    if letter == c"i":
+        return (<const int32_t*>indices)[place]
+    if letter == c"I":
+        return (<const uint32_t*>indices)[place]
+    return (<const int64_t*>indices)[place]
+
+
+cdef object unpack(ArrowData data, Py_ssize_t start, Py_ssize_t stop, bint nulls):
+    """One bool per row, from the validity bits (inverted) or the value bits."""
+    cdef Reader reader = data.reader()
+    cdef const Chunk* chunk
+    cdef const uint8_t* bits
+    cdef Py_ssize_t row = start, end, shift
+    result = np.zeros(stop - start, np.uint8)
+    cdef uint8_t[::1] out = result
+    with nogil:
+        while row < stop:
+            chunk = chunk_at(&reader, row)
+            end, shift = min(stop, chunk.stop), chunk.shift
+            bits = chunk.validity if nulls else <const uint8_t*>chunk.buffers[1]
+            if bits != NULL:
+                for row in range(row, end):
+                    out[row - start] = bit_at(bits, row + shift) != nulls
+            row = end
+    return result.view(np.bool_)
+
+
+cdef ArrowData assemble(const ArrowSchema* schema, list owners, bint of_dictionaries):
+    cdef ArrowData data = ArrowData.__new__(ArrowData)
+    cdef const ArrowArray* array
+    cdef Chunk* chunk
+    cdef Owner owner
+    cdef Py_ssize_t dictionary_start = 0
+    data.owners = owners
+    data.format = schema.format.decode()
+    data.layout = LAYOUTS.get(data.format, NOT_TEXT)
+    data.chunks = <Chunk*>PyMem_Malloc(len(owners) * sizeof(Chunk))
+    if data.chunks == NULL:
+        raise MemoryError()
+    for owner in owners:
+        array = owner.array.dictionary if of_dictionaries else &owner.array
+        if array.length > 0:
+            chunk = data.chunks + data.count
+            chunk.start, chunk.stop = data.length, data.length + array.length
+            chunk.shift = array.offset - chunk.start
+            chunk.dictionary_start = dictionary_start
+            chunk.buffers = array.buffers
+            chunk.validity = NULL
+            if array.null_count != 0 and array.n_buffers > 0:
+                chunk.validity = <const uint8_t*>array.buffers[0]
+            data.count += 1
+            data.length = chunk.stop
+        if array.dictionary != NULL:
+            dictionary_start += array.dictionary.length
+    if schema.dictionary != NULL:
+        if of_dictionaries:
+            raise TypeError("An Arrow dictionary of dictionaries is not supported.")
+        data.dictionary = assemble(schema.dictionary, owners, True)
+    return data
+
+
+cdef int check_stream(ArrowArrayStream* stream, int status) except -1:
+    if status == 0:
+        return 0
+    cdef const char* reason = stream.get_last_error(stream)
+    raise OSError(status, reason.decode("utf-8", "replace") if reason else "Arrow stream failed")
+
+
+cdef ArrowData read_stream(capsule):
+    cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
+        capsule, "arrow_array_stream"
+    )
+    cdef ArrowSchema schema
+    cdef Owner owner
+    owners = []
+    check_stream(stream, stream.get_schema(stream, &schema))
+    try:
+        while True:
+            owner = Owner.__new__(Owner)
+            check_stream(stream, stream.get_next(stream, &owner.array))
+            if owner.array.release == NULL:
+                return assemble(&schema, owners, False)
+            owners.append(owner)
+    finally:
+        schema.release(&schema)
+
+
+def read(source):
+    """The data of an object with `__arrow_c_array__` or `__arrow_c_stream__`, not copied."""
+    if not hasattr(source, "__arrow_c_array__"):
+        return read_stream(source.__arrow_c_stream__())
+    schema, capsule = source.__arrow_c_array__()
+    cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
+    cdef Owner owner = Owner.__new__(Owner)
+    memcpy(&owner.array, array, sizeof(ArrowArray))
+    array.release = NULL  # moved to the owner
+    return assemble(<ArrowSchema*>PyCapsule_GetPointer(schema, "arrow_schema"), [owner], False)
