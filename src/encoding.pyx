@@ -6,14 +6,16 @@ memory return the first row of each code, from which the caller looks the values
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.object cimport PyObject
-from libc.math cimport NAN, isnan
-from libc.stdint cimport (
-    INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t,
+from cpython.unicode cimport (
+    PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND,
 )
-from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcmp, memcpy, memset
+from libc.math cimport NAN, isnan
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t, uintptr_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 from cnb._core.arrow cimport NOT_TEXT, ArrowData, Reader, Text, text_at
+from cnb._core.hashing cimport FULL, Secret, Table, code_of_bytes, code_of_word, grow, release
 
 import os
 
@@ -32,122 +34,11 @@ ctypedef fused real:
 
 cdef enum:
     MISSING = -1
-    FULL = -2
-    INLINE_BYTES = 16
     MAX_WINDOW = 1 << 16
     CACHED_OBJECTS = 512
 
 # Secret, so that nobody can prepare values that collide. Codes never depend on it.
-cdef uint64_t SEED = int.from_bytes(os.urandom(8), "little")
-
-
-cdef struct Key:
-    # A number, or all the bytes of a short string, or the two ends of a long one.
-    uint64_t head, tail
-    const char* data
-    Py_ssize_t size
-
-
-cdef struct Entry:
-    Key key
-    uint64_t hash
-    Py_ssize_t row
-
-
-cdef struct Table:
-    Entry* entries  # by code
-    int32_t* slots  # code + 1, or 0 when free; probed linearly and at most a quarter full
-    size_t capacity, count
-
-
-cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
-    # The finaliser of SplitMix64.
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
-    return bits ^ (bits >> 31)
-
-
-cdef inline uint64_t load_8(const char* data) noexcept nogil:
-    cdef uint64_t word = 0
-    memcpy(&word, data, 8)
-    return word
-
-
-cdef inline uint64_t load_4(const char* data) noexcept nogil:
-    cdef uint32_t word = 0
-    memcpy(&word, data, 4)
-    return word
-
-
-cdef bint grow(Table* table) noexcept nogil:
-    cdef size_t capacity = 2 * table.capacity if table.capacity else 256, code, slot
-    if table.count > INT32_MAX // 2:
-        return False
-    cdef Entry* entries = <Entry*>realloc(table.entries, capacity // 4 * sizeof(Entry))
-    if entries == NULL:
-        return False
-    table.entries = entries
-    cdef int32_t* slots = <int32_t*>calloc(capacity, sizeof(int32_t))
-    if slots == NULL:
-        return False
-    for code in range(table.count):
-        slot = entries[code].hash & (capacity - 1)
-        while slots[slot]:
-            slot = (slot + 1) & (capacity - 1)
-        slots[slot] = <int32_t>code + 1
-    free(table.slots)
-    table.slots, table.capacity = slots, capacity
-    return True
-
-
-cdef int32_t insert(Table* table, Key key, uint64_t hash, Py_ssize_t row) noexcept nogil:
-    if table.count == table.capacity // 4 and not grow(table):
-        return FULL
-    cdef size_t slot = hash & (table.capacity - 1)
-    while table.slots[slot]:
-        slot = (slot + 1) & (table.capacity - 1)
-    table.entries[table.count] = Entry(key, hash, row)
-    table.count += 1
-    table.slots[slot] = <int32_t>table.count
-    return <int32_t>table.count - 1
-
-
-cdef inline int32_t code_of(Table* table, Key key, uint64_t hash, Py_ssize_t row) noexcept nogil:
-    cdef size_t slot = hash & (table.capacity - 1)
-    cdef const Key* known
-    while table.slots[slot]:
-        known = &table.entries[table.slots[slot] - 1].key
-        if known.head == key.head and known.tail == key.tail and known.size == key.size and (
-            key.size <= INLINE_BYTES or memcmp(known.data, key.data, key.size) == 0
-        ):
-            return table.slots[slot] - 1
-        slot = (slot + 1) & (table.capacity - 1)
-    return insert(table, key, hash, row)
-
-
-cdef inline int32_t code_of_word(Table* table, uint64_t word, Py_ssize_t row) noexcept nogil:
-    return code_of(table, Key(word, 0, NULL, 0), mix(word ^ SEED), row)
-
-
-cdef inline int32_t code_of_bytes(
-    Table* table, const char* data, Py_ssize_t size, Py_ssize_t row
-) noexcept nogil:
-    cdef Key key = Key(0, 0, data, size)
-    cdef const uint8_t* octets = <const uint8_t*>data
-    cdef uint64_t hash = SEED * (2 * <uint64_t>size + 1)
-    cdef Py_ssize_t at = 8
-    # Overlapping loads cover every byte and never read past the end.
-    if size >= 8:
-        key.head, key.tail = load_8(data), load_8(data + size - 8)
-    elif size >= 4:
-        key.head, key.tail = load_4(data), load_4(data + size - 4)
-    elif size > 0:
-        key.head = octets[0] | octets[size >> 1] << 8 | octets[size - 1] << 16
-    hash = mix(hash ^ key.head)
-    while at < size - 8:
-        hash = mix(hash ^ load_8(data + at))
-        at += 8
-    return code_of(table, key, mix(hash ^ key.tail), row)
+cdef bytes SECRET = os.urandom(sizeof(Secret))
 
 
 cdef class Distinct:
@@ -158,12 +49,12 @@ cdef class Distinct:
     def __cinit__(self, Py_ssize_t rows, Py_ssize_t codes, const uint8_t[:] missing):
         if codes != rows or (missing is not None and missing.shape[0] != rows):
             raise ValueError("The values, their mask and the codes differ in length.")
+        memcpy(&self.table.secret, <const char*>SECRET, sizeof(Secret))
         if not grow(&self.table):
             raise MemoryError()
 
     def __dealloc__(self):
-        free(self.table.entries)
-        free(self.table.slots)
+        release(&self.table)
 
     cdef object first_rows(self, int32_t last_code):
         cdef size_t code
@@ -200,32 +91,64 @@ cdef inline PyObject* object_at(Strided cells, Py_ssize_t row) noexcept:
     return cell if cell != NULL else <PyObject*>None
 
 
-def code_integers(const integer[:] values, const uint8_t[:] missing, int32_t[::1] codes):
-    cdef Py_ssize_t rows = values.shape[0], row
+def code_integers(
+    const integer[:] values, const uint8_t[:] missing, int32_t[::1] codes,
+    const Py_ssize_t[:] leaders=None,
+):
+    """The values in the rows `leaders` are numbered before all others."""
+    cdef Py_ssize_t rows = values.shape[0], row = 0
     cdef Distinct distinct = Distinct(rows, codes.shape[0], missing)
     cdef bint masked = missing is not None
     # Values in a window around the first one are looked up directly, and hashed only once.
     cdef uint64_t width = min(4 * rows + 1, MAX_WINDOW), place
     cdef uint64_t lowest = (<uint64_t>values[0] if rows else 0) - width // 2
     cdef int32_t code = 0
-    cdef int32_t* window = <int32_t*>calloc(width, sizeof(int32_t))
+    if leaders is not None:
+        for row in leaders:
+            if not 0 <= row < rows:
+                raise IndexError(f"Row {row} is not within {rows} rows.")
+            code_of_word(&distinct.table, <uint64_t>values[row] - lowest, row)
+        row = 0
+    cdef int32_t* window = <int32_t*>malloc(width * sizeof(int32_t))
     if window == NULL:
         raise MemoryError()
     with nogil:
-        for row in range(rows):
+        memset(window, 0xFF, width * sizeof(int32_t))
+        while row < rows and code != FULL:
             place = <uint64_t>values[row] - lowest
             if masked and missing[row]:
-                codes[row] = MISSING
-            elif place < width and window[place]:
-                codes[row] = window[place] - 1
+                code = MISSING
+            elif place >= width:
+                code = code_of_word(&distinct.table, place, row)
+            elif window[place] < 0:
+                code = window[place] = code_of_word(&distinct.table, place, row)
+            elif masked:
+                code = window[place]
             else:
-                code = codes[row] = code_of_word(&distinct.table, place, row)
-                if code == FULL:
-                    break
-                if place < width:
-                    window[place] = code + 1
+                row = look_up_run(values, row, window, lowest, width, &codes[0])
+                continue
+            codes[row] = code
+            row += 1
     free(window)
     return distinct.first_rows(code)
+
+
+cdef inline Py_ssize_t look_up_run(
+    const integer[:] values, Py_ssize_t row, const int32_t* window, uint64_t lowest,
+    uint64_t width, int32_t* codes,
+) noexcept nogil:
+    """Codes rows until one is not in the window, and returns that row."""
+    cdef uint64_t place
+    cdef Py_ssize_t _turn
+    while True:
+        for _turn in range(8):  # a fixed count, which compilers unroll
+            if row == values.shape[0]:
+                return row
+            place = <uint64_t>values[row] - lowest
+            if place >= width or window[place] < 0:
+                return row
+            codes[row] = window[place]
+            row += 1
 
 
 def code_reals(const real[:] values, const uint8_t[:] missing, int32_t[::1] codes):
@@ -233,6 +156,7 @@ def code_reals(const real[:] values, const uint8_t[:] missing, int32_t[::1] code
     cdef bint masked = missing is not None
     cdef Py_ssize_t row
     cdef double value
+    cdef uint64_t bits = 0
     cdef int32_t code = 0
     with nogil:
         for row in range(values.shape[0]):
@@ -240,7 +164,8 @@ def code_reals(const real[:] values, const uint8_t[:] missing, int32_t[::1] code
             if isnan(value) or (masked and missing[row]):
                 codes[row] = MISSING
                 continue
-            code = codes[row] = code_of_word(&distinct.table, load_8(<char*>&value), row)
+            memcpy(&bits, &value, sizeof(bits))
+            code = codes[row] = code_of_word(&distinct.table, bits, row)
             if code == FULL:
                 break
     return distinct.first_rows(code)
@@ -258,7 +183,7 @@ def code_padded_strings(values, const uint8_t[:] missing, int32_t[::1] codes):
             if masked and missing[row]:
                 codes[row] = MISSING
                 continue
-            code = code_of_bytes(&distinct.table, cells.start + row * cells.stride, size, row)
+            code = code_of_bytes(&distinct.table, cells.start + row * cells.stride, size, 0, row)
             codes[row] = code
             if code == FULL:
                 break
@@ -281,22 +206,72 @@ def code_arrow_strings(ArrowData data not None, Py_ssize_t start, int32_t[::1] c
             if text.data == NULL:
                 codes[row] = MISSING
                 continue
-            code = codes[row] = code_of_bytes(&distinct.table, text.data, text.size, start + row)
+            code = code_of_bytes(&distinct.table, text.data, text.size, 0, start + row)
+            codes[row] = code
             if code == FULL:
                 break
     return distinct.first_rows(code)
 
 
+cdef class ObjectCoder:
+    """Numbers Python objects. `plain(cell, row)` gives the value, or None, of a rarer type."""
+
+    cdef object plain
+    cdef dict known, converted
+    # Strings are first sought by their bytes, which costs less than Python's hash.
+    cdef Distinct strings
+    cdef list kept
+
+    def __cinit__(self, plain):
+        self.plain, self.known, self.converted = plain, {}, {}
+        self.strings, self.kept = Distinct(0, 0, None), []
+
+    cdef inline int32_t code(self, PyObject* cell, Py_ssize_t row) except FULL:
+        if not PyUnicode_CheckExact(<object>cell):
+            return self.code_of_value(<object>cell, row)
+        cdef int width = PyUnicode_KIND(<object>cell)
+        cdef Py_ssize_t size = width * PyUnicode_GET_LENGTH(<object>cell)
+        cdef Table* table = &self.strings.table
+        cdef int32_t entry = code_of_bytes(
+            table, <const char*>PyUnicode_DATA(<object>cell), size, width, MISSING
+        )
+        if entry == FULL:
+            raise MemoryError()
+        if table.entries[entry].row == MISSING:
+            self.kept.append(<object>cell)  # the table points into it
+            table.entries[entry].row = self.known.setdefault(<object>cell, len(self.known))
+        return <int32_t>table.entries[entry].row
+
+    cdef int32_t code_of_value(self, cell, Py_ssize_t row) except FULL:
+        value = cell  # our own reference, as `plain` and `__eq__` may run any code
+        kind = type(value)
+        if kind is int or kind is bool or (kind is float and not isnan(value)):
+            code = self.known.get(value)
+            return self.known.setdefault(value, len(self.known)) if code is None else code
+        if value is None or kind is float:
+            return MISSING
+        try:
+            code = self.converted.get((kind, value))
+        except (TypeError, ValueError):  # unhashable, which `plain` explains
+            code = None
+        if code is None:
+            plain_value = self.plain(value, row)
+            if plain_value is None:
+                return MISSING
+            code = self.converted[kind, value] = self.known.setdefault(plain_value, len(self.known))
+        return code
+
+
 def code_objects(objects, plain, int32_t[::1] codes):
-    """Returns the distinct values. `plain(cell, row)` gives the value, or None, of a rarer type."""
+    """Returns the distinct values."""
     cdef Strided cells = Strided(objects, "O")
+    cdef ObjectCoder coder = ObjectCoder(plain)
     # Columns mostly repeat a few objects, which their addresses identify without hashing.
     cdef PyObject* cached[CACHED_OBJECTS]
     cdef int32_t cached_codes[CACHED_OBJECTS]
     cdef PyObject* address
     cdef Py_ssize_t row
     cdef size_t slot
-    cdef dict known = {}, converted = {}
     if codes.shape[0] != cells.length:
         raise ValueError("The values and the codes differ in length.")
     memset(cached, 0, sizeof(cached))
@@ -304,30 +279,10 @@ def code_objects(objects, plain, int32_t[::1] codes):
         address = object_at(cells, row)
         slot = (<uint64_t><uintptr_t>address * 0x9E3779B97F4A7C15ULL >> 40) % CACHED_OBJECTS
         if cached[slot] != address:
-            cached_codes[slot] = code_of_object(<object>address, row, plain, known, converted)
+            cached_codes[slot] = coder.code(address, row)
             cached[slot] = address
         codes[row] = cached_codes[slot]
-    return list(known)
-
-
-cdef int32_t code_of_object(cell, Py_ssize_t row, plain, dict known, dict converted) except FULL:
-    value = cell  # our own reference, as `plain` and `__eq__` may run any code
-    kind = type(value)
-    if kind is str or kind is int or kind is bool or (kind is float and not isnan(value)):
-        code = known.get(value)
-        return known.setdefault(value, len(known)) if code is None else code
-    if value is None or kind is float:
-        return MISSING
-    try:
-        code = converted.get((kind, value))
-    except (TypeError, ValueError):  # unhashable, which `plain` explains
-        code = None
-    if code is None:
-        plain_value = plain(value, row)
-        if plain_value is None:
-            return MISSING
-        code = converted[kind, value] = known.setdefault(plain_value, len(known))
-    return code
+    return list(coder.known)
 
 
 def objects_to_floats(objects, number):

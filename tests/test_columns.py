@@ -141,9 +141,11 @@ def test_many_distinct_values(make, rng):
 
 
 def test_strings_that_differ_in_one_byte_stay_apart():
-    cells = ["a" * at + "b" + "a" * (size - at) for size in range(40) for at in range(size + 1)]
+    cells = ["a" * at + "b" + "a" * (size - at) for size in range(100) for at in range(size + 1)]
     cells += ["\0" * size for size in range(40)]
-    assert factorize(as_column(pa.array(cells * 2), "x")).values == cells
+    cells += ["ba", "\u6162"]  # the same bytes in Python's two widths
+    for wrap in (pa.array, list):
+        assert decoded(as_column(wrap(cells * 2), "x")) == cells * 2
 
 
 def test_values_are_equal_as_in_python():

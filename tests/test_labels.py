@@ -21,9 +21,10 @@ def encode(y):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8", "u8", "f4", "U5", "S3", "M8[D]"])
-@pytest.mark.parametrize("rows", [0, 1, 50, 20_000])
+@pytest.mark.parametrize("rows", [0, 1, 50, 40_000])
 def test_encoding_equals_unique(dtype, rows, rng):
     y = rng.integers(-3, 30, rows).astype(dtype)
+    y[-1:] = np.array(-7).astype(dtype)  # a class that comes late
     if dtype == "?":
         y[::2] = False
     classes, codes = encode(y)

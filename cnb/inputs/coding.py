@@ -10,6 +10,7 @@ from cnb.inputs import cells
 from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column
 
 SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+HEAD_ROWS = 2048
 
 
 class Coded(NamedTuple):
@@ -19,8 +20,11 @@ class Coded(NamedTuple):
     values: list[Any]
 
 
-def factorize(column: Column) -> Coded:
-    """The distinct Python values that occur, in order of first appearance, and each row's code."""
+def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
+    """The distinct Python values that occur, in order of first appearance, and each row's code.
+
+    `prefer_sorted` gives up that order for one that is often sorted, which saves recoding.
+    """
     codes = np.empty(len(column), np.int32)
     if isinstance(column, ArrowColumn):
         if column.kind == "string":
@@ -34,7 +38,11 @@ def factorize(column: Column) -> Coded:
     dtype_kind = column.values.dtype.kind
     if dtype_kind in "biu":
         values = column.native()
-        firsts = _code_integers(values, column.missing, codes)
+        leaders = None
+        if prefer_sorted and column.missing is None and len(values) > 16 * HEAD_ROWS:
+            leaders = _code_integers(values[:HEAD_ROWS], None, codes[:HEAD_ROWS])
+            leaders = leaders[values[leaders].argsort()]
+        firsts = _code_integers(values, column.missing, codes, leaders)
     elif dtype_kind == "f":
         values = column.native()
         firsts = encoding.code_reals(values, column.missing, codes)
@@ -75,8 +83,10 @@ def _factorize_categories(column: CategoricalColumn, codes: Codes) -> Coded:
     return _through(codes, Coded(table, levels.values))
 
 
-def _code_integers(values: Array, missing: Mask | None, codes: Codes) -> Indices:
-    return encoding.code_integers(values.view(SIGNED[values.itemsize]), missing, codes)
+def _code_integers(
+    values: Array, missing: Mask | None, codes: Codes, leaders: Indices | None = None
+) -> Indices:
+    return encoding.code_integers(values.view(SIGNED[values.itemsize]), missing, codes, leaders)
 
 
 def _through(codes: Codes, distinct: Coded) -> Coded:

@@ -59,7 +59,7 @@ def encode_labels(column: Column) -> Labels:
     """The sorted classes that occur, and each row's place among them."""
     if isinstance(column, ArrowColumn) and column.kind != "string":
         column = column.unpacked()
-    coded = factorize(column)
+    coded = factorize(column, prefer_sorted=True)
     codes, values = coded
     if len(codes) and codes.min() < 0:
         raise ValueError(
