@@ -74,6 +74,17 @@ def encode_labels(column: Column) -> Labels:
     return Labels(_class_array([values[code] for code in order], _own_dtype(column)), codes)
 
 
+def listed_classes(labels: Any, what: str) -> Array:
+    """Classes that the user lists, checked and in the order given."""
+    classes, codes = encode_labels(as_column(labels, what))
+    if len(codes) == 0:
+        raise ValueError(f"{what} must list at least one label.")
+    if len(classes) < len(codes):
+        repeated = classes.tolist()[np.bincount(codes).argmax()]
+        raise ValueError(f"{what} lists {repeated!r} more than once.")
+    return classes[codes]
+
+
 def unite_classes(a: Array, b: Array) -> Array:
     """The sorted union of two arrays of classes. It is `a`'s dtype if `b` adds nothing."""
     known, others = _plain(a), _plain(b)

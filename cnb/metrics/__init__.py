@@ -1,0 +1,1 @@
+"""Judges predictions: confusion counts, ranking and the quality of probabilities."""

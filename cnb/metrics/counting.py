@@ -1,0 +1,209 @@
+"""Counts actual against predicted labels, a block of rows at a time."""
+
+import reprlib
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from cnb._core import confusion, encoding
+from cnb.arrays import Array, Codes, Floats
+from cnb.inputs.columns import Column
+from cnb.inputs.labels import (
+    checked_weights,
+    encode_labels,
+    label_column,
+    listed_classes,
+    positions,
+    read_weights,
+    unite_classes,
+)
+from cnb.inputs.storage import ArrayColumn, ArrowColumn
+from cnb.metrics.formulas import ratio
+from cnb.threads import run_blocks, spans
+
+Normalize: TypeAlias = Literal["true", "pred", "all"]
+
+MAX_CLASSES = 25_000  # a matrix of 5 GB
+BLOCK_ROWS = 1 << 19
+BLOCKS_AT_ONCE = 32
+# A block with more classes than this counts straight into the result, not a table of its own.
+BLOCK_CLASSES = 256
+
+
+class Counted(NamedTuple):
+    """`counts[i, j]` rows were actually `labels[i]` and predicted as `labels[j]`."""
+
+    labels: Array
+    counts: Array
+
+    def arranged(self, labels: Array) -> "Counted":
+        """The rows and columns of `labels`, in their order; zeros for one that did not occur."""
+        if labels.dtype == self.labels.dtype and np.array_equal(labels, self.labels):
+            return self
+        check_class_count(len(labels))
+        unite_classes(self.labels, labels)  # refuses labels of another type
+        sources = positions(self.labels, labels)
+        targets = np.flatnonzero(sources >= 0)
+        sources = sources[targets]
+        counts = np.zeros((len(labels), len(labels)), self.counts.dtype)
+        counts[np.ix_(targets, targets)] = self.counts[np.ix_(sources, sources)]
+        return Counted(labels, counts)
+
+
+class Pairs(NamedTuple):
+    """Actual and predicted labels of equal length, with their weights."""
+
+    actual: Column
+    predicted: Column
+    weights: Column | None
+
+    @classmethod
+    def read(cls, y_true: Any, y_pred: Any, sample_weight: Any) -> "Pairs":
+        actual, predicted = label_column(y_true, "y_true")[0], label_column(y_pred, "y_pred")[0]
+        if len(actual) != len(predicted):
+            raise ValueError(
+                f"Found inconsistent numbers of samples: y_true has {len(actual)} labels "
+                f"and y_pred has {len(predicted)}."
+            )
+        return cls(actual, predicted, read_weights(sample_weight, len(actual)))
+
+    def slice(self, start: int, stop: int) -> "Pairs":
+        weights = None if self.weights is None else self.weights.slice(start, stop)
+        return Pairs(self.actual.slice(start, stop), self.predicted.slice(start, stop), weights)
+
+
+def confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    normalize: Normalize | None = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """How often each actual label (rows) got each predicted label (columns).
+
+    Labels are sorted, unless `labels` selects and orders them. `normalize` divides by the sums
+    of the rows ("true"), the columns ("pred") or everything ("all"). As in scikit-learn, an
+    empty row or column then stays zero.
+    """
+    wanted = None if labels is None else listed_classes(labels, "labels")
+    counted = count_labels(Pairs.read(y_true, y_pred, sample_weight), n_jobs)
+    if wanted is not None:
+        if len(counted.labels) and (positions(counted.labels, wanted) < 0).all():
+            raise ValueError(
+                f"None of labels={reprlib.repr(wanted.tolist())} occurs in the data, which has "
+                f"{reprlib.repr(counted.labels.tolist())}."
+            )
+        counted = counted.arranged(wanted)
+    if normalize is None:
+        return counted.counts
+    return np.nan_to_num(shares(counted.counts, normalize), copy=False)
+
+
+def shares(counts: Array, normalize: Normalize) -> Floats:
+    """Counts as shares of their row, their column or all; NaN where that sum is zero."""
+    axes = {"true": 1, "pred": 0, "all": None}
+    if normalize not in axes:
+        raise ValueError(f"normalize must be 'true', 'pred', 'all' or None, not {normalize!r}.")
+    return ratio(counts, counts.sum(axes[normalize], keepdims=True))
+
+
+def check_class_count(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise ValueError(
+            f"A confusion matrix holds at most {MAX_CLASSES:,} classes, but there are at least "
+            f"{classes:,}. Are these identifiers or measurements, and not labels?"
+        )
+
+
+def count_labels(pairs: Pairs, n_jobs: int | None = None) -> Counted:
+    """The matrix over the sorted labels that occur: int64, or float64 with weights."""
+    total = Counted(np.empty(0, np.int64), _empty_table(pairs, 0))
+    all_spans = spans(len(pairs.actual), BLOCK_ROWS)
+    for first, last in spans(len(all_spans), BLOCKS_AT_ONCE):
+        blocks = [pairs.slice(*span) for span in all_spans[first:last]]
+        parts = run_blocks(_count_block, blocks, n_jobs)
+        labels = total.labels
+        for found, _ in parts:
+            if not np.array_equal(found, labels):
+                labels = unite_classes(labels, found)
+                check_class_count(len(labels))
+        total = total.arranged(labels)
+        for block, (found, counts) in zip(blocks, parts, strict=True):
+            if counts is None:
+                _add_codes(block, *_encode(block, labels)[1:], total.counts)
+            elif np.array_equal(found, labels):
+                total.counts[...] += counts
+            else:
+                places = positions(labels, found)
+                total.counts[np.ix_(places, places)] += counts
+    return total
+
+
+def _count_block(block: Pairs) -> tuple[Array, Array | None]:
+    if (counted := _count_small_integers(block)) is not None:
+        return counted
+    labels, actual, predicted = _encode(block, None)
+    if len(labels) > BLOCK_CLASSES:
+        return labels, None
+    counts = _empty_table(block, len(labels))
+    _add_codes(block, actual, predicted, counts)
+    return labels, counts
+
+
+def _count_small_integers(block: Pairs) -> Counted | None:
+    """Counts without encoding, in a table whose range is guessed from a sample; or gives up."""
+    if block.weights is not None:  # a label whose rows all weigh zero would leave no trace
+        return None
+    actual, predicted = _whole_integers(block.actual), _whole_integers(block.predicted)
+    if actual is None or predicted is None or actual.dtype != predicted.dtype:
+        return None
+    dtype, signed = actual.dtype, f"i{actual.itemsize}"
+    actual, predicted = actual.view(signed), predicted.view(signed)
+    step = len(actual) // 64 | 1
+    sample = np.concatenate([actual[::step], predicted[::step]])
+    low, high = int(sample.min()), int(sample.max())
+    if high - low >= BLOCK_CLASSES:
+        return None
+    margin = 8 + (high - low) // 4
+    lowest = max(low - margin, -(2**63))
+    counts = _empty_table(block, high + margin + 1 - lowest)
+    if confusion.count(actual, predicted, lowest, counts) < len(actual):
+        return None
+    present = np.flatnonzero(counts.sum(0) + counts.sum(1))
+    return Counted((present + lowest).astype(dtype), counts[present][:, present])
+
+
+def _whole_integers(column: Column) -> Array | None:
+    if column.kind not in ("integer", "boolean"):
+        return None
+    if isinstance(column, ArrowColumn):
+        column = column.unpacked()
+    assert isinstance(column, ArrayColumn)
+    if column.missing is not None and column.missing.any():
+        return None
+    return np.ascontiguousarray(column.native())
+
+
+def _encode(block: Pairs, labels: Array | None) -> tuple[Array, Codes, Codes]:
+    """Both columns as codes into `labels`, which by default are the block's own."""
+    actual, predicted = encode_labels(block.actual), encode_labels(block.predicted)
+    check_class_count(max(len(actual.classes), len(predicted.classes)))
+    if labels is None:
+        labels = unite_classes(actual.classes, predicted.classes)
+    for classes, codes in (actual, predicted):
+        if len(classes) < len(labels):
+            encoding.recode(codes, positions(labels, classes).astype(np.int32))
+    return labels, actual.codes, predicted.codes
+
+
+def _empty_table(pairs: Pairs, classes: int) -> Array:
+    return np.zeros((classes, classes), np.int64 if pairs.weights is None else np.float64)
+
+
+def _add_codes(block: Pairs, actual: Codes, predicted: Codes, counts: Array) -> None:
+    if block.weights is None:
+        confusion.count(actual, predicted, 0, counts)
+    else:
+        confusion.weigh(actual, predicted, checked_weights(block.weights), counts)

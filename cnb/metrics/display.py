@@ -1,0 +1,174 @@
+"""Shows a confusion matrix as text, HTML and CSV. In each, a label stays text."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cnb.arrays import Array, Indices
+from cnb.metrics.formulas import Average, Scores
+from cnb.metrics.wording import (
+    count_text,
+    label_text,
+    label_texts,
+    ratio_text,
+    spreadsheet_text,
+    text_width,
+)
+
+AVERAGES: tuple[Average, ...] = ("macro", "weighted", "micro")
+SHOWN_RATIOS = ("precision", "recall", "specificity", "npv", "f1")
+SHARE_OF = {"true": "each actual row", "pred": "each predicted column", "all": "all rows"}
+CORNER = "actual \\ predicted"
+MAX_SHOWN_CLASSES = 40
+MAX_SHOWN_ERRORS = 15
+
+
+class View(NamedTuple):
+    """What is to be shown: `cells` are the counts, or their shares."""
+
+    labels: Array
+    counts: Array
+    cells: Array
+    normalize: str | None
+    scores: Scores
+    positive: int | None
+
+
+class Table(NamedTuple):
+    """Rows of text, the first a heading if `headed`. The first `names` columns are words."""
+
+    caption: str
+    rows: list[list[str]]
+    names: int = 1
+    headed: bool = True
+
+
+def as_text(view: View, width: int) -> str:
+    # A column takes at least three cells, so a huge matrix is ruled out without laying it out.
+    layouts = []
+    if 3 * len(view.labels) <= width:
+        matrix = _matrix_table(view)
+        layouts = [_aligned(matrix), _aligned(_numbered(matrix))]
+    fitting = [lines for lines in layouts if max(map(text_width, lines[1:])) <= width]
+    lines = fitting[0] if fitting else _aligned(_error_table(view))
+    sections = [lines, _aligned(_class_table(view)), _aligned(_overall_table(view))]
+    return "\n\n".join("\n".join(section) for section in sections)
+
+
+def as_html(view: View) -> str:
+    from html import escape
+
+    first = _matrix_table(view) if len(view.labels) <= MAX_SHOWN_CLASSES else _error_table(view)
+    parts = []
+    for table in (first, _class_table(view), _overall_table(view)):
+        parts.append('<table style="margin-bottom:1em">')
+        parts.append(f'<caption style="text-align:left">{escape(table.caption)}</caption>')
+        for number, row in enumerate(table.rows):
+            parts.append("<tr>")
+            for place, cell in enumerate(row):
+                is_name = place < table.names
+                tag = "th" if place == 0 or (number == 0 and table.headed) else "td"
+                style = f"text-align:{'left' if is_name else 'right'}"
+                if table.rows[0][0] == CORNER and number == place > 0:
+                    style += ";background:rgba(66,146,198,.25)"
+                parts.append(f'<{tag} style="{style}">{escape(cell)}</{tag}>')
+            parts.append("</tr>")
+        parts.append("</table>")
+    # The classes stop a notebook from typesetting a label between dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def as_csv(labels: Array, cells: Array) -> str:
+    import csv
+    import io
+
+    names = [spreadsheet_text(label) for label in labels.tolist()]
+    text = io.StringIO()
+    # Quoting every label keeps it whole where a spreadsheet splits at semicolons or tabs too.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow([CORNER, *names])
+    writer.writerows([name, *row.tolist()] for name, row in zip(names, cells, strict=True))
+    return text.getvalue()
+
+
+def _matrix_table(view: View) -> Table:
+    names = label_texts(view.labels)
+    show = count_text if view.normalize is None else ratio_text
+    rows = [[name, *map(show, row)] for name, row in zip(names, view.cells.tolist(), strict=True)]
+    caption = "Counts" if view.normalize is None else f"Shares of {SHARE_OF[view.normalize]}"
+    return Table(caption, [[CORNER, *names], *rows])
+
+
+def _numbered(matrix: Table) -> Table:
+    """The matrix with numbers, which the rows explain, in place of the columns' labels."""
+    numbers = [f"#{number}" for number in range(1, len(matrix.rows))]
+    rows = [[f"{n} {row[0]}", *row[1:]] for n, row in zip(numbers, matrix.rows[1:], strict=True)]
+    return Table(matrix.caption, [[CORNER, *numbers], *rows])
+
+
+def _error_table(view: View) -> Table:
+    actual, predicted = np.nonzero(view.counts)
+    wrong = actual != predicted
+    actual, predicted = actual[wrong], predicted[wrong]
+    worst = _largest(view.counts[actual, predicted], MAX_SHOWN_ERRORS)
+    rows = [["actual", "predicted", "count"]]
+    if view.normalize is not None:
+        rows[0].append(f"share of {SHARE_OF[view.normalize]}")
+    for cell in zip(actual[worst], predicted[worst], strict=True):
+        row = [*label_texts(view.labels[list(cell)]), count_text(view.counts[cell])]
+        rows.append(row if view.normalize is None else [*row, ratio_text(view.cells[cell])])
+    caption = f"The {len(worst)} commonest errors among {len(view.labels):,} classes"
+    return Table(caption, rows, names=2)
+
+
+def _class_table(view: View) -> Table:
+    scores, shown, caption = view.scores, np.arange(len(view.labels)), "By class"
+    if len(shown) > MAX_SHOWN_CLASSES:
+        shown = _largest(scores.fn + scores.fp, MAX_SHOWN_CLASSES)
+        caption = f"The {len(shown)} classes with most errors"
+    ratios = np.array([getattr(scores, name)[shown] for name in SHOWN_RATIOS]).T
+    rows = [["", *SHOWN_RATIOS, "support"]]
+    for name, values, support in zip(
+        label_texts(view.labels[shown]), ratios, scores.support[shown], strict=True
+    ):
+        rows.append([name, *map(ratio_text, values), count_text(support)])
+    for how in AVERAGES:
+        averages = (ratio_text(scores.average(name, how)) for name in SHOWN_RATIOS)
+        rows.append([f"{how} average", *averages, ""])
+    return Table(caption, rows)
+
+
+def _overall_table(view: View) -> Table:
+    scores = view.scores
+    low, high = map(ratio_text, scores.accuracy_interval())
+    commonest = label_text(view.labels[scores.support.argmax()]) if scores.total else "nothing"
+    rows = [
+        ["accuracy", ratio_text(scores.accuracy), f"95% interval {low} to {high}"],
+        ["baseline", ratio_text(scores.baseline), f"always predicting {commonest}"],
+        ["balanced accuracy", ratio_text(scores.balanced_accuracy), ""],
+        ["MCC", ratio_text(scores.mcc), ""],
+        ["kappa", ratio_text(scores.kappa), ""],
+    ]
+    if view.positive is not None:
+        outcomes = ", ".join(
+            f"{name.upper()} {count_text(getattr(scores, name)[view.positive])}"
+            for name in ("tp", "fp", "fn", "tn")
+        )
+        rows.append(["positive class", label_text(view.labels[view.positive]), outcomes])
+    return Table("Overall", rows, names=3, headed=False)
+
+
+def _largest(amounts: Array, count: int) -> Indices:
+    return np.argsort(-amounts, kind="stable")[:count]
+
+
+def _aligned(table: Table) -> list[str]:
+    widths = [max(map(text_width, column)) for column in zip(*table.rows, strict=True)]
+    lines = [table.caption]
+    for row in table.rows:
+        cells = []
+        for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            padding = " " * (width - text_width(cell))
+            cells.append(cell + padding if place < table.names else padding + cell)
+        lines.append("  ".join(cells).rstrip())
+    return lines

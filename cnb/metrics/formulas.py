@@ -1,0 +1,175 @@
+"""What follows from confusion counts. Everything works on a stack of matrices, (..., K, K)."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+
+Average: TypeAlias = Literal["micro", "macro", "weighted"]
+
+RATIOS = ("precision", "recall", "specificity", "npv", "f1", "jaccard", "class_accuracy")
+
+
+def ratio(part: Any, whole: Any) -> Floats:
+    """`part / whole`, and NaN where `whole` is zero."""
+    result: Floats = part / np.where(whole == 0, np.nan, whole)
+    return result
+
+
+class Outcomes:
+    """Each class against the rest, as arrays of shape (..., K), and the ratios of these counts."""
+
+    def __init__(self, tp: Array, fp: Array, fn: Array, tn: Array) -> None:
+        self.tp, self.fp, self.fn, self.tn = tp, fp, fn, tn
+
+    @property
+    def support(self) -> Array:
+        """How many rows really are in each class."""
+        support: Array = self.tp + self.fn
+        return support
+
+    @property
+    def precision(self) -> Floats:
+        """The share of a class's predictions that are right."""
+        return ratio(self.tp, self.tp + self.fp)
+
+    @property
+    def recall(self) -> Floats:
+        """The share of a class's rows that are found."""
+        return ratio(self.tp, self.support)
+
+    sensitivity = recall
+
+    @property
+    def specificity(self) -> Floats:
+        """The share of the other rows that are kept out of a class."""
+        return ratio(self.tn, self.tn + self.fp)
+
+    @property
+    def npv(self) -> Floats:
+        """Negative predictive value: of the rows kept out of a class, the share rightly so."""
+        return ratio(self.tn, self.tn + self.fn)
+
+    @property
+    def f1(self) -> Floats:
+        """The harmonic mean of precision and recall."""
+        return self.fbeta(1.0)
+
+    def fbeta(self, beta: float) -> Floats:
+        """Like F1, with recall counting `beta` times as much as precision."""
+        if not 0 <= beta < np.inf:
+            raise ValueError(f"beta must be finite and not negative, not {beta!r}.")
+        hits = (1.0 + beta**2) * self.tp
+        return ratio(hits, hits + beta**2 * self.fn + self.fp)
+
+    @property
+    def jaccard(self) -> Floats:
+        """The rows both in a class and predicted as it, as a share of those that are either."""
+        return ratio(self.tp, self.support + self.fp)
+
+    @property
+    def class_accuracy(self) -> Floats:
+        """The accuracy of telling each class from the rest."""
+        return ratio(self.tp + self.tn, self.support + self.fp + self.tn)
+
+
+class Scores(Outcomes):
+    """The metrics of counts with actual in rows and predicted in columns. Undefined is NaN.
+
+    An overall metric is a float for one matrix, and has the stack's shape otherwise.
+    """
+
+    def __init__(self, counts: Array) -> None:
+        tp = np.diagonal(counts, axis1=-2, axis2=-1).copy()
+        actual, fp = counts.sum(-1), counts.sum(-2) - tp
+        # Rounding in weighted counts must not leave a negative remainder.
+        tn = np.maximum(actual.sum(-1, keepdims=True) - actual - fp, 0)
+        super().__init__(tp, fp, actual - tp, tn)
+
+    @property
+    def total(self) -> Any:
+        """The number of rows, or their weight."""
+        return _plain(self.support.sum(-1))
+
+    @property
+    def accuracy(self) -> Any:
+        """The share of all rows that are right."""
+        return _plain(ratio(self.tp.sum(-1), self.total))
+
+    def accuracy_interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
+        """Wilson's score interval for the accuracy. A weight counts as that many rows."""
+        from statistics import NormalDist
+
+        if not 0 < confidence < 1:
+            raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
+        z = NormalDist().inv_cdf((1 + confidence) / 2)
+        rows, accuracy = self.total, self.accuracy
+        centre = (rows * accuracy + z**2 / 2) / (rows + z**2)
+        radius = z * np.sqrt(rows * accuracy * (1 - accuracy) + z**2 / 4) / (rows + z**2)
+        return _plain(np.maximum(centre - radius, 0)), _plain(np.minimum(centre + radius, 1))
+
+    @property
+    def baseline(self) -> Any:
+        """The accuracy of always predicting the commonest class."""
+        return _plain(ratio(self.support.max(-1, initial=0), self.total))
+
+    @property
+    def balanced_accuracy(self) -> Any:
+        """The mean recall of the classes that have rows."""
+        return _mean(self.recall, self.support > 0)
+
+    @property
+    def mcc(self) -> Any:
+        """Matthews' correlation between actual and predicted."""
+        actual, predicted = _shares(self.support), _shares(self.tp + self.fp)
+        spread = (actual * (1 - actual)).sum(-1) * (predicted * (1 - predicted)).sum(-1)
+        correlation = ratio(self.accuracy - (actual * predicted).sum(-1), np.sqrt(spread))
+        return _plain(np.clip(correlation, -1, 1))
+
+    @property
+    def kappa(self) -> Any:
+        """Cohen's kappa: how far the accuracy goes from that of chance towards 1."""
+        chance = (_shares(self.support) * _shares(self.tp + self.fp)).sum(-1)
+        return _plain(ratio(self.accuracy - chance, 1 - chance))
+
+    def average(
+        self,
+        metric: str,
+        how: Average = "macro",
+        *,
+        beta: float = 1.0,
+        zero_division: float = np.nan,
+    ) -> Any:
+        """A per-class ratio, such as "f1" or "fbeta", over all classes.
+
+        "micro" pools the counts, "macro" is the plain mean, and "weighted" weighs by support.
+        A class that is neither actual nor predicted is left out. For any other class an
+        undefined ratio counts as `zero_division`, so by default the average is undefined too.
+        """
+        if metric not in (*RATIOS, "sensitivity", "fbeta"):
+            raise ValueError(f"metric must be {', '.join(RATIOS)} or fbeta, not {metric!r}.")
+        occurs = self.support + self.fp > 0
+        outcomes: Outcomes = self
+        if how == "micro":
+            counts = (self.tp, self.fp, self.fn, self.tn)
+            outcomes = Outcomes(*((count * occurs).sum(-1, keepdims=True) for count in counts))
+            weights = occurs.sum(-1, keepdims=True)
+        elif how in ("macro", "weighted"):
+            weights = occurs if how == "macro" else self.support
+        else:
+            raise ValueError(f"how must be 'micro', 'macro' or 'weighted', not {how!r}.")
+        values = outcomes.fbeta(beta) if metric == "fbeta" else getattr(outcomes, metric)
+        return _mean(np.where(np.isnan(values), zero_division, values), weights)
+
+
+def _shares(counts: Array) -> Floats:
+    return ratio(counts, counts.sum(-1, keepdims=True))
+
+
+def _mean(values: Floats, weights: Array) -> Any:
+    return _plain(ratio(np.where(weights > 0, values * weights, 0).sum(-1), weights.sum(-1)))
+
+
+def _plain(values: Any) -> Any:
+    return values.item() if values.ndim == 0 else values

@@ -1,0 +1,217 @@
+"""A confusion matrix that knows its labels and its metrics."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+from cnb.inputs.coding import declared_levels
+from cnb.inputs.labels import listed_classes, positions, unite_classes
+from cnb.metrics import display
+from cnb.metrics.counting import Counted, Normalize, Pairs, count_labels, shares
+from cnb.metrics.formulas import RATIOS, Scores
+from cnb.metrics.scored import one_is_positive, place_of_positive, places_in
+
+PER_CLASS = ("support", "tp", "fp", "fn", "tn", *RATIOS)
+OVERALL = ("total", "accuracy", "baseline", "balanced_accuracy", "mcc", "kappa")
+
+
+class ConfusionMatrix(Scores):
+    """Counts with actual labels in rows and predicted labels in columns, and their metrics.
+
+    `labels` orders the classes and may add some, but must name all that occur. By default they
+    are sorted; booleans and categorical dtypes bring their own levels, in their own order.
+    `positive` names the class of interest, which for booleans or 0 and 1 is True or 1.
+
+    Per-class metrics, such as `recall`, are arrays in the order of `labels`. An undefined ratio
+    is NaN. Matrices of separate batches can be added.
+    """
+
+    counts: Array
+    labels: Array
+    positive: Any
+
+    def __init__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        labels: Any = None,
+        sample_weight: Any = None,
+        positive: Any = None,
+    ) -> None:
+        pairs = Pairs.read(y_true, y_pred, sample_weight)
+        counted = count_labels(pairs)
+        if labels is None:
+            order = _default_order(pairs, counted.labels, positive)
+        else:
+            order = listed_classes(labels, "labels")
+            places_in(order, counted.labels)
+        self._hold(counted.arranged(order), positive)
+
+    @classmethod
+    def from_counts(
+        cls, counts: Any, labels: Any = None, *, positive: Any = None
+    ) -> "ConfusionMatrix":
+        """From a square table with actual in rows. Labels default to 0, 1, 2 and so on.
+
+        A pandas frame whose index and columns share labels, as a crosstab's do, is matched by them.
+        """
+        if hasattr(counts, "reindex") and set(counts.index) & set(counts.columns):
+            order = list(dict.fromkeys([*counts.index, *counts.columns]))
+            if labels is None or set(order) <= set(labels):
+                labels = order = order if labels is None else list(labels)
+            counts = counts.reindex(index=order, columns=order, fill_value=0).to_numpy().tolist()
+        table = np.asarray(counts)
+        if table.ndim != 2 or table.shape[0] != table.shape[1] or table.dtype.kind not in "iuf":
+            raise ValueError(
+                f"counts must be a square table of numbers, not {table.dtype} "
+                f"of shape {table.shape}."
+            )
+        table = table.astype(np.float64 if table.dtype.kind == "f" else np.int64)
+        if len(bad := np.argwhere(~((table >= 0) & (table < np.inf)))):
+            row, column = bad[0]
+            raise ValueError(
+                f"Counts must be finite and not negative, but row {row}, column {column} "
+                f"holds {table[row, column]}."
+            )
+        names = np.arange(len(table)) if labels is None else listed_classes(labels, "labels")
+        if len(names) != len(table):
+            raise ValueError(f"There are {len(names)} labels for {len(table)} rows of counts.")
+        return cls._of(Counted(names, table), positive)
+
+    @classmethod
+    def _of(cls, counted: Counted, positive: Any) -> "ConfusionMatrix":
+        matrix = cls.__new__(cls)
+        matrix._hold(counted, positive)
+        return matrix
+
+    def _hold(self, counted: Counted, positive: Any) -> None:
+        self.labels, self.counts = counted
+        self.counts.flags.writeable = False  # the metrics would not follow a change
+        self._named_positive = positive
+        if positive is None and len(self.labels) == 2 and one_is_positive(self.labels):
+            positive = 1
+        if positive is not None:
+            positive = self.labels.tolist()[place_of_positive(self.labels, positive)]
+        self.positive = positive
+        super().__init__(self.counts)
+
+    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        named = {self._named_positive, other._named_positive} - {None}
+        if len(named) > 1:
+            raise ValueError(
+                f"The positive classes differ: {self.positive!r} and {other.positive!r}."
+            )
+        labels = unite_classes(self.labels, other.labels)
+        for own in (other.labels, self.labels):  # an order that covers both is kept
+            if len(own) == len(labels):
+                labels = own
+        mine, theirs = (Counted(m.labels, m.counts).arranged(labels) for m in (self, other))
+        return self._of(Counted(labels, mine.counts + theirs.counts), next(iter(named), None))
+
+    def __radd__(self, other: object) -> "ConfusionMatrix":
+        """Lets `sum` start from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        same_labels = self.labels.tolist() == other.labels.tolist()
+        same_positive = bool(self.positive == other.positive)
+        return same_labels and same_positive and np.array_equal(self.counts, other.counts)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.counts.astype(dtype or self.counts.dtype, copy=bool(copy))
+
+    def of(self, label: Any = None) -> dict[str, float]:
+        """The counts and ratios of one class, by default the positive one."""
+        if label is None and self.positive is None:
+            raise ValueError("Give a label, or name the positive class with positive=.")
+        place = positions(self.labels, [self.positive if label is None else label])[0]
+        if place < 0:
+            raise ValueError(f"The matrix has no label {label!r}.")
+        return {name: getattr(self, name)[place].item() for name in PER_CLASS}
+
+    def shares(self, normalize: Normalize = "true") -> Floats:
+        """Shares of each actual row ("true"), predicted column ("pred") or the total ("all")."""
+        return shares(self.counts, normalize)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as plain Python values. Per-class lists are in the order of "labels"."""
+        averages: dict[str, Any] = {
+            how: {name: self.average(name, how) for name in RATIOS} for how in display.AVERAGES
+        }
+        return {
+            "labels": self.labels.tolist(),
+            "positive": self.positive,
+            "rows": "actual",
+            "columns": "predicted",
+            "counts": self.counts.tolist(),
+            **{name: getattr(self, name) for name in OVERALL},
+            "accuracy_interval": list(self.accuracy_interval()),
+            "per_class": {name: getattr(self, name).tolist() for name in PER_CLASS},
+            **averages,
+        }
+
+    def to_pandas(self, normalize: Normalize | None = None) -> Any:
+        """The counts, or shares, with axes named `actual` and `predicted`."""
+        import pandas as pd
+
+        actual = pd.Index(self.labels.tolist(), name="actual", tupleize_cols=False)
+        return pd.DataFrame(self._cells(normalize), actual, actual.rename("predicted"), copy=True)
+
+    def to_csv(self, path: str | Path | None = None, normalize: Normalize | None = None) -> str:
+        """The counts, or shares, as CSV, which is also written to `path` if one is given.
+
+        A label that a spreadsheet would run or convert gets a leading apostrophe.
+        """
+        text = display.as_csv(self.labels, self._cells(normalize))
+        if path is not None:
+            # Excel reads UTF-8 only after a byte-order mark.
+            Path(path).write_text(text, encoding="utf-8-sig", newline="")
+        return text
+
+    def to_text(self, normalize: Normalize | None = None, *, width: int = 100) -> str:
+        """The matrix and its metrics. One wider than `width` gives way to its commonest errors."""
+        return display.as_text(self._view(normalize), width)
+
+    def to_html(self, normalize: Normalize | None = None) -> str:
+        """The matrix and its metrics as an HTML fragment."""
+        return display.as_html(self._view(normalize))
+
+    def plot(self, normalize: Normalize | None = None, *, ax: Any = None) -> Any:
+        """A heat map; returns the matplotlib Axes."""
+        # The one import against the flow, and loaded only here: a shortcut to cnb.plot.matrix.
+        return import_module("cnb.plot").matrix(self, normalize=normalize, ax=ax)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def _cells(self, normalize: Normalize | None) -> Array:
+        return self.counts if normalize is None else self.shares(normalize)
+
+    def _view(self, normalize: Normalize | None) -> display.View:
+        positive = None if self.positive is None else place_of_positive(self.labels, self.positive)
+        cells = self._cells(normalize)
+        return display.View(self.labels, self.counts, cells, normalize, self, positive)
+
+
+def _default_order(pairs: Pairs, found: Array, positive: Any) -> Array:
+    declared = list(dict.fromkeys(declared_levels(pairs.actual) + declared_levels(pairs.predicted)))
+    if found.dtype.kind == "b":  # a list has no dtype to say so
+        found = unite_classes(found, np.array([False, True]))
+    if declared:
+        levels = listed_classes(declared, "the levels")
+        found = unite_classes(found, levels)
+        return levels if len(levels) == len(found) else found
+    if positive is not None and len(found) < 2:  # a small batch may hold no positive row
+        return unite_classes(found, listed_classes([positive], "positive"))
+    return found

@@ -1,0 +1,200 @@
+"""How well scores rank positive rows above negative ones, and where to cut them.
+
+`y_score` is one score per row or, like `predict_proba`, one column per class. The positive
+class is the later of two in sorted order, unless `positive` names one to set against the rest.
+`labels` gives the classes in the columns' order, for when `y_true` lacks one.
+"""
+
+import math
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+from cnb.metrics.formulas import ratio
+from cnb.metrics.scored import Binary, Scored, read_binary, read_scored
+
+
+class Cuts(NamedTuple):
+    """The true and false positives of `score >= threshold`, for each distinct score, descending."""
+
+    thresholds: Floats
+    tp: Floats
+    fp: Floats
+
+    @classmethod
+    def of(cls, rows: Binary) -> "Cuts":
+        is_positive, scores, weights = rows
+        if weights is not None:  # a row of no weight gives no threshold
+            kept = weights > 0
+            is_positive, scores, weights = is_positive[kept], scores[kept], weights[kept]
+        order = np.argsort(scores)[::-1]
+        scores, is_positive = scores[order], is_positive[order]
+        # Tied rows cross a threshold together, so only the last of each run is a cut.
+        ends = np.flatnonzero(np.append(scores[1:] != scores[:-1], True)[: len(scores)])
+        if weights is None:
+            tp = np.cumsum(is_positive, dtype=np.float64)[ends]
+            fp = ends + 1 - tp
+        else:
+            weights = weights[order]
+            tp, fp = np.cumsum(weights * is_positive)[ends], np.cumsum(weights * ~is_positive)[ends]
+        return cls(scores[ends].astype(np.float64), tp, fp)
+
+    def roc(self) -> tuple[Floats, Floats]:
+        """False and true positive rates, from (0, 0)."""
+        fp, tp = np.append(0.0, self.fp), np.append(0.0, self.tp)
+        return ratio(fp, fp[-1]), ratio(tp, tp[-1])
+
+    def area_under_roc(self) -> float:
+        fpr, tpr = self.roc()
+        return float(np.sum(np.diff(fpr) * (tpr[1:] + tpr[:-1])) / 2) if len(self.tp) else math.nan
+
+    def precision_recall(self) -> tuple[Floats, Floats]:
+        return ratio(self.tp, self.tp + self.fp), ratio(self.tp, self.tp[-1])
+
+    def average_precision(self) -> float:
+        precision, recall = self.precision_recall()
+        return float(np.sum(np.diff(recall, prepend=0) * precision))
+
+    def corners(self) -> "Cuts":
+        """Without the cuts that are midway between their neighbours on the ROC curve."""
+        kept = np.ones(len(self.tp), bool)
+        kept[1:-1] = (np.diff(self.tp, 2) != 0) | (np.diff(self.fp, 2) != 0)
+        return Cuts(self.thresholds[kept], self.tp[kept], self.fp[kept])
+
+
+def roc_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    positive: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = True,
+) -> tuple[Floats, Floats, Floats]:
+    """False positive rates, true positive rates and their thresholds, which fall from infinity."""
+    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    if drop_intermediate:
+        cuts = cuts.corners()
+    return *cuts.roc(), np.append(np.inf, cuts.thresholds)
+
+
+def roc_auc(
+    y_true: Any,
+    y_score: Any,
+    *,
+    positive: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+    multi_class: Literal["ovr", "ovo"] = "ovr",
+    average: Literal["macro", "weighted"] = "macro",
+) -> float:
+    """The chance that a positive row outscores a negative one, a tie counting half.
+
+    With more than two classes, the average over each against the rest ("ovr") or over each pair
+    ("ovo") of the classes that have rows. NaN if only one class has any.
+    """
+    if multi_class not in ("ovr", "ovo"):
+        raise ValueError(f"multi_class must be 'ovr' or 'ovo', not {multi_class!r}.")
+    if average not in ("macro", "weighted"):
+        raise ValueError(f"average must be 'macro' or 'weighted', not {average!r}.")
+    rows = read_scored(y_true, y_score, labels, positive, sample_weight)
+    codes, scores, weights = rows
+    if scores.ndim == 1 or scores.shape[1] == 2:
+        second = scores if scores.ndim == 1 else scores[:, 1]
+        return Cuts.of(Binary(codes == 1, second, weights)).area_under_roc()
+    support = np.bincount(codes, weights)
+    present = np.flatnonzero(support).tolist()
+    if len(present) < 2:
+        return math.nan
+    if multi_class == "ovr":
+        areas = [_area_of_class(rows, code, slice(None)) for code in present]
+        sizes = [support[code] for code in present]
+    else:
+        members = {code: np.flatnonzero(codes == code) for code in present}
+        areas, sizes = [], []
+        for a, b in combinations(present, 2):
+            both = np.concatenate([members[a], members[b]])
+            areas.append((_area_of_class(rows, a, both) + _area_of_class(rows, b, both)) / 2)
+            sizes.append(support[a] + support[b])
+    return float(np.average(areas, weights=sizes if average == "weighted" else None))
+
+
+def precision_recall_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    positive: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+) -> tuple[Floats, Floats, Floats]:
+    """Precisions, recalls and their rising thresholds. A last point, (1, 0), has no threshold."""
+    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    precision, recall = cuts.precision_recall()
+    return np.append(precision[::-1], 1.0), np.append(recall[::-1], 0.0), cuts.thresholds[::-1]
+
+
+def average_precision(
+    y_true: Any,
+    y_score: Any,
+    *,
+    positive: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """The mean, over the positive rows, of the precision at each one's score."""
+    return Cuts.of(
+        read_binary(y_true, y_score, labels, positive, sample_weight)
+    ).average_precision()
+
+
+def best_threshold(
+    y_true: Any,
+    y_score: Any,
+    *,
+    false_negative_cost: float | None = None,
+    false_positive_cost: float | None = None,
+    min_recall: float | None = None,
+    positive: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """The threshold for which calling `score >= threshold` positive costs least.
+
+    A cost left out is 1. `min_recall` alone gives the highest threshold that reaches that recall;
+    with costs, the cheapest that does. The result lies midway between two neighbouring scores,
+    and is infinite when calling nothing positive is best. Of equally good ones it is the highest.
+    """
+    if min_recall is not None and false_negative_cost is None and false_positive_cost is None:
+        false_negative_cost = 0.0
+    costs = [1.0 if cost is None else cost for cost in (false_negative_cost, false_positive_cost)]
+    if not all(0 <= cost < math.inf for cost in costs) or not any(costs):
+        raise ValueError(f"Costs must be finite, not negative and not both zero, not {costs}.")
+    if min_recall is not None and not 0 < min_recall <= 1:
+        raise ValueError(f"min_recall must be above 0 and at most 1, not {min_recall!r}.")
+    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    if not (cuts.tp[-1] and cuts.fp[-1]):
+        raise ValueError("Choosing a threshold needs both positive and negative rows.")
+    # Candidate 0 calls nothing positive, which no threshold can do to an infinite score.
+    tp, fp = np.append(0.0, cuts.tp), np.append(0.0, cuts.fp)
+    allowed = tp / tp[-1] >= (min_recall or 0)
+    allowed[0] &= cuts.thresholds[0] < math.inf
+    total = costs[0] * (tp[-1] - tp) + costs[1] * fp
+    best = int(np.argmin(np.where(allowed, total, np.inf)))
+    if best == 0:
+        return math.inf
+    return _between(*cuts.thresholds[best - 1 : best + 1].tolist())
+
+
+def _between(high: float, low: float = -math.inf) -> float:
+    """A threshold that `high` reaches and `low` does not, even when compared in float32."""
+    middle = high / 2 + low / 2
+    with np.errstate(over="ignore"):
+        return middle if np.float32(middle) > np.float32(low) else high
+
+
+def _area_of_class(rows: Scored, code: int, among: Array | slice) -> float:
+    weights = None if rows.weights is None else rows.weights[among]
+    binary = Binary(rows.codes[among] == code, rows.scores[among, code], weights)
+    return Cuts.of(binary).area_under_roc()

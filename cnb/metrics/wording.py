@@ -1,0 +1,70 @@
+"""Labels and numbers as text that lines up, and that no terminal or spreadsheet acts on."""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+LABEL_WIDTH = 28
+
+# Formulas, and what spreadsheets convert: numbers such as 007, times, booleans and dates.
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+CONVERTED = (
+    r"[=+\-@＝＋－＠'\s]|[$€£(.]?\d[\d\s.,:/%)e+-]*([ap]m)?$|(true|false)$"
+    rf"|\d+[ /-]?{MONTH}[\d ,/-]*$|{MONTH}[ /-]?\d[\d ,/-]*$"
+)
+
+
+def label_text(label: Any, width: int = LABEL_WIDTH) -> str:
+    """The label on one line, with control characters spelt out and a long middle cut."""
+    text = "".join(
+        letter.encode("unicode_escape").decode() if _is_control(letter) else letter
+        for letter in str(label)
+    )
+    if text_width(text) <= width:
+        return text
+    head, tail = text[:width], text[-width:]
+    while text_width(head) > width // 2:
+        head = head[:-1]
+    while text_width(tail) > (width - 1) // 2:
+        tail = tail[1:]
+    return f"{head}…{tail}"
+
+
+def label_texts(labels: Any) -> list[str]:
+    """Each label's text; in full, if shortening would make two alike."""
+    texts = [label_text(label) for label in labels]
+    return texts if len(set(texts)) == len(texts) else [label_text(x, 1000) for x in labels]
+
+
+def text_width(text: str) -> int:
+    """The terminal cells that the text takes."""
+    return sum(
+        2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1
+        for letter in unicodedata.normalize("NFC", text)
+        if unicodedata.category(letter) not in ("Mn", "Me", "Cf")
+    )
+
+
+def count_text(count: float) -> str:
+    if count == 0 or (count % 1 == 0 and count < 1e15):
+        return f"{int(count):,}"
+    return f"{count:,.1f}" if 1000 <= count < 1e15 else f"{count:.4g}"
+
+
+def ratio_text(value: float) -> str:
+    return "NaN" if math.isnan(value) else f"{value:.3f}"
+
+
+def spreadsheet_text(label: Any) -> Any:
+    """A number as it is; text with an apostrophe if a spreadsheet would run or convert it."""
+    if isinstance(label, int | float):
+        return label
+    text = str(label)
+    return f"'{text}" if re.match(CONVERTED, text[:100], re.IGNORECASE) else text
+
+
+def _is_control(letter: str) -> bool:
+    # Joiners are part of ordinary spelling; other format characters can reorder a whole line.
+    category = unicodedata.category(letter)
+    return category in ("Cc", "Cs", "Cf", "Zl", "Zp") and letter not in "\u200c\u200d"
