@@ -81,6 +81,11 @@ cdef class ArrowData:
             raise IndexError(f"Rows {start} to {stop} are not within {self.length} rows.")
         return 0
 
+    @property
+    def is_whole(self):
+        """Whether the data is one chunk with no nulls."""
+        return self.count == 1 and self.chunks[0].validity == NULL
+
     def values(self, Py_ssize_t start, Py_ssize_t stop, dtype):
         """Fixed-width values, not copied when they lie in one chunk. Nulls hold anything."""
         cdef Reader reader = self.reader()

@@ -39,6 +39,11 @@ ARROW_DTYPES: dict[str, np.dtype[Any]] = {
 ARROW_STRINGS = ("u", "U", "vu")
 
 
+def is_native(values: Array) -> bool:
+    """Whether compiled loops can read the array as numbers where it lies."""
+    return values.dtype.char in "dflq?ihbLQIHB" and values.dtype.isnative and values.flags.aligned
+
+
 class Column(ABC):
     """One column of input. `what` names it in errors, and `rows` are its rows' first numbers."""
 
@@ -68,6 +73,10 @@ class Column(ABC):
 
         The array may be the user's own, so it must not be written to.
         """
+
+    def in_place(self) -> Array | None:
+        """`numbers()`, if that copies nothing."""
+        return None
 
     def _rows_at(self, indices: Indices) -> Indices:
         indices = np.asarray(indices, np.intp)
@@ -112,6 +121,9 @@ class ArrayColumn(Column):
         if self.missing is None or not self.missing.any():
             return values
         return np.where(self.missing, np.nan, values)
+
+    def in_place(self) -> Array | None:
+        return self.values if self.missing is None and is_native(self.values) else None
 
     def native(self) -> Array:
         """Numbers or dates in a form that compiled loops can read. The mask is not applied."""
@@ -201,6 +213,10 @@ class ArrowColumn(Column):
 
     def numbers(self) -> Array:
         return self.unpacked().numbers()
+
+    def in_place(self) -> Array | None:
+        plain = self.kind in ("number", "integer") and self.data.is_whole
+        return self.unpacked().in_place() if plain else None
 
     def unpacked(self) -> Column:
         """The same rows, held by NumPy."""
