@@ -209,6 +209,9 @@ cdef ArrowData assemble(const ArrowSchema* schema, list owners, bint of_dictiona
             chunk.shift = array.offset - chunk.start
             chunk.dictionary_start = dictionary_start
             chunk.buffers = array.buffers
+            chunk.buffer_sizes = &array.length  # read but not used, where all views are short
+            if data.layout == VIEWS and array.n_buffers > 3:
+                chunk.buffer_sizes = <const int64_t*>array.buffers[array.n_buffers - 1]
             chunk.validity = NULL
             if array.null_count != 0 and array.n_buffers > 0:
                 chunk.validity = <const uint8_t*>array.buffers[0]

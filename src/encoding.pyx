@@ -11,11 +11,14 @@ from cpython.unicode cimport (
 )
 from libc.math cimport NAN, isnan
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t, uintptr_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
 from cnb._core.arrow cimport NOT_TEXT, ArrowData, Reader, Text, text_at
-from cnb._core.hashing cimport FULL, Secret, Table, code_of_bytes, code_of_word, grow, release
+from cnb._core.hashing cimport (
+    BLOCK, FULL, RECENT_BITS, Recent, Secret, Table, code_of_bytes, code_of_short_bytes,
+    code_of_word, grow, release,
+)
 
 import os
 
@@ -200,16 +203,28 @@ def code_arrow_strings(ArrowData data not None, Py_ssize_t start, int32_t[::1] c
     data.check_span(start, start + codes.shape[0])
     if reader.layout == NOT_TEXT:
         raise TypeError(f"Arrow format {data.format!r} does not hold strings.")
+    cdef uint8_t masks[2 * BLOCK]
+    memset(masks, 0xFF, BLOCK)
+    memset(masks + BLOCK, 0, BLOCK)
+    cdef Recent* recent = NULL  # worth clearing only for many rows
+    if codes.shape[0] > 128:
+        recent = <Recent*>calloc(1 << RECENT_BITS, sizeof(Recent))
     with nogil:
         for row in range(codes.shape[0]):
             text = text_at(&reader, start + row)
             if text.data == NULL:
                 codes[row] = MISSING
                 continue
-            code = code_of_bytes(&distinct.table, text.data, text.size, 0, start + row)
+            if recent != NULL and text.size <= BLOCK <= text.room:
+                code = code_of_short_bytes(
+                    &distinct.table, recent, masks, text.data, text.size, start + row
+                )
+            else:
+                code = code_of_bytes(&distinct.table, text.data, text.size, 0, start + row)
             codes[row] = code
             if code == FULL:
                 break
+    free(recent)
     return distinct.first_rows(code)
 
 

@@ -144,7 +144,7 @@ def test_strings_that_differ_in_one_byte_stay_apart():
     cells = ["a" * at + "b" + "a" * (size - at) for size in range(100) for at in range(size + 1)]
     cells += ["\0" * size for size in range(40)]
     cells += ["ba", "\u6162"]  # the same bytes in Python's two widths
-    for wrap in (pa.array, list):
+    for wrap in (pa.array, pl.Series, list):
         assert decoded(as_column(wrap(cells * 2), "x")) == cells * 2
 
 

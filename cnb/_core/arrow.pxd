@@ -3,7 +3,7 @@
 #     cdef Reader reader = data.reader()     # one per thread, valid while `data` lives
 #     text = text_at(&reader, row)           # 0 <= row < data.length, in any order
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 
 
 cdef enum Layout:
@@ -19,6 +19,7 @@ cdef struct Chunk:
     Py_ssize_t dictionary_start
     const uint8_t* validity  # NULL when nothing is null
     const void** buffers
+    const int64_t* buffer_sizes  # of the buffers that views point into
 
 
 cdef struct Reader:
@@ -31,6 +32,7 @@ cdef struct Reader:
 cdef struct Text:
     const char* data  # UTF-8 with no terminator, or NULL for a null
     Py_ssize_t size
+    Py_ssize_t room  # this many bytes from `data` on may be read
 
 
 cdef class ArrowData:
@@ -70,27 +72,32 @@ cdef inline bint is_null(const Chunk* chunk, Py_ssize_t row) noexcept nogil:
 
 cdef inline Text text_at(Reader* reader, Py_ssize_t row) noexcept nogil:
     cdef const Chunk* chunk = chunk_at(reader, row)
-    cdef Py_ssize_t place = row + chunk.shift, begin
-    cdef const int32_t* view
-    cdef Text text
-    text.data, text.size = NULL, 0
     if is_null(chunk, row):
-        return text
+        return Text(NULL, 0, 0)
     if reader.layout == VIEWS:
-        # A view is a size, then either up to 12 bytes or a prefix, a buffer and an offset.
-        view = <const int32_t*>chunk.buffers[1] + 4 * place
-        text.size = view[0]
-        if text.size <= 12:
-            text.data = <const char*>(view + 1)
-        else:
-            text.data = <const char*>chunk.buffers[2 + view[2]] + view[3]
-        return text
+        return viewed_text(chunk, row)
+    cdef const void* offsets = chunk.buffers[1]
+    cdef Py_ssize_t place = row + chunk.shift, last = chunk.stop + chunk.shift, begin, end, limit
     if reader.layout == OFFSETS_32:
-        begin = (<const int32_t*>chunk.buffers[1])[place]
-        text.size = (<const int32_t*>chunk.buffers[1])[place + 1] - begin
+        begin, end = (<const int32_t*>offsets)[place], (<const int32_t*>offsets)[place + 1]
+        limit = (<const int32_t*>offsets)[last]
     else:
-        begin = (<const int64_t*>chunk.buffers[1])[place]
-        text.size = (<const int64_t*>chunk.buffers[1])[place + 1] - begin
-    # A chunk of empty strings need not have a data buffer.
-    text.data = <const char*>chunk.buffers[2 if text.size else 1] + (begin if text.size else 0)
-    return text
+        begin, end = (<const int64_t*>offsets)[place], (<const int64_t*>offsets)[place + 1]
+        limit = (<const int64_t*>offsets)[last]
+    if chunk.buffers[2] == NULL:  # a chunk of empty strings need not have a data buffer
+        return Text(<const char*>offsets, 0, 0)
+    return Text(<const char*>chunk.buffers[2] + begin, end - begin, limit - begin)
+
+
+cdef inline Text viewed_text(const Chunk* chunk, Py_ssize_t row) noexcept nogil:
+    # A view is a size, then either up to 12 bytes or a prefix, a buffer and an offset.
+    cdef const int32_t* view = <const int32_t*>chunk.buffers[1] + 4 * (row + chunk.shift)
+    # Chosen by masks, since a branch on the size would often be mispredicted.
+    cdef intptr_t apart = -<intptr_t>(view[0] > 12), buffer = view[2] & apart
+    cdef intptr_t address = <intptr_t>chunk.buffers[2 + buffer] + view[3]
+    cdef intptr_t room = chunk.buffer_sizes[buffer] - view[3]
+    return Text(
+        <const char*>((address & apart) | (<intptr_t>(view + 1) & ~apart)),
+        view[0],
+        (room & apart) | ((16 * (chunk.stop - row) - 4) & ~apart),
+    )

@@ -11,6 +11,7 @@ from libc.string cimport memcmp, memcpy
 cdef enum:
     FULL = -2  # in place of a code, when memory or codes have run out
     BLOCK = 32
+    RECENT_BITS = 10
 
 
 cdef struct Secret:
@@ -147,3 +148,37 @@ cdef inline int32_t code_of_bytes(
             return table.slots[slot] - 1
         slot = (slot + 1) & (table.capacity - 1)
     return insert(table, Entry(hash, data, size, row))
+
+
+cdef struct Recent:
+    # One short string, padded with zeros. A zeroed one matches nothing.
+    uint64_t words[4]
+    int32_t size_plus_one, code
+
+
+cdef inline int32_t code_of_short_bytes(
+    Table* table, Recent* recent, const uint8_t* masks, const char* data, Py_ssize_t size,
+    Py_ssize_t row,
+) noexcept nogil:
+    """`code_of_bytes` through a cache of 2**RECENT_BITS, where BLOCK bytes may be read.
+
+    `masks` is BLOCK bytes of ones, then BLOCK of zeros. The cache's own hash is weak, but the
+    worst that it can do is miss.
+    """
+    cdef uint64_t words[4]
+    cdef uint64_t mask = 0, blend = 0, difference = 0
+    cdef int i
+    for i in range(4):
+        memcpy(&words[i], data + 8 * i, 8)
+        memcpy(&mask, masks + BLOCK - size + 8 * i, 8)
+        words[i] &= mask
+        blend = 3 * blend + words[i]
+    recent += (blend * (table.secret.seed | 1)) >> (64 - RECENT_BITS)
+    for i in range(4):
+        difference |= words[i] ^ recent.words[i]
+    if difference | <uint64_t>(recent.size_plus_one ^ (size + 1)):
+        for i in range(4):
+            recent.words[i] = words[i]
+        recent.size_plus_one = <int32_t>size + 1
+        recent.code = code_of_bytes(table, data, size, 0, row)
+    return recent.code
