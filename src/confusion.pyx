@@ -8,11 +8,17 @@ def count(
 ):
     """Returns the number of rows counted: all, unless one falls outside the table."""
     cdef Py_ssize_t rows = min(actual.shape[0], predicted.shape[0])
+    cdef Py_ssize_t height = counts.shape[0], width = counts.shape[1]
+    cdef const int64_t* ones = NULL
     with nogil:
-        rows = count_pairs(
-            &actual[0], &predicted[0], <const int64_t*>NULL, rows,
-            lowest, counts.shape[0], counts.shape[1], &counts[0, 0],
-        )
+        if lowest == 0:  # as a constant, it saves a quarter of the loop's instructions
+            rows = count_pairs(
+                &actual[0], &predicted[0], ones, rows, 0, height, width, &counts[0, 0]
+            )
+        else:
+            rows = count_pairs(
+                &actual[0], &predicted[0], ones, rows, lowest, height, width, &counts[0, 0]
+            )
     return rows
 
 

@@ -21,14 +21,23 @@ cdef inline Py_ssize_t count_pairs(
     that falls outside the table. Returns the number of rows counted.
     """
     cdef Py_ssize_t row = 0, _turn
-    cdef uint64_t down, across
-    while True:
-        for _turn in range(4):  # a fixed count, which compilers unroll
-            if row >= rows:
+    while row + 8 <= rows:
+        for _turn in range(8):  # a fixed count, which compilers unroll
+            if not count_pair(actual, predicted, weights, row, lowest, height, width, counts):
                 return row
-            down = <uint64_t>actual[row] - <uint64_t>lowest
-            across = <uint64_t>predicted[row] - <uint64_t>lowest
-            if down >= height or across >= width:
-                return row
-            counts[down * width + across] += 1 if weights == NULL else weights[row]
             row += 1
+    while row < rows and count_pair(actual, predicted, weights, row, lowest, height, width, counts):
+        row += 1
+    return row
+
+
+cdef inline bint count_pair(
+    const label* actual, const label* predicted, const amount* weights, Py_ssize_t row,
+    int64_t lowest, uint64_t height, uint64_t width, amount* counts,
+) noexcept nogil:
+    cdef uint64_t down = <uint64_t>actual[row] - <uint64_t>lowest
+    cdef uint64_t across = <uint64_t>predicted[row] - <uint64_t>lowest
+    if down >= height or across >= width:
+        return False
+    counts[down * width + across] += 1 if weights == NULL else weights[row]
+    return True

@@ -24,7 +24,7 @@ from cnb.threads import run_blocks, spans
 Normalize: TypeAlias = Literal["true", "pred", "all"]
 
 MAX_CLASSES = 25_000  # a matrix of 5 GB
-BLOCK_ROWS = 1 << 19
+BLOCK_ROWS = 1 << 20
 BLOCKS_AT_ONCE = 32
 # A block with more classes than this counts straight into the result, not a table of its own.
 BLOCK_CLASSES = 256
@@ -167,7 +167,7 @@ def _count_small_integers(block: Pairs) -> Counted | None:
     if high - low >= BLOCK_CLASSES:
         return None
     margin = 8 + (high - low) // 4
-    lowest = max(low - margin, -(2**63))
+    lowest = 0 if 0 <= low <= 2 * margin else max(low - margin, -(2**63))
     counts = _empty_table(block, high + margin + 1 - lowest)
     if confusion.count(actual, predicted, lowest, counts) < len(actual):
         return None
