@@ -1,6 +1,8 @@
 """Naive Bayes for tables and text."""
 
 from cnb.bayes import evidence, posterior
+from cnb.config import __version__, show_config
+from cnb.errors import DataConversionWarning, NotFittedError
 from cnb.metrics.counting import confusion_matrix
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.probability import brier_score, log_loss, reliability_curve
@@ -11,9 +13,23 @@ from cnb.metrics.ranking import (
     roc_auc,
     roc_curve,
 )
+from cnb.models.bernoulli import BernoulliNB
+from cnb.models.categorical import CategoricalNB
+from cnb.models.gaussian import GaussianNB
+from cnb.models.multinomial import ComplementNB, MultinomialNB
+from cnb.models.poisson import PoissonNB
 
 __all__ = [
+    "BernoulliNB",
+    "CategoricalNB",
+    "ComplementNB",
     "ConfusionMatrix",
+    "DataConversionWarning",
+    "GaussianNB",
+    "MultinomialNB",
+    "NotFittedError",
+    "PoissonNB",
+    "__version__",
     "average_precision",
     "best_threshold",
     "brier_score",
@@ -25,4 +41,5 @@ __all__ = [
     "reliability_curve",
     "roc_auc",
     "roc_curve",
+    "show_config",
 ]

@@ -18,7 +18,7 @@ class DataConversionWarning(UserWarning):
 def catchable(kind: type[Problem]) -> type[Problem]:
     """`kind`, also inheriting scikit-learn's class of that name once scikit-learn is loaded."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    return kind if theirs is None else cast("type[Problem]", _joined(kind, theirs))
+    return kind if theirs is None else cast("type[Problem]", _joined(cast("type", kind), theirs))
 
 
 @cache

@@ -1,0 +1,16 @@
+cdef inline void merge_cell(double* weight, double* mean, double* squares, double more_weight,
+                            double more_mean, double more_squares) noexcept nogil:
+    """Chan, Golub and LeVeque's formula for the moments of two samples taken together."""
+    cdef double total = weight[0] + more_weight, distance = more_mean - mean[0]
+    if more_weight == 0:
+        return
+    if weight[0] == 0:
+        weight[0], mean[0], squares[0] = more_weight, more_mean, more_squares
+        return
+    squares[0] += more_squares + distance * (weight[0] / total * more_weight) * distance
+    # Stepping from the heavier side keeps a light, distant sample from costing precision.
+    if more_weight <= weight[0]:
+        mean[0] += distance * (more_weight / total)
+    else:
+        mean[0] = more_mean - distance * (weight[0] / total)
+    weight[0] = total

@@ -1,0 +1,31 @@
+from cnb._core.cells cimport Cells, Entries
+from cnb._core.terms cimport Model, Tables
+
+
+cdef enum Output:
+    WINNERS  # one int32 per row; the others are float64
+    PROBABILITIES
+    LOG_PROBABILITIES
+    JOINT
+    DECISION  # one per row for two classes
+
+
+cdef enum Status:
+    DONE
+    REFUSED  # a cell breaks its column's rule, or a sparse index is out of range
+    NO_MEMORY
+
+
+# Rows to score, dense or sparse: one of the two pointers is NULL.
+cdef struct Query:
+    const Cells* cells
+    const Entries* entries
+    const double* extra  # scores from elsewhere to add, by row and class, or NULL
+
+
+cdef Status score_rows(const Model* model, const Query* query, Output output,
+                       void* out) noexcept nogil
+
+
+cdef class Scorer(Tables):
+    pass

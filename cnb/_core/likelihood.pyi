@@ -1,0 +1,15 @@
+from typing import final
+
+from cnb._core.cells import Csr, Matrix
+from cnb._core.terms import Tables
+from cnb.arrays import Array, Floats
+
+OUTPUTS: dict[str, int]
+
+@final
+class Scorer(Tables):
+    def allocate(self, rows: int, output: int) -> Array: ...
+    def score(
+        self, matrix: Matrix | Csr, output: int, out: Array, extra: Floats | None = None
+    ) -> bool: ...
+    def score_small(self, array: object, output: int) -> Array | None: ...

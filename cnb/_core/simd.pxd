@@ -1,0 +1,68 @@
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, uint32_t
+
+
+cdef extern from "simd/kernels.h" nogil:
+    enum:
+        CNB_TILE, CNB_CHUNK, CNB_WIDEST
+        CNB_GAPS, CNB_REFUSED
+        CNB_SHIFT, CNB_WEIGHT, CNB_SUM, CNB_SQUARES, CNB_MOMENT_FIELDS
+        CNB_TOTAL, CNB_MISSING, CNB_TOTAL_FIELDS
+        CNB_RANGE, CNB_KEYS, CNB_BINS
+
+    ctypedef enum cnb_type:
+        CNB_F64, CNB_F32, CNB_I64, CNB_I32, CNB_I16, CNB_I8
+        CNB_U64, CNB_U32, CNB_U16, CNB_U8, CNB_BOOL
+
+    ctypedef struct cnb_rule:
+        double lowest, highest, threshold
+
+    ctypedef struct cnb_axis:
+        int32_t kind, start, size
+        double first
+        const double* keys
+
+    ctypedef struct cnb_rows:
+        const double* cells
+        const double* weights
+        const int32_t* labels
+        ptrdiff_t stride, rows, columns
+
+    ctypedef int (*cnb_accumulate)(
+        const cnb_rows*, const cnb_rule*, double*, ptrdiff_t) noexcept nogil
+
+    ctypedef struct cnb_kernels:
+        const char* name
+        void (*convert)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, double*) nogil
+        void (*transpose)(
+            cnb_type, const char*, ptrdiff_t, ptrdiff_t, ptrdiff_t, double*, ptrdiff_t) nogil
+        int (*inspect)(double*, int, int, const cnb_rule*) nogil
+        void (*mark_present)(const double*, int, int, double*) nogil
+        void (*locate)(const double*, int, const cnb_axis*, int32_t*) nogil
+        cnb_accumulate moments, totals
+        void (*quadratic)(const double*, int, int, int, const double*, const double*, ptrdiff_t,
+                          ptrdiff_t, double*) nogil
+        void (*linear)(
+            const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
+        void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
+        int (*sparse)(const int32_t*, const double*, ptrdiff_t, uint32_t, double, const double*,
+                      ptrdiff_t, double*) nogil
+        uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil
+        void (*softmax)(double*, ptrdiff_t, int, const double*) nogil
+        void (*log_softmax)(double*, ptrdiff_t, int, const double*) nogil
+        void (*logarithm)(double*, ptrdiff_t) nogil
+
+    int cnb_usable_kernels(const cnb_kernels**)
+    void cnb_prefetch_bytes(const void*, ptrdiff_t, ptrdiff_t)
+
+
+cdef const cnb_kernels* kernels
+
+
+cdef inline double* aligned(void* memory) noexcept nogil:
+    """The first cache line boundary in `memory`, which needs CNB_WIDEST doubles to spare."""
+    return <double*>((<size_t>memory + 63) & ~<size_t>63)
+
+
+cdef inline Py_ssize_t whole_vectors(Py_ssize_t count) noexcept nogil:
+    return (count + CNB_WIDEST - 1) // CNB_WIDEST * CNB_WIDEST

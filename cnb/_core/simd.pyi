@@ -1,0 +1,3 @@
+LEVELS: tuple[str, ...]
+available: tuple[str, ...]
+in_use: str

@@ -1,0 +1,20 @@
+"""Sizes past which input is refused, before memory is taken for it."""
+
+MAX_CLASSES = 20_000
+MAX_TABLE_CELLS = 2**29
+
+
+def check_classes(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise ValueError(
+            f"y has {classes:,} or more distinct labels; the limit is {MAX_CLASSES:,} classes. "
+            "Is it a continuous target or an identifier?"
+        )
+
+
+def check_table(classes: int, lines: int, of_what: str) -> None:
+    if classes * lines > MAX_TABLE_CELLS:
+        raise ValueError(
+            f"{classes:,} classes by {lines:,} {of_what} would make a table of more than "
+            f"{MAX_TABLE_CELLS:,} cells, which is the limit."
+        )

@@ -1,0 +1,127 @@
+"""Naive Bayes for categories."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cnb import limits
+from cnb.arrays import Array, Floats, Indices
+from cnb.inputs.categories import Categories, families, in_order
+from cnb.models.classic import CountModel
+from cnb.models.classifier import read_only
+from cnb.models.table_model import Fitted
+from cnb.scoring.distributions import categorical_logs, categorical_terms
+from cnb.scoring.terms import Terms
+from cnb.statistics.batch import Batch
+from cnb.statistics.part import Part
+from cnb.statistics.tallies import Tallies
+from cnb.statistics.tallying import count_categories
+
+
+class CategoricalNB(CountModel):
+    """Each column takes one of the values seen in training, which may be of any hashable type.
+
+    An unseen value, like a missing one, is no evidence.
+
+    min_categories: declares the codes 0 to n - 1 as categories; one n, or one per column.
+    The other parameters are described in CountModel.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        min_categories: Any = None,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        m: float | None = None,
+        feature_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            alpha=alpha,
+            force_alpha=force_alpha,
+            fit_prior=fit_prior,
+            class_prior=class_prior,
+            m=m,
+            feature_prior=feature_prior,
+            n_jobs=n_jobs,
+        )
+        self.min_categories = min_categories
+
+    @property
+    def categories_(self) -> list[Array]:
+        """Each column's categories, in the order that the other attributes use."""
+        return [
+            np.array(column.values) if column.numeric else np.fromiter(column.values, object)
+            for column in self._categories(self._state()).values()
+        ]
+
+    @property
+    def n_categories_(self) -> Indices:
+        return np.diff(self._tallies(self._state()).starts)
+
+    @property
+    def category_count_(self) -> list[Floats]:
+        """For each column, weights by class and category."""
+        return [read_only(counts) for counts in self._tallies(self._state()).by_column()]
+
+    @property
+    def feature_log_prob_(self) -> list[Floats]:
+        """For each column, log probabilities by class and category."""
+        fitted = self._state()
+        return np.split(
+            read_only(self._table(fitted).T), self._tallies(fitted).starts[1:-1], axis=1
+        )
+
+    def _count(self, recipe: Any, batch: Batch) -> Sequence[Part]:
+        return [count_categories(batch)]
+
+    def _check(self, fitted: Fitted, complete: bool) -> None:
+        super()._check(fitted, complete)
+        self._tallies(fitted)
+
+    def _tallies(self, fitted: Fitted) -> Tallies:
+        return fitted.derive("tallies", lambda: self._with_declared_codes(fitted))
+
+    def _with_declared_codes(self, fitted: Fitted) -> Tallies:
+        seen: Tallies = fitted.part
+        if self.min_categories is None:
+            return seen
+        least, width = np.asarray(self.min_categories), fitted.schema.width
+        if least.dtype.kind not in "iu" or least.shape not in ((), (width,)) or least.min() < 1:
+            raise ValueError(
+                f"min_categories must be a positive integer, or one per column ({width}), "
+                f"not {self.min_categories!r}."
+            )
+        sizes = np.broadcast_to(least, width).tolist()
+        limits.check_table(len(seen.counts), sum(sizes), "categories")
+        for column, values in enumerate(seen.levels):
+            if values and "number" not in families(values):
+                raise ValueError(
+                    f"min_categories declares integer codes, but {fitted.schema.label(column)} "
+                    f"holds values like {values[0]!r}."
+                )
+        levels = tuple(
+            in_order({*values, *range(size)})
+            for values, size in zip(seen.levels, sizes, strict=True)
+        )
+        return Tallies(levels, seen.spread_over(levels))
+
+    def _categories(self, fitted: Fitted) -> Mapping[int, Categories]:
+        levels = self._tallies(fitted).levels
+        return fitted.derive("categories", lambda: dict(enumerate(map(Categories, levels))))
+
+    def _smooth(self, fitted: Fitted) -> Floats:
+        return categorical_logs(self._tallies(fitted), self._smoothing(fitted))
+
+    def _terms(self, fitted: Fitted) -> Terms:
+        return categorical_terms(self._table(fitted), list(self._categories(fitted).values()))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = False
+        tags.input_tags.categorical = True
+        return tags

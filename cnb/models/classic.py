@@ -1,0 +1,141 @@
+"""What the classic models share: one distribution for all columns, and priors."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Floats
+from cnb.inputs.categories import Categories
+from cnb.models.table_model import Fitted, TableModel
+from cnb.scoring.priors import check_priors, class_priors, log_of
+from cnb.scoring.scorer import Scorer
+from cnb.scoring.smoothing import LEAST_UNFORCED_ALPHA, Smoothing
+from cnb.scoring.terms import Terms
+
+
+class ClassicModel(TableModel):
+    @abstractmethod
+    def _given_priors(self) -> tuple[Any, str]:
+        """The priors as the user gave them, and the parameter's name."""
+
+    @abstractmethod
+    def _terms(self, fitted: Fitted) -> Terms: ...
+
+    def _categories(self, fitted: Fitted) -> Mapping[int, Categories]:
+        return {}
+
+    def _bias(self, log_prior: Floats) -> Floats:
+        return log_prior
+
+    @property
+    def class_prior_(self) -> Floats:
+        return self._priors(self._state())
+
+    @property
+    def class_log_prior_(self) -> Floats:
+        return log_of(self.class_prior_)
+
+    def _check(self, fitted: Fitted, complete: bool) -> None:
+        self._check_priors()
+        if complete or fitted.statistics.declared:
+            self._priors(fitted)
+
+    def _check_priors(self) -> None:
+        # As in scikit-learn, `priors` must sum to 1 and `class_prior` may be in proportion.
+        priors, name = self._given_priors()
+        check_priors(priors, name, sum_to_one=name == "priors")
+
+    def _priors(self, fitted: Fitted) -> Floats:
+        self._check_priors()
+        statistics = fitted.statistics
+        return class_priors(*self._given_priors(), statistics.classes, statistics.class_count)
+
+    def _make_scorer(self, fitted: Fitted) -> Scorer:
+        log_prior = log_of(self._priors(fitted))
+        return Scorer(
+            fitted.statistics.classes,
+            fitted.schema.width,
+            [self._terms(fitted)],
+            self._bias(log_prior),
+            log_prior,
+            fitted.cutoff,
+            self._categories(fitted),
+        )
+
+
+class CountModel(ClassicModel):
+    """A classic model whose counts are smoothed.
+
+    alpha: added to every count (Laplace, Lidstone); one number, or one per column.
+    force_alpha: if False, an alpha below 1e-10 is raised to that.
+    fit_prior: if False, the classes are equally likely.
+    class_prior: "uniform", a sequence in class order, or a mapping; it overrides fit_prior.
+    m: takes alpha's place with the m-estimate, (count + m * p) / (total + m).
+    feature_prior: that p. None is each value's share over all classes; or "uniform", or given.
+    n_jobs: threads; None uses the available cores.
+    """
+
+    # For a subclass that does not take these.
+    force_alpha = True
+    feature_prior: Any = None
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        m: float | None = None,
+        feature_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.m = m
+        self.feature_prior = feature_prior
+        self.n_jobs = n_jobs
+
+    def _given_priors(self) -> tuple[Any, str]:
+        uniform = self.class_prior is None and not flag(self.fit_prior, "fit_prior")
+        return "uniform" if uniform else self.class_prior, "class_prior"
+
+    @abstractmethod
+    def _smooth(self, fitted: Fitted) -> Floats:
+        """The smoothed distribution, with classes on the last axis."""
+
+    def _table(self, fitted: Fitted) -> Floats:
+        return fitted.derive("table", lambda: self._smooth(fitted))
+
+    def _smoothing(self, fitted: Fitted) -> Smoothing:
+        force_alpha = flag(self.force_alpha, "force_alpha")
+        return Smoothing.of(
+            self.alpha, self.m, self.feature_prior, fitted.schema.width, force_alpha
+        )
+
+    def _check(self, fitted: Fitted, complete: bool) -> None:
+        super()._check(fitted, complete)
+        if self._smoothing(fitted).given and complete:
+            self._terms(fitted)
+        if not self.force_alpha and np.min(self.alpha) < LEAST_UNFORCED_ALPHA:
+            warnings.warn(
+                f"alpha is raised to {LEAST_UNFORCED_ALPHA}; force_alpha=True keeps it as given.",
+                stacklevel=4,
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

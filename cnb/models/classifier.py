@@ -1,0 +1,71 @@
+"""The ways to ask any model about new rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from cnb.arrays import Array, Floats
+from cnb.errors import NotFittedError, catchable
+from cnb.inputs.columns import as_column
+from cnb.inputs.labels import (
+    checked_weights,
+    encode_labels,
+    positions,
+    read_labels,
+    read_weights,
+    unite_classes,
+)
+from cnb.models.estimator import Estimator
+from cnb.scoring.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, WINNERS
+
+
+def read_only(array: Array) -> Array:
+    """Fitted attributes are views of the statistics, which must not change behind the model."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class Classifier(Estimator, ABC):
+    @abstractmethod
+    def _answer(self, X: Any, output: int) -> Array:
+        """One of the scorer's outputs for each row, with labels for WINNERS."""
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row. An exact tie goes to the first class."""
+        return self._answer(X, WINNERS)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities by row and class, in the order of `classes_`."""
+        return self._answer(X, PROBABILITIES)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of `predict_proba`, which do not underflow."""
+        return self._answer(X, LOG_PROBABILITIES)
+
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """log P(class) + log P(row | class), before it is normalised."""
+        return self._answer(X, JOINT)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second of two classes; with more, the log probability of each.
+
+        It keeps rows in order where their probabilities round to 1.
+        """
+        return self._answer(X, DECISION)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows, or of their weight, that `predict` gets right."""
+        predicted = encode_labels(as_column(self.predict(X), "the predictions"))
+        actual = encode_labels(read_labels(y, len(predicted.codes)))
+        unite_classes(predicted.classes, actual.classes)  # refuses labels of another type
+        right = positions(predicted.classes, actual.classes)[actual.codes] == predicted.codes
+        weights = read_weights(sample_weight, len(right))
+        by_row = None if weights is None else checked_weights(weights)
+        if not len(right) or (by_row is not None and not by_row.any()):
+            raise ValueError("There is nothing to score: no row has a weight above zero.")
+        return float(right.mean() if by_row is None else by_row[right].sum() / by_row.sum())
+
+    def _not_fitted(self) -> NotFittedError:
+        return catchable(NotFittedError)(
+            f"This {type(self).__name__} is not fitted yet. Call 'fit' or 'partial_fit' first."
+        )

@@ -1,0 +1,62 @@
+"""Naive Bayes for measurements."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cnb.arrays import Floats
+from cnb.models.classic import ClassicModel
+from cnb.models.classifier import read_only
+from cnb.models.table_model import Fitted
+from cnb.scoring.distributions import Gaussians, variance_share
+from cnb.scoring.terms import Terms
+from cnb.statistics.batch import Batch
+from cnb.statistics.moments import count_moments
+from cnb.statistics.part import Part
+
+
+class GaussianNB(ClassicModel):
+    """Each column is normal within each class.
+
+    priors: None for the training shares, "uniform", a sequence in class order, or a mapping.
+    var_smoothing: "auto" replaces only variances that are zero, whatever the columns' units.
+        A number adds that share of the largest column variance to all, as in scikit-learn.
+    n_jobs: threads; None uses the available cores.
+    """
+
+    def __init__(
+        self, *, priors: Any = None, var_smoothing: float | str = "auto", n_jobs: int | None = None
+    ) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.n_jobs = n_jobs
+
+    @property
+    def theta_(self) -> Floats:
+        """Means by class and column."""
+        return read_only(self._gaussians(self._state()).means.T)
+
+    @property
+    def var_(self) -> Floats:
+        """Variances by class and column, after smoothing."""
+        return read_only(self._gaussians(self._state()).variances.T)
+
+    @property
+    def epsilon_(self) -> float:
+        """What was added to every variance."""
+        return self._gaussians(self._state()).added
+
+    def _count(self, recipe: Any, batch: Batch) -> Sequence[Part]:
+        return [count_moments(batch)]
+
+    def _check(self, fitted: Fitted, complete: bool) -> None:
+        super()._check(fitted, complete)
+        variance_share(self.var_smoothing)
+
+    def _given_priors(self) -> tuple[Any, str]:
+        return self.priors, "priors"
+
+    def _gaussians(self, fitted: Fitted) -> Gaussians:
+        return fitted.derive("table", lambda: Gaussians.of(fitted.part, self.var_smoothing))
+
+    def _terms(self, fitted: Fitted) -> Terms:
+        return self._gaussians(fitted).terms()

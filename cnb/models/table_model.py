@@ -1,0 +1,283 @@
+"""Learning and scoring for every model of tables.
+
+All that a model has learnt is one immutable `Fitted`, replaced in a single assignment. So a call
+that raises changes nothing, and another thread sees the old model or the new, never a mixture.
+"""
+
+import copy
+import os
+import reprlib
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+from cnb.inputs.columns import as_column
+from cnb.inputs.labels import encode_labels, read_labels, read_weights
+from cnb.inputs.reading import Schema, read_table
+from cnb.inputs.storage import Column
+from cnb.inputs.tables import Table
+from cnb.models.classifier import Classifier, read_only
+from cnb.scoring.scorer import WINNERS, Scorer
+from cnb.statistics.batch import Batch
+from cnb.statistics.part import ColumnError, Part
+from cnb.statistics.whole import Statistics, gather
+from cnb.threads import thread_count
+
+Derived = TypeVar("Derived")
+
+_commit = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_commit.acquire, after_in_parent=_commit.release, after_in_child=_commit.release
+    )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labelled input whose shapes agree."""
+
+    table: Table
+    labels: Column
+    weights: Column | None
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any) -> "Rows":
+        table = read_table(X)
+        return cls(table, read_labels(y, table.rows), read_weights(sample_weight, table.rows))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`recipe` is whatever fixes how rows are counted. Only equal recipes can be merged.
+
+    Of two classes, `predict` gives the second above `cutoff` log-odds. `derived` caches what
+    follows from the statistics and the parameters; it starts empty in every copy.
+    """
+
+    schema: Schema
+    recipe: Any
+    statistics: Statistics
+    cutoff: float = 0.0
+    derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @property
+    def part(self) -> Any:
+        """The statistics of a model that has one distribution for all its columns."""
+        (only,) = self.statistics.parts
+        return only
+
+    def derive(self, name: str, make: Callable[[], Derived]) -> Derived:
+        if name not in self.derived:
+            self.derived[name] = make()
+        return cast("Derived", self.derived[name])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.schema, self.recipe, self.statistics, self.cutoff)
+
+
+class TableModel(Classifier):
+    """A subclass says how rows are counted, and how statistics become a scorer."""
+
+    n_jobs: int | None
+    _fitted: Fitted | None = None
+
+    def _recipe(self, rows: Rows) -> Any:
+        """What counting depends on, fixed when learning starts."""
+        return None
+
+    @abstractmethod
+    def _count(self, recipe: Any, batch: Batch) -> Sequence[Part]: ...
+
+    @abstractmethod
+    def _check(self, fitted: Fitted, complete: bool) -> None:
+        """Raises for a bad parameter. Unless `complete`, more classes and categories may come."""
+
+    @abstractmethod
+    def _make_scorer(self, fitted: Fitted) -> Scorer: ...
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learns from these rows alone. A weight of 2 is the row twice; 0 drops it."""
+        fitted = self._start(Rows.read(X, y, sample_weight))
+        self._check(fitted, complete=True)
+        self._update(lambda _: fitted)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learns from more rows. Any batches give the same model as `fit` on them all.
+
+        A new label becomes a new class, unless `classes` has declared them.
+        """
+        rows = Rows.read(X, y, sample_weight)
+        declared = None if classes is None else encode_labels(as_column(classes, "classes")).classes
+
+        def learn(old: Fitted | None) -> Fitted:
+            new = self._start(rows) if old is None else self._continue(old, rows)
+            new = replace(new, statistics=_declare(new.statistics, old, declared))
+            self._check(new, complete=False)
+            return new
+
+        self._update(learn)
+        return self
+
+    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Undoes the learning of these rows, in place. Forgetting all leaves the model unfitted."""
+        rows = Rows.read(X, y, sample_weight)
+
+        def unlearn(old: Fitted | None) -> Fitted | None:
+            if old is None:
+                raise self._not_fitted()
+            if (less := self._gather(old.schema, old.recipe, rows)) is None:
+                return old
+            with self._naming_columns(old.schema, old.recipe):
+                left = old.statistics.minus(less)
+            return replace(old, statistics=left) if len(left.classes) else None
+
+        self._update(unlearn)
+        return self
+
+    def merge(self, other: Self) -> Self:
+        """A new model that has learnt the rows of both. It has this one's parameters."""
+        if type(other) is not type(self):
+            raise TypeError(f"Cannot merge a {type(self).__name__} with a {type(other).__name__}.")
+        own, more = self._state(), other._state()
+        with self._naming_columns(own.schema, own.recipe):
+            statistics = own.statistics.plus(self._mergeable(own, more))
+        return self._with(replace(own, statistics=statistics))
+
+    @property
+    def classes_(self) -> Array:
+        return read_only(self._state().statistics.classes)
+
+    @property
+    def class_count_(self) -> Floats:
+        return read_only(self._state().statistics.class_count)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._state().schema.width
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names = self._state().schema.names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError("The model was not trained on a frame with named columns.")
+        return np.array(names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Smoothing and priors apply to a fitted model at once, so its scorer is dropped."""
+        super().__setattr__(name, value)
+        if self._fitted is not None and not name.startswith("_"):
+            self._update(lambda old: old and replace(old))
+
+    def _answer(self, X: Any, output: int) -> Array:
+        fitted = self._fitted or self._state()
+        scorer: Scorer = fitted.derived.get("scorer") or self._scorer(fitted)
+        if scorer.reads_numbers and (out := scorer.core.score_small(X, output)) is not None:
+            return scorer.classes.take(out) if output == WINNERS else out
+        return scorer.run(fitted.schema.match(read_table(X), self._name), output, self.n_jobs)
+
+    def _scorer(self, fitted: Fitted) -> Scorer:
+        if not fitted.statistics.class_count.any():
+            raise self._not_fitted()
+        return fitted.derive("scorer", lambda: self._make_scorer(fitted))
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _state(self) -> Fitted:
+        if (fitted := self._fitted) is None:
+            raise self._not_fitted()
+        return fitted
+
+    def _with(self, fitted: Fitted) -> Self:
+        """A model with these parameters and that state."""
+        model = copy.copy(self)
+        model._fitted = replace(fitted)
+        return model
+
+    def _update(self, change: Callable[[Fitted | None], Fitted | None]) -> None:
+        """Replaces the state. If another thread got there first, starts again from its state."""
+        while True:
+            old = self._fitted
+            new = change(old)
+            if new is not None and new.cutoff and len(new.statistics.classes) != 2:
+                raise ValueError("A model with a threshold must keep exactly two classes.")
+            with _commit:
+                if self._fitted is old:
+                    self._fitted = new
+                    return
+
+    def _start(self, rows: Rows) -> Fitted:
+        thread_count(self.n_jobs)
+        schema = Schema.of(rows.table)
+        if rows.table.rows == 0:
+            raise ValueError(
+                f"X has 0 sample(s) (shape=(0, {schema.width})); at least 1 is needed."
+            )
+        recipe = self._recipe(rows)
+        if (statistics := self._gather(schema, recipe, rows)) is None:
+            raise ValueError("sample_weight is zero for every row, so there is nothing to learn.")
+        return Fitted(schema, recipe, statistics)
+
+    def _continue(self, old: Fitted, rows: Rows) -> Fitted:
+        if (more := self._gather(old.schema, old.recipe, rows)) is None:
+            return old
+        with self._naming_columns(old.schema, old.recipe):
+            return replace(old, statistics=old.statistics.plus(more))
+
+    def _gather(self, schema: Schema, recipe: Any, rows: Rows) -> Statistics | None:
+        table, count = schema.match(rows.table, self._name), partial(self._count, recipe)
+        with self._naming_columns(schema, recipe):
+            return gather(table, rows.labels, rows.weights, count, self.n_jobs)
+
+    def _mergeable(self, own: Fitted, other: Fitted) -> Statistics:
+        """The other model's statistics, with columns in this one's order."""
+        if own.recipe != other.recipe:
+            raise ValueError(
+                f"Cannot merge models that count differently: {own.recipe!r} and {other.recipe!r}."
+            )
+        if own.schema.width != other.schema.width:
+            raise ValueError(
+                f"Cannot merge models of {own.schema.width} and {other.schema.width} columns."
+            )
+        order = own.schema.positions_in(other.schema.width, other.schema.names, self._name)
+        if order is None:
+            return other.statistics
+        parts = tuple(part.for_columns(np.array(order)) for part in other.statistics.parts)
+        return replace(other.statistics, parts=parts)
+
+    def _input_column(self, recipe: Any, part: int, column: int) -> int:
+        """Which column of the input a part's column is."""
+        return column
+
+    @contextmanager
+    def _naming_columns(self, schema: Schema, recipe: Any) -> Iterator[None]:
+        try:
+            yield
+        except ColumnError as error:
+            column = self._input_column(recipe, error.part, error.column)
+            raise ValueError(error.naming(schema.label(column))) from None
+
+
+def _declare(statistics: Statistics, old: Fitted | None, classes: Array | None) -> Statistics:
+    """Holds the statistics to the classes that were declared, earlier or now."""
+    if old is not None and old.statistics.declared:
+        earlier = old.statistics.classes
+        if classes is not None and classes.tolist() != earlier.tolist():
+            raise ValueError(
+                f"classes={reprlib.repr(classes.tolist())} is not the same as on the last call to "
+                f"partial_fit, which declared {reprlib.repr(earlier.tolist())}."
+            )
+        classes = earlier
+    return statistics if classes is None else statistics.declaring(classes)

@@ -1,0 +1,1 @@
+"""From statistics to predictions: smoothing, tables of log terms, and the scorer that sums them."""

@@ -1,0 +1,128 @@
+"""Each distribution's way from statistics to log terms. Every model is built from these."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cnb._core import smoothing as kernels
+from cnb.arrays import Floats, Mask
+from cnb.inputs.categories import Categories
+from cnb.inputs.rules import COUNTS, Rule
+from cnb.scoring.priors import log_of
+from cnb.scoring.smoothing import Smoothing, log_shares, non_negative
+from cnb.scoring.terms import Terms, linear, lookup, quadratic
+from cnb.statistics.moments import Moments
+from cnb.statistics.sums import Sums
+from cnb.statistics.tallies import Tallies
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """Means and variances by column and class. `added` is what a numeric var_smoothing added."""
+
+    means: Floats
+    variances: Floats
+    varies: Mask
+    added: float
+
+    @classmethod
+    def of(cls, moments: Moments, var_smoothing: Any = "auto") -> "Gaussians":
+        _, classes, width = moments.values.shape
+        means, variances = np.empty((2, width, classes))
+        varies = np.empty(width, np.bool_)
+        added = kernels.gaussian_parameters(
+            moments.values, variance_share(var_smoothing), means, variances, varies.view(np.uint8)
+        )
+        if not added < math.inf:
+            raise ValueError(f"var_smoothing={var_smoothing!r} is too large for this data.")
+        return cls(means, variances, varies, added)
+
+    def terms(self) -> Terms:
+        """A column that is constant overall is no evidence."""
+        used = self.varies[:, None]
+        variances = np.where(used, self.variances, 1.0)
+        return quadratic(
+            np.where(used, self.means, 0.0),
+            np.where(used, np.sqrt(0.5 / variances), 0.0),
+            np.where(used, -0.5 * (np.log(variances) + math.log(2 * math.pi)), 0.0),
+        )
+
+
+def variance_share(var_smoothing: Any) -> float:
+    """The number that `var_smoothing` gives, or NaN for "auto"."""
+    if isinstance(var_smoothing, str) and var_smoothing == "auto":
+        return math.nan
+    return non_negative(var_smoothing, "var_smoothing, unless it is 'auto',")
+
+
+def multinomial_logs(counts: Floats, smoothing: Smoothing) -> Floats:
+    """Log probabilities by column and class, from counts by class and column."""
+    starts = np.array([0, counts.shape[1]], np.intp)
+    return log_shares(counts, starts, smoothing.across_columns(counts), pool_empty=False)
+
+
+def complement_weights(counts: Floats, smoothing: Smoothing, norm: bool) -> Floats:
+    """Weights by column and class: Rennie et al., "Tackling the Poor Assumptions of Naive Bayes
+    Text Classifiers", ICML 2003."""
+    starts = np.array([0, counts.shape[1]], np.intp)
+    others = counts.sum(axis=0) - counts
+    logs = log_shares(others, starts, smoothing.across_columns(counts), pool_empty=False)
+    if not norm:
+        return -logs
+    total = logs.sum(axis=0, where=np.isfinite(logs))
+    return np.asarray(logs / np.where(total < 0, total, -1.0))
+
+
+def count_terms(table: Floats) -> Terms:
+    """For the multinomial and complement models."""
+    return linear(table, None, COUNTS)
+
+
+def bernoulli_logs(bits: Sums, smoothing: Smoothing) -> Floats:
+    """Log probabilities by column, [one, zero] and class."""
+    _, classes, width = bits.totals.shape
+    counts = bits.totals.transpose(1, 2, 0).reshape(classes, 2 * width)
+    starts = np.arange(0, 2 * width + 1, 2, dtype=np.intp)
+    pseudo = smoothing.within_columns(counts, starts, smoothing.given_bits(width))
+    return log_shares(counts, starts, pseudo, pool_empty=True).reshape(width, 2, classes)
+
+
+def bernoulli_terms(logs: Floats, rule: Rule) -> Terms:
+    ones, zeros = logs[:, 0], logs[:, 1]
+    if logs.min(initial=0) > -math.inf:
+        return linear(ones - zeros, zeros, rule)
+    # Infinities cannot be subtracted, so look the two outcomes up as two bins.
+    table = logs[:, ::-1].reshape(-1, logs.shape[2])
+    return lookup(table, [np.array([0.5])] * len(logs), binned=True, rule=rule)
+
+
+def poisson_rates(events: Sums, smoothing: Smoothing) -> Floats:
+    """Rates by column and class. With `m`, a class also gets m rows at the pooled rate."""
+    total, weight = events.totals.transpose(0, 2, 1)
+    all_total, all_weight = total.sum(axis=1, keepdims=True), weight.sum(axis=1, keepdims=True)
+    total, weight = np.where(weight > 0, total, all_total), np.where(weight > 0, weight, all_weight)
+    with np.errstate(all="ignore"):
+        if smoothing.m is None:
+            rates = (total + np.reshape(smoothing.alpha, (-1, 1))) / weight
+        else:
+            rates = (total + smoothing.m * all_total / all_weight) / (weight + smoothing.m)
+    return np.where(all_weight > 0, np.minimum(rates, 1e290), 0.0)
+
+
+def poisson_terms(rates: Floats) -> Terms:
+    """Without log(x!), which is the same for every class."""
+    return linear(log_of(rates), -rates, COUNTS)
+
+
+def categorical_logs(tallies: Tallies, smoothing: Smoothing) -> Floats:
+    """Log probabilities by category and class."""
+    given = smoothing.given_categories(tallies.levels)
+    pseudo = smoothing.within_columns(tallies.counts, tallies.starts, given)
+    return log_shares(tallies.counts, tallies.starts, pseudo, pool_empty=True)
+
+
+def categorical_terms(logs: Floats, categories: Sequence[Categories]) -> Terms:
+    return lookup(logs, [column.keys for column in categories])

@@ -1,0 +1,135 @@
+"""Runs a table through a model's log terms, block by block."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cnb._core import likelihood
+from cnb.arrays import Array, Floats
+from cnb.inputs.categories import NUMERIC_KINDS, Categories
+from cnb.inputs.sparse import SparseTable
+from cnb.inputs.storage import ArrayColumn, Column
+from cnb.inputs.tables import ArrayTable, ColumnTable, Table
+from cnb.scoring.terms import Terms
+from cnb.threads import run_blocks, spans
+
+WINNERS = likelihood.OUTPUTS["winners"]
+PROBABILITIES = likelihood.OUTPUTS["probabilities"]
+LOG_PROBABILITIES = likelihood.OUTPUTS["log_probabilities"]
+JOINT = likelihood.OUTPUTS["joint"]
+DECISION = likelihood.OUTPUTS["decision"]
+
+# A block's work, in terms: enough to be worth a thread, and little enough to share out evenly.
+LEAST_WORK, MOST_WORK = 2**21, 2**25
+ENCODED_CELLS = 2**19
+
+
+class Scorer:
+    """A read-only snapshot of a model: score = bias + one term per column (+ `extra`).
+
+    `categories` has the columns whose values are categories, by position. `extra(table)` may give
+    further scores by row and class. Of two classes, the second wins above `cutoff` log-odds.
+    """
+
+    def __init__(
+        self,
+        classes: Array,
+        width: int,
+        terms: Sequence[Terms],
+        bias: Floats,
+        log_prior: Floats,
+        cutoff: float = 0.0,
+        categories: Mapping[int, Categories] | None = None,
+        extra: Callable[[Table], Floats] | None = None,
+    ) -> None:
+        self.classes, self.width, self.terms = classes, width, terms
+        self.bias, self.log_prior, self.cutoff = bias, log_prior, cutoff
+        self.categories, self.extra = categories or {}, extra
+        self.core = likelihood.Scorer(width, terms, bias, log_prior, cutoff)
+        self.reads_numbers = all(column.numeric for column in self.categories.values())
+
+    def run(
+        self,
+        table: Table,
+        output: int,
+        n_jobs: int | None,
+        prepare: Callable[[Table], Table] | None = None,
+    ) -> Array:
+        """One of the outputs above for every row; WINNERS gives labels.
+
+        `prepare` is applied to each block first.
+        """
+        labelling = output == WINNERS
+        if labelling:
+            out = np.empty(table.rows, self.classes.dtype)
+        else:
+            out = self.core.allocate(table.rows, output)
+
+        def work(span: tuple[int, int]) -> None:
+            block, part = table.slice(*span), out[span[0] : span[1]]
+            block = block if prepare is None else prepare(block)
+            if labelling:
+                winners = self.score(block, output, self.core.allocate(block.rows, output))
+                self.classes.take(winners, out=part, mode="clip")
+            else:
+                self.score(block, output, part)
+
+        run_blocks(work, spans(table.rows, self._block_rows(table, prepare)), n_jobs)
+        return out
+
+    def score(self, block: Table, output: int, out: Array) -> Array:
+        """Fills `out` for one block, on this thread; WINNERS gives class numbers."""
+        extra = None if self.extra is None else self.extra(block)
+        block = self.encode(block)
+        if not self.core.score(block.numbers(), output, out, extra):
+            self.refuse(block)
+        return out
+
+    def refuse(self, encoded: Table) -> None:
+        """Names the cell that the core refused."""
+        for terms in self.terms:
+            encoded.check(terms.rule, terms.columns.tolist())
+        if isinstance(encoded, SparseTable):
+            encoded.check_indices()
+        raise RuntimeError("X changed while it was being read.")
+
+    def encode(self, block: Table) -> Table:
+        """The block as the core reads it: categories as keys, and nothing in unread columns."""
+        if isinstance(block, SparseTable) and self.reads_numbers:
+            return block if self.core.additive else block.without_repeats()
+        if self._reads_as_it_is(block):
+            return block
+        read = {index for terms in self.terms for index in terms.columns.tolist()}
+        blank = ArrayColumn(np.broadcast_to(0.0, block.rows), "an unread column")
+        columns = [self._keys(block, j) if j in read else blank for j in range(self.width)]
+        return ColumnTable(columns, block.rows)
+
+    def _keys(self, block: Table, index: int) -> Column:
+        column = block.column(index)
+        if index not in self.categories:
+            return column
+        return ArrayColumn(self.categories[index].encode(column), column.what, rows=column.rows)
+
+    def _reads_as_it_is(self, table: Table) -> bool:
+        if not self.reads_numbers:
+            return False
+        if isinstance(table, ArrayTable) and table.array.dtype.kind in "biuf":
+            return True
+        if sum(len(terms.columns) for terms in self.terms) < self.width:
+            return False
+        return all(table.kind(index) in NUMERIC_KINDS for index in self.categories)
+
+    def _block_rows(self, table: Table, prepare: Any) -> int:
+        if table.rows <= 32:
+            return 32
+        per_row = float(table.width)
+        most = table.block_rows
+        if isinstance(table, SparseTable) and self.reads_numbers:
+            per_row = 4 * (table.stored.stop - table.stored.start) / table.rows
+        elif prepare or self.extra or not self._reads_as_it_is(table):
+            per_row *= 4
+            most = min(most, max(ENCODED_CELLS // max(table.width, 1), 1024))
+        work = (per_row + 16) * (len(self.bias) + 6)
+        rows = min(max(table.rows / 16, LEAST_WORK / work), MOST_WORK / work, most)
+        return max(32, int(rows) // 32 * 32)

@@ -1,0 +1,92 @@
+"""Labelled rows, and how counting them is split among threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from cnb._core import sparse_counting
+from cnb._core.cells import Csr, Matrix
+from cnb.arrays import Codes, Floats
+from cnb.inputs.sparse import SparseTable
+from cnb.inputs.tables import Table
+from cnb.threads import run_blocks, spans
+
+BLOCK_CELLS = 2**20
+LONGEST_CALL_CELLS = 2**26  # keeps Ctrl-C prompt
+MOST_BLOCKS = 32
+PARTIAL_CELLS = 2**19  # over all blocks' sums
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`labels` are class numbers, and `class_count` is each class's total weight."""
+
+    table: Table
+    labels: Codes
+    weights: Floats | None
+    class_count: Floats
+    n_jobs: int | None
+
+    def of(self, table: Table) -> "Batch":
+        """The same rows, with other columns."""
+        return replace(self, table=table)
+
+    def columns(self, columns: Sequence[int]) -> "Batch":
+        return self.of(self.table.select(columns))
+
+    def add_dense(
+        self,
+        shape: tuple[int, ...],
+        add: Callable[[Matrix, Codes, Floats | None, Floats, range], bool],
+    ) -> Floats | None:
+        """Sums of `shape` for each block of rows; None if `add` refused a cell.
+
+        `add(cells, labels, weights, sums, columns)` adds some rows of some columns to the sums.
+        The blocks depend on the data alone, and splitting by column changes no sum, so the
+        result is the same on any number of threads.
+        """
+        table, size = self.table, int(np.prod(shape))
+        cells = table.rows * (table.width + 4)
+        blocks = max(1, min(cells // BLOCK_CELLS, PARTIAL_CELLS // max(size, 1), MOST_BLOCKS))
+        panels = max(
+            cells // BLOCK_CELLS if blocks < 4 else 1, cells // LONGEST_CALL_CELLS // blocks
+        )
+        panels = max(1, min(panels, table.width // 16, max(4, table.width // 512)))
+        sums = np.zeros((blocks, *shape))
+        rows = [table.rows * block // blocks for block in range(blocks + 1)]
+        edges = [table.width * panel // panels for panel in range(panels + 1)]
+        step = table.block_rows
+
+        def work(task: tuple[int, range]) -> bool:
+            block, columns = task
+            for start, stop in spans(rows[block + 1] - rows[block], step):
+                span = slice(rows[block] + start, rows[block] + stop)
+                window = table.slice(span.start, span.stop)
+                matrix = (window if panels == 1 else window.select(columns)).numbers()
+                assert isinstance(matrix, Matrix)
+                weights = None if self.weights is None else self.weights[span]
+                if not add(matrix, self.labels[span], weights, sums[block], columns):
+                    return False
+            return True
+
+        tasks = [(block, range(*edge)) for block in range(blocks) for edge in pairwise(edges)]
+        return sums if all(run_blocks(work, tasks, self.n_jobs)) else None
+
+    def add_sparse(self, add: Callable[[Csr, Codes], bool]) -> bool:
+        """Calls `add(entries, rows)` for every row. One thread has all the rows of a class."""
+        assert isinstance(self.table, SparseTable)
+        entries, stored = self.table.numbers(), self.table.stored
+        order, starts = sparse_counting.rows_by_class(self.labels, len(self.class_count))
+        share = len(order) // max(1, min((stored.stop - stored.start) // 2**18, MOST_BLOCKS))
+
+        def groups() -> Iterator[Codes]:
+            first = 0
+            for stop in starts.tolist():
+                if stop - first >= max(share // 2, 1) or first < stop == len(order):
+                    yield order[first:stop]
+                    first = stop
+
+        tasks = [order] if share == len(order) else list(groups())
+        return all(run_blocks(lambda rows: add(entries, rows), tasks, self.n_jobs))

@@ -1,0 +1,108 @@
+"""Weights, means and squared deviations per class and column."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cnb import limits
+from cnb._core import counting, sparse_counting
+from cnb.arrays import Floats, Indices, Mask
+from cnb.inputs.rules import SQUARABLE
+from cnb.inputs.sparse import SparseTable
+from cnb.statistics.batch import Batch
+from cnb.statistics.forgetting import Wear, settle, subtract_moments
+from cnb.statistics.part import ColumnError, Part, pick_classes, remainder
+
+
+@dataclass(frozen=True)
+class Moments(Part):
+    """`values` is [weight, mean, squared deviations] by class and column.
+
+    `finest` is the least within-class variance that each column has had, and `wear` the rounding
+    error that forgetting has left, or None. Both serve `minus` alone.
+    """
+
+    values: Floats
+    finest: Floats
+    wear: Wear | None = None
+
+    @classmethod
+    def of(cls, values: Floats, finest: Floats | float, wear: Wear | None = None) -> Self:
+        weight, mean, squares = values
+        with np.errstate(all="ignore"):
+            size = (abs(mean) + np.sqrt(squares / weight)).max(axis=0, where=weight > 0, initial=0)
+            pooled = squares.sum(axis=0) / weight.sum(axis=0)
+            # Pooling the classes adds up the squares of all their distances.
+            large = ~(size <= SQUARABLE.highest) | ~(size * size * weight.sum(axis=0) < 1e307)
+        for wrong, how in ((large, "large"), ((size > 0) & (size < 1e-150), "small")):
+            if wrong.any():
+                raise ColumnError(
+                    f"The values in {{column}} are too {how} for float64 to hold their squares. "
+                    "Rescale the column.",
+                    int(wrong.argmax()),
+                )
+        return cls(values, np.minimum(finest, np.where(pooled > 0, pooled, math.inf)), wear)
+
+    def for_classes(self, classes: Indices) -> Self:
+        limits.check_table(len(classes), self.values.shape[2], "columns")
+        wear = None if self.wear is None else pick_classes(self.wear, classes)
+        return type(self)(pick_classes(self.values, classes), self.finest, wear)
+
+    def for_columns(self, columns: Indices) -> Self:
+        wear = None if self.wear is None else self.wear.take(columns, axis=2)
+        return type(self)(self.values.take(columns, axis=2), self.finest[columns], wear)
+
+    def plus(self, other: Self) -> Self:
+        values = self.values.copy()
+        counting.merge_moments(values, other.values)
+        wear = None
+        for side in (self, other):
+            if side.wear is not None:
+                wear = np.zeros_like(side.wear) if wear is None else wear
+                wear[0] += side.wear[0] * side.values[0] / np.where(values[0] > 0, values[0], 1)
+                wear[1] += side.wear[1]
+        if wear is not None:
+            settle(values, wear)
+        return self.of(values, np.minimum(self.finest, other.finest), wear)
+
+    def minus(self, other: Self, emptied: Mask) -> Self:
+        values, wear = subtract_moments(self.values, other.values, emptied, self.finest, self.wear)
+        return self.of(values, self.finest, wear)
+
+
+def count_moments(batch: Batch) -> Moments:
+    shape = len(batch.class_count), batch.table.width
+    limits.check_table(*shape, "columns")
+    if isinstance(batch.table, SparseTable):
+        blocks = _sparse_blocks(batch.of(batch.table.without_repeats()), shape)
+    else:
+        blocks = batch.add_dense(
+            (3, *shape),
+            lambda cells, labels, weights, sums, columns: counting.add_moments(
+                cells, labels, weights, sums[:, :, columns.start : columns.stop]
+            ),
+        )
+    if blocks is None:
+        batch.table.check(SQUARABLE)
+        raise ValueError("X and its weights are too large for float64 to hold their squares.")
+    values = blocks[0].copy() if len(blocks) > 1 else blocks[0]
+    for block in blocks[1:]:
+        counting.merge_moments(values, block)
+    return Moments.of(values, math.inf)
+
+
+def _sparse_blocks(batch: Batch, shape: tuple[int, int]) -> Floats | None:
+    """The moments of the stored entries, and those of the zeros."""
+    blocks = np.zeros((2, 3, *shape))
+    stored = blocks.reshape(6, *shape)[:4]
+    if not batch.add_sparse(
+        lambda entries, rows: sparse_counting.add_moments(
+            entries, rows, batch.labels, batch.weights, stored
+        )
+    ):
+        return None
+    everything = np.broadcast_to(batch.class_count[:, None], shape)
+    blocks[1, 0] = np.maximum(remainder(everything, stored[0] + stored[3]), 0)
+    return blocks

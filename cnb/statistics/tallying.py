@@ -1,0 +1,138 @@
+"""Counts rows into categories or bins."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cnb import limits
+from cnb._core import counting
+from cnb._core.axes import Axes
+from cnb.arrays import Floats
+from cnb.inputs.categories import NUMERIC_KINDS, code_categories, in_order
+from cnb.inputs.rules import FINITE
+from cnb.inputs.sparse import SparseTable
+from cnb.statistics.batch import Batch
+from cnb.statistics.part import remainder
+from cnb.statistics.sums import Sums
+from cnb.statistics.tallies import Tallies, starts_of
+from cnb.threads import run_blocks
+
+HEAD_ROWS = 256
+LARGEST_CODE = 255
+
+ColumnTally = tuple[Sequence[Any], Floats]
+
+
+def axes_of(keys: Sequence[Floats], binned: bool) -> Axes:
+    """Slots for each column's sorted keys or, if `binned`, for the bins between its edges."""
+    flat = np.concatenate([np.empty(0), *keys])
+    return Axes(flat, starts_of([len(own) for own in keys]), binned)
+
+
+def count_bins(batch: Batch, edges: Sequence[Floats]) -> Sums:
+    """One field: the weight in each bin of one column after another. Dense tables only.
+
+    A column with n ascending edges has n + 1 bins, and a value on an edge goes to the lower one.
+    """
+    axes = axes_of(edges, binned=True)
+    return Sums(_count_slots(batch, axes).take(axes.known, axis=1)[None])
+
+
+def count_categories(batch: Batch) -> Tallies:
+    if isinstance(batch.table, SparseTable):
+        return _count_sparse(batch, batch.table.without_repeats())
+    found = _count_small_codes(batch)
+    others = [column for column in range(batch.table.width) if column not in found]
+    n_jobs = batch.n_jobs if batch.table.rows > 2**14 else 1
+    tallies = run_blocks(lambda column: _count_values(batch, column), others, n_jobs)
+    found.update(zip(others, tallies, strict=True))
+    levels, counts = zip(*(found[column] for column in range(batch.table.width)), strict=True)
+    limits.check_table(len(batch.class_count), sum(map(len, levels)), "categories")
+    return Tallies.of(levels, np.hstack(counts))
+
+
+def _count_slots(batch: Batch, axes: Axes) -> Floats:
+    limits.check_table(len(batch.class_count), axes.slots, "categories")
+    blocks = batch.add_dense(
+        (len(batch.class_count), axes.slots),
+        lambda cells, labels, weights, sums, columns: counting.add_tallies(
+            cells, labels, weights, sums, axes, columns.start
+        ),
+    )
+    if blocks is None:
+        batch.table.check(FINITE)
+        raise RuntimeError("X changed while it was being read.")
+    return np.asarray(blocks.sum(axis=0))
+
+
+def _count_small_codes(batch: Batch) -> dict[int, ColumnTally]:
+    """Counts, in one pass, the columns whose first rows suggest that they hold small codes.
+
+    A column that then turns out to hold anything else is left out of the result.
+    """
+    table = batch.table
+    if table.rows < 4 * HEAD_ROWS:
+        return {}
+    guesses: dict[int, Sequence[Any]] = {}
+    head = table.slice(0, HEAD_ROWS)
+    for index in range(table.width):
+        column = head.column(index)
+        if column.kind == "boolean":
+            guesses[index] = (False, True)
+        elif column.kind in NUMERIC_KINDS:
+            values = column.numbers()
+            least, most = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+            if least >= -1 and most <= LARGEST_CODE and least.is_integer() and most.is_integer():
+                guesses[index] = range(min(int(least), 0), int(1.25 * most) + 2)
+    if not guesses:
+        return {}
+    axes = axes_of([np.array(keys, np.float64) for keys in guesses.values()], binned=False)
+    slots = _count_slots(
+        batch if len(guesses) == table.width else batch.columns(list(guesses)), axes
+    )
+    counts, wrong = slots.take(axes.known, axis=1), slots[:, axes.unknown()].sum(axis=0)
+    bounds = pairwise(starts_of([len(keys) for keys in guesses.values()]).tolist())
+    return {
+        index: (keys, counts[:, start:stop])
+        for (index, keys), (start, stop), failed in zip(guesses.items(), bounds, wrong, strict=True)
+        if not failed
+    }
+
+
+def _count_values(batch: Batch, index: int) -> ColumnTally:
+    codes, values = code_categories(batch.table.column(index))
+    limits.check_table(len(batch.class_count), len(values), "categories")
+    counts = np.zeros((len(batch.class_count), len(values)))
+    counting.add_codes(codes, batch.labels, batch.weights, counts)
+    levels = in_order(values)
+    code_of = {value: code for code, value in enumerate(values)}
+    return levels, counts[:, [code_of[value] for value in levels]]
+
+
+def _count_sparse(batch: Batch, table: SparseTable) -> Tallies:
+    """Tallies the stored entries. The zeros get whatever weight is left."""
+    table.check(FINITE)
+    classes, width = len(batch.class_count), table.width
+    limits.check_table(classes, width, "columns")
+    rows = np.repeat(np.arange(table.rows), np.diff(table.starts))
+    stored = np.concatenate([np.zeros(1, table.values.dtype), table.values[table.stored]])
+    distinct, value_codes = np.unique(stored, return_inverse=True)
+    columns = np.concatenate([np.arange(width), table.indices[table.stored]])
+    codes = np.concatenate([np.full(width, value_codes[0]), value_codes[1:]])
+    pairs, slots = np.unique(columns * len(distinct) + codes, return_inverse=True)
+    limits.check_table(classes, len(pairs), "categories")
+
+    counts = np.zeros((classes, len(pairs)))
+    weights = None if batch.weights is None else batch.weights[rows]
+    counting.add_codes(slots[width:].astype(np.int32), batch.labels[rows], weights, counts)
+    starts = np.searchsorted(pairs, np.arange(width + 1) * len(distinct))
+    taken = np.add.reduceat(counts, starts[:-1], axis=1)
+    everything = np.broadcast_to(batch.class_count[:, None], taken.shape)
+    counts[:, slots[:width]] += np.maximum(remainder(everything, taken), 0)
+
+    values = distinct[pairs % len(distinct)]
+    counts[:, np.isnan(values)] = 0
+    plain = [int(v) if type(v) is float and v.is_integer() else v for v in values.tolist()]
+    return Tallies.of([plain[start:stop] for start, stop in pairwise(starts.tolist())], counts)

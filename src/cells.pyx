@@ -1,0 +1,230 @@
+"""Reads dense and sparse numbers where they lie, in any native type and layout."""
+
+cimport cython
+from cpython.memoryview cimport PyMemoryView_GET_BUFFER
+from libc.stdint cimport uint8_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from cnb._core.simd cimport (
+    CNB_BOOL, CNB_CHUNK, CNB_F32, CNB_F64, CNB_I8, CNB_I16, CNB_I32, CNB_I64, CNB_TILE, CNB_U8,
+    CNB_U16, CNB_U32, CNB_U64, CNB_WIDEST, cnb_prefetch_bytes, kernels, whole_vectors,
+)
+
+cdef Py_ssize_t[11] SIZES = [8, 4, 8, 4, 2, 1, 8, 4, 2, 1, 1]
+
+
+cdef bint read_strip(const Py_buffer* view, Strip* strip) noexcept:
+    """False unless the buffer holds aligned real numbers in the machine's byte order."""
+    cdef char code = view.format[0]
+    cdef Py_ssize_t size = view.itemsize
+    if code == 0 or view.format[1] != 0 or view.ndim == 0:
+        return False
+    if code == b"d":
+        strip.type = CNB_F64
+    elif code == b"f":
+        strip.type = CNB_F32
+    elif code == b"?":
+        strip.type = CNB_BOOL
+    elif code in b"bhilq":
+        strip.type = (
+            CNB_I64 if size == 8 else CNB_I32 if size == 4 else CNB_I16 if size == 2 else CNB_I8)
+    elif code in b"BHILQ":
+        strip.type = (
+            CNB_U64 if size == 8 else CNB_U32 if size == 4 else CNB_U16 if size == 2 else CNB_U8)
+    else:
+        return False
+    strip.data, strip.step = <const char*>view.buf, view.strides[0]
+    return True
+
+
+cdef bint describe(const Py_buffer* view, Cells* cells) noexcept:
+    if view.ndim != 2 or not read_strip(view, &cells.first):
+        return False
+    cells.rows, cells.columns = view.shape[0], view.shape[1]
+    cells.strips, cells.column_step = NULL, view.strides[1]
+    return True
+
+
+cdef Py_ssize_t hold_strip(object array, Strip* strip, list owners) except -1:
+    """Points `strip` at a 1-D array, which `owners` keeps alive. Returns its length."""
+    held = memoryview(array)
+    cdef const Py_buffer* view = PyMemoryView_GET_BUFFER(held)
+    if view.ndim != 1 or not read_strip(view, strip):
+        raise TypeError("Expected a 1-D array of native numbers.")
+    owners.append(held)
+    return view.shape[0]
+
+
+@cython.final
+cdef class Matrix:
+    """Dense numbers: one 2-D array, or a list of columns."""
+
+    def __cinit__(self, source):
+        cdef Py_ssize_t column, rows
+        if not isinstance(source, list):
+            self.owners = memoryview(source)
+            if not describe(PyMemoryView_GET_BUFFER(self.owners), &self.cells):
+                raise TypeError("Expected a 2-D array of native numbers.")
+            return
+        self.owners = []
+        self.strips = <Strip*>calloc(len(source) + 1, sizeof(Strip))
+        if self.strips == NULL:
+            raise MemoryError()
+        self.cells.strips, self.cells.columns = self.strips, len(source)
+        for column in range(self.cells.columns):
+            rows = hold_strip(source[column], &self.strips[column], self.owners)
+            if column and rows != self.cells.rows:
+                raise ValueError("The columns differ in length.")
+            self.cells.rows = rows
+
+    def __dealloc__(self):
+        free(self.strips)
+
+    def window(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first, Py_ssize_t last):
+        """Rows start..stop-1 of columns first..last-1, without copying a cell."""
+        cdef Matrix part = Matrix([])
+        cdef Py_ssize_t column
+        if not (0 <= start <= stop <= self.cells.rows and 0 <= first <= last <= self.cells.columns):
+            raise IndexError("The window lies outside the matrix.")
+        free(part.strips)
+        part.strips = <Strip*>calloc(last - first + 1, sizeof(Strip))
+        if part.strips == NULL:
+            raise MemoryError()
+        for column in range(last - first):
+            part.strips[column] = strip_of(&self.cells, first + column)
+            part.strips[column].data += start * part.strips[column].step
+        part.cells.rows, part.cells.columns = stop - start, last - first
+        part.cells.strips, part.owners = part.strips, self
+        return part
+
+
+cdef inline bint row_major(const Cells* cells) noexcept nogil:
+    return cells.strips == NULL and cells.column_step == SIZES[<int>cells.first.type]
+
+
+cdef void load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+                    Py_ssize_t row, int rows, double* tile) noexcept nogil:
+    """Fills a tile with `count` of the ascending `columns` (all, if NULL), from number `first`."""
+    cdef int j
+    cdef Strip strip
+    cdef Py_ssize_t left = first if columns == NULL else columns[first]
+    if rows % CNB_WIDEST:
+        for j in range(count):
+            memset(tile + j * CNB_TILE + whole_vectors(rows) - CNB_WIDEST, 0, CNB_WIDEST * 8)
+    if row_major(cells) and (columns == NULL or columns[first + count - 1] == left + count - 1):
+        strip = strip_of(cells, left)
+        kernels.transpose(
+            strip.type, strip.data + row * strip.step, strip.step, rows, count, tile, CNB_TILE)
+        return
+    for j in range(count):
+        strip = strip_of(cells, first + j if columns == NULL else columns[first + j])
+        strip.data += row * strip.step
+        kernels.convert(strip.type, strip.data, strip.step, rows, tile + j * CNB_TILE)
+        if 0 < strip.step <= 8:
+            # There are too many streams here for the processor to follow by itself.
+            cnb_prefetch_bytes(strip.data, CNB_TILE * strip.step, CNB_TILE * strip.step)
+
+
+cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t row, int rows,
+                    double* spare, double* by_row) noexcept nogil:
+    """Like `load_tile`, but row by row, `count` doubles to a row. `spare` is room for a tile."""
+    cdef Py_ssize_t r, size = cells.column_step
+    cdef Strip strip = strip_of(cells, first)
+    if not row_major(cells):
+        load_tile(cells, NULL, first, count, row, rows, spare)
+        kernels.transpose(CNB_F64, <const char*>spare, CNB_TILE * 8, count, rows, by_row, count)
+    elif strip.step == count * size:
+        kernels.convert(strip.type, strip.data + row * strip.step, size, rows * count, by_row)
+    else:
+        for r in range(rows):
+            kernels.convert(
+                strip.type, strip.data + (row + r) * strip.step, size, count, by_row + r * count)
+            cnb_prefetch_bytes(strip.data + (row + r) * strip.step, CNB_CHUNK * size, count * size)
+
+
+@cython.final
+cdef class Csr:
+    """Compressed sparse rows. `starts` may be a slice of a larger matrix's index pointer."""
+
+    def __cinit__(self, starts, indices, values, Py_ssize_t columns):
+        cdef Entries* entries = &self.entries
+        cdef Strip pointer, index
+        cdef Py_ssize_t row, stored, previous = 0
+        self.owners = []
+        entries.rows = hold_strip(starts, &pointer, self.owners) - 1
+        stored = min(
+            hold_strip(indices, &index, self.owners),
+            hold_strip(values, &entries.values, self.owners))
+        if not (is_index(&pointer) and is_index(&index)):
+            raise TypeError("Expected contiguous 32- or 64-bit indices.")
+        entries.columns = columns
+        entries.starts, entries.wide_starts = pointer.data, pointer.type == CNB_I64
+        entries.indices, entries.wide_indices = index.data, index.type == CNB_I64
+        for row in range(entries.rows + 1):
+            if not previous <= row_start(entries, row) <= stored:
+                raise IndexError(max(row - 1, 0))
+            previous = row_start(entries, row)
+
+    def has_repeats(self):
+        """Whether some row stores one column twice."""
+        cdef int found
+        with nogil:
+            found = find_repeats(&self.entries)
+        if found < 0:
+            raise MemoryError()
+        return found == 1
+
+
+cdef bint is_index(const Strip* strip) noexcept:
+    return (strip.type == CNB_I32 and strip.step == 4) or (
+        strip.type == CNB_I64 and strip.step == 8)
+
+
+cdef const double* load_values(const Entries* entries, Py_ssize_t start, Py_ssize_t count,
+                               double* spare) noexcept nogil:
+    """Up to RUN values as float64: where they lie if they are that already, else in `spare`."""
+    cdef const char* data = entries.values.data + start * entries.values.step
+    if entries.values.type == CNB_F64 and entries.values.step == 8:
+        return <const double*>data
+    kernels.convert(entries.values.type, data, entries.values.step, count, spare)
+    return spare
+
+
+cdef inline bint ascending(const Entries* entries, Py_ssize_t start,
+                           Py_ssize_t stop) noexcept nogil:
+    cdef const int32_t* narrow = <const int32_t*>entries.indices
+    cdef const int64_t* wide = <const int64_t*>entries.indices
+    cdef Py_ssize_t at
+    cdef int descents = 0
+    if entries.wide_indices:
+        for at in range(start + 1, stop):
+            descents |= wide[at] <= wide[at - 1]
+    else:
+        for at in range(start + 1, stop):
+            descents |= narrow[at] <= narrow[at - 1]
+    return not descents
+
+
+cdef int find_repeats(const Entries* entries) noexcept nogil:
+    """1 if a row stores one column twice, 0 if none does, -1 if memory ran out."""
+    cdef uint8_t* seen = NULL
+    cdef Py_ssize_t row, at, start, stop, column
+    cdef int found = 0
+    for row in range(entries.rows):
+        start, stop = row_start(entries, row), row_start(entries, row + 1)
+        if ascending(entries, start, stop):
+            continue
+        if seen == NULL:
+            seen = <uint8_t*>calloc(entries.columns // 8 + 1, 1)
+            if seen == NULL:
+                return -1
+        for at in range(start, stop):
+            column = column_of(entries, at)
+            if column >= 0:
+                found |= seen[column >> 3] >> (column & 7) & 1
+                seen[column >> 3] |= 1 << (column & 7)
+        for at in range(start, stop):
+            seen[max(column_of(entries, at), 0) >> 3] = 0
+    free(seen)
+    return found

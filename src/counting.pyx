@@ -1,0 +1,239 @@
+"""Adds dense rows to per-class statistics. Each kernel returns False on a cell that it refuses.
+
+Labels are class numbers within the statistics' first axis; `weights` may be None.
+"""
+
+from libc.float cimport DBL_MAX
+from libc.math cimport NAN, isfinite
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memset
+
+from cnb._core.axes cimport Axes
+from cnb._core.cells cimport Cells, Matrix, load_rows, load_tile
+from cnb._core.simd cimport (
+    CNB_CHUNK, CNB_F64, CNB_MISSING, CNB_MOMENT_FIELDS, CNB_REFUSED, CNB_SHIFT, CNB_SQUARES,
+    CNB_SUM, CNB_TILE, CNB_TOTAL, CNB_TOTAL_FIELDS, CNB_WEIGHT, CNB_WIDEST, aligned,
+    cnb_accumulate, cnb_rows, cnb_rule, kernels, whole_vectors,
+)
+
+import numpy as np
+
+
+cdef struct Job:
+    const Cells* cells
+    const int32_t* labels
+    const double* weights
+    Py_ssize_t classes
+    Py_ssize_t width  # of a panel: as many columns as keep every class's running sums in cache
+    void* memory
+    double* sums
+
+
+cdef int start_job(Job* job, Matrix matrix, const int32_t[::1] labels, const double[::1] weights,
+                   Py_ssize_t classes, int fields) except -1:
+    if labels.shape[0] != matrix.cells.rows or (
+            weights is not None and weights.shape[0] != labels.shape[0]):
+        raise ValueError("There must be one label and one weight per row.")
+    job.cells, job.classes = &matrix.cells, classes
+    job.labels = &labels[0] if labels.shape[0] else NULL
+    job.weights = &weights[0] if weights is not None and labels.shape[0] else NULL
+    job.width = whole_vectors(min(matrix.cells.columns, max(CNB_CHUNK, 8192 // classes)))
+    job.memory = malloc((classes * fields * job.width + CNB_WIDEST) * sizeof(double))
+    if job.memory == NULL:
+        raise MemoryError()
+    job.sums = aligned(job.memory)
+    return 0
+
+
+cdef int sweep(const Job* job, cnb_accumulate add, const cnb_rule* rule, Py_ssize_t first,
+               Py_ssize_t count) noexcept nogil:
+    """Feeds every row of one panel to `add`, and returns its findings."""
+    cdef double[2 * CNB_CHUNK * CNB_TILE + CNB_WIDEST] memory
+    cdef double* by_row = aligned(memory)
+    cdef const Cells* cells = job.cells
+    cdef cnb_rows block = cnb_rows(NULL, job.weights, job.labels, 0, cells.rows, count)
+    cdef Py_ssize_t row = 0, done
+    cdef int found = 0
+    if cells.strips == NULL and cells.first.type == CNB_F64 and cells.column_step == 8:
+        block.cells, block.stride = <const double*>cells.first.data + first, cells.first.step // 8
+        return add(&block, rule, job.sums, job.width)
+    block.cells = by_row
+    while row < cells.rows:
+        block.rows, block.labels = min(CNB_TILE, cells.rows - row), job.labels + row
+        block.weights = job.weights + row if job.weights != NULL else NULL
+        done = 0
+        while done < count:
+            block.stride = block.columns = min(CNB_CHUNK, count - done)
+            load_rows(cells, first + done, block.columns, row, block.rows,
+                      by_row + CNB_CHUNK * CNB_TILE, by_row)
+            found |= add(&block, rule, job.sums + done, job.width)
+            done += CNB_CHUNK
+        row += CNB_TILE
+    return found
+
+
+cdef bint recentre(const Job* job, Py_ssize_t count) noexcept nogil:
+    """If a shift lies so far from its mean that the sums cancel, restarts them from the means."""
+    cdef Py_ssize_t k, j, width = job.width
+    cdef double* cell
+    cdef bint cancels = False
+    for k in range(job.classes):
+        for j in range(count):
+            cell = job.sums + k * CNB_MOMENT_FIELDS * width + j
+            cancels |= (cell[CNB_SUM * width] / cell[CNB_WEIGHT * width] * cell[CNB_SUM * width]
+                        > 0.9999 * cell[CNB_SQUARES * width])
+    if cancels:
+        for k in range(job.classes):
+            cell = job.sums + k * CNB_MOMENT_FIELDS * width
+            for j in range(count):
+                cell[CNB_SHIFT * width + j] += (
+                    cell[CNB_SUM * width + j] / cell[CNB_WEIGHT * width + j])
+            memset(cell + CNB_WEIGHT * width, 0, 3 * width * sizeof(double))
+    return cancels
+
+
+cdef bint add_panel_moments(const Job* job, Py_ssize_t first, Py_ssize_t count,
+                            double[:, :, :] moments) noexcept nogil:
+    cdef Py_ssize_t k, j, width = job.width
+    cdef double* cell
+    cdef double offset
+    memset(job.sums, 0, job.classes * CNB_MOMENT_FIELDS * width * sizeof(double))
+    for k in range(job.classes):
+        for j in range(width):
+            job.sums[(k * CNB_MOMENT_FIELDS + CNB_SHIFT) * width + j] = NAN
+    sweep(job, kernels.moments, NULL, first, count)
+    if recentre(job, count):
+        sweep(job, kernels.moments, NULL, first, count)
+    for k in range(job.classes):
+        for j in range(count):
+            cell = job.sums + k * CNB_MOMENT_FIELDS * width + j
+            if not isfinite(cell[CNB_SQUARES * width]):
+                return False
+            if cell[CNB_WEIGHT * width] > 0:
+                offset = cell[CNB_SUM * width] / cell[CNB_WEIGHT * width]
+                merge_cell(
+                    &moments[0, k, first + j], &moments[1, k, first + j],
+                    &moments[2, k, first + j], cell[CNB_WEIGHT * width],
+                    cell[CNB_SHIFT * width] + offset,
+                    max(cell[CNB_SQUARES * width] - offset * cell[CNB_SUM * width], 0.0))
+    return True
+
+
+def add_moments(Matrix matrix not None, const int32_t[::1] labels, const double[::1] weights,
+                double[:, :, :] moments):
+    """`moments` is [weight, mean, squared deviations] by class and column."""
+    cdef Job job
+    cdef Py_ssize_t first = 0, columns = matrix.cells.columns
+    cdef bint fine = True
+    if moments.shape[0] != 3 or moments.shape[2] != columns:
+        raise ValueError("The moments do not fit the matrix.")
+    start_job(&job, matrix, labels, weights, moments.shape[1], CNB_MOMENT_FIELDS)
+    with nogil:
+        while fine and first < columns:
+            fine = add_panel_moments(&job, first, min(job.width, columns - first), moments)
+            first += job.width
+    free(job.memory)
+    return fine
+
+
+def merge_moments(double[:, :, :] moments, const double[:, :, :] more):
+    cdef Py_ssize_t k, j
+    if (moments.shape[0] != 3 or more.shape[0] != 3 or moments.shape[1] != more.shape[1]
+            or moments.shape[2] != more.shape[2]):
+        raise ValueError("The moments differ in shape.")
+    for k in range(moments.shape[1]):
+        for j in range(moments.shape[2]):
+            merge_cell(&moments[0, k, j], &moments[1, k, j], &moments[2, k, j],
+                       more[0, k, j], more[1, k, j], more[2, k, j])
+
+
+def add_totals(Matrix matrix not None, const int32_t[::1] labels, const double[::1] weights,
+               double[:, :, :] totals, allowed):
+    """`totals` is [sum] or [sum, weight of missing cells] by class and column."""
+    cdef cnb_rule rule = cnb_rule(allowed[0], allowed[1], allowed[2])
+    cdef Job job
+    cdef Py_ssize_t k, j, count, first = 0, columns = matrix.cells.columns
+    cdef const double* own
+    cdef int found = 0
+    if not 1 <= totals.shape[0] <= 2 or totals.shape[2] != columns:
+        raise ValueError("The totals do not fit the matrix.")
+    start_job(&job, matrix, labels, weights, totals.shape[1], CNB_TOTAL_FIELDS)
+    with nogil:
+        while first < columns:
+            count = min(job.width, columns - first)
+            memset(job.sums, 0, job.classes * CNB_TOTAL_FIELDS * job.width * sizeof(double))
+            found |= sweep(&job, kernels.totals, &rule, first, count)
+            for k in range(job.classes):
+                own = job.sums + k * CNB_TOTAL_FIELDS * job.width
+                for j in range(count):
+                    totals[0, k, first + j] += own[CNB_TOTAL * job.width + j]
+                    if totals.shape[0] == 2:
+                        totals[1, k, first + j] += own[CNB_MISSING * job.width + j]
+            first += job.width
+    free(job.memory)
+    return not found & CNB_REFUSED
+
+
+def add_tallies(Matrix matrix not None, const int32_t[::1] labels, const double[::1] weights,
+                double[:, ::1] tallies, Axes axes not None, Py_ssize_t first_axis):
+    """`tallies` is by class and slot. The matrix's columns are the axes from `first_axis` on."""
+    cdef double[CNB_CHUNK * CNB_TILE + CNB_WIDEST] memory
+    cdef int32_t[CNB_CHUNK * CNB_TILE] slots
+    cdef double* tile = aligned(memory)
+    cdef double* own
+    cdef double weight
+    cdef cnb_rule rule = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
+    cdef const Cells* cells = &matrix.cells
+    cdef Py_ssize_t row, first = 0
+    cdef int rows, count, r, j, found = 0
+    cdef bint weighted = weights is not None
+    if (labels.shape[0] != cells.rows or (weighted and weights.shape[0] != cells.rows)
+            or tallies.shape[1] != axes.slots or not 0 <= first_axis <= axes.count - cells.columns):
+        raise ValueError("The tallies do not fit the matrix.")
+    with nogil:
+        while first < cells.columns:
+            count, row = min(CNB_CHUNK, cells.columns - first), 0
+            while row < cells.rows:
+                rows = min(CNB_TILE, cells.rows - row)
+                load_tile(cells, NULL, first, count, row, rows, tile)
+                found |= kernels.inspect(tile, count, rows, &rule)
+                for j in range(count):
+                    kernels.locate(tile + j * CNB_TILE, rows, axes.axes + first_axis + first + j,
+                                   slots + j * CNB_TILE)
+                for r in range(rows):
+                    own = &tallies[labels[row + r], 0]
+                    weight = weights[row + r] if weighted else 1.0
+                    for j in range(count):
+                        own[slots[j * CNB_TILE + r]] += weight
+                row += CNB_TILE
+            first += CNB_CHUNK
+    return not found & CNB_REFUSED
+
+
+def add_codes(const int32_t[::1] codes, const int32_t[::1] labels, const double[::1] weights,
+              double[:, ::1] tallies):
+    """Adds one column of category numbers to `tallies`, by class and number; -1 is missing."""
+    cdef Py_ssize_t row
+    cdef bint weighted = weights is not None
+    if labels.shape[0] != codes.shape[0] or (weighted and weights.shape[0] != codes.shape[0]):
+        raise ValueError("There must be one label and one weight per row.")
+    with nogil:
+        for row in range(codes.shape[0]):
+            if 0 <= codes[row] < tallies.shape[1]:
+                tallies[labels[row], codes[row]] += weights[row] if weighted else 1.0
+
+
+def class_weights(const int32_t[::1] labels, const double[::1] weights, Py_ssize_t classes):
+    """Each class's total weight."""
+    # Four copies, so that a run of one class does not wait on one counter.
+    copies = np.zeros((4, classes))
+    cdef double[:, ::1] totals = copies
+    cdef Py_ssize_t row
+    cdef bint weighted = weights is not None
+    if weighted and weights.shape[0] != labels.shape[0]:
+        raise ValueError("There must be one weight per row.")
+    with nogil:
+        for row in range(labels.shape[0]):
+            totals[row & 3, labels[row]] += weights[row] if weighted else 1.0
+    return copies.sum(axis=0)

@@ -1,0 +1,301 @@
+"""Scores rows a tile at a time: sums the log terms, then finishes them as the caller asks."""
+
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
+)
+from libc.stdint cimport int32_t, uint32_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from cnb._core.cells cimport Csr, Matrix, Strip, describe, load_tile, strip_of
+from cnb._core.far_rows cimport rescore
+from cnb._core.simd cimport (
+    CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, kernels,
+    whole_vectors,
+)
+from cnb._core.sparse_likelihood cimport score_sparse_row, spread_row
+from cnb._core.terms cimport LINEAR, LOOKUP, Group
+
+import numpy as np
+
+OUTPUTS = {
+    "winners": WINNERS,
+    "probabilities": PROBABILITIES,
+    "log_probabilities": LOG_PROBABILITIES,
+    "joint": JOINT,
+    "decision": DECISION,
+}
+
+cdef object ndarray = np.ndarray, empty = np.empty, int32 = np.dtype(np.int32)
+
+cdef enum:
+    TILE_CELLS = CNB_CHUNK * CNB_TILE
+    STACK_CELLS = 2 * TILE_CELLS + 2048  # up to 24 classes need no heap
+    LITTLE_WORK = 1 << 20  # terms; less is not worth a thread
+
+
+cdef struct Workspace:
+    double* tile
+    double* spare  # a second tile: presence marks, or slots
+    double* scores  # by class, then row
+    double* by_row  # by row, then class, for the kernels that put classes across the lanes
+    double* line  # one row's scores
+    double* touchy
+    double* far_row  # allocated when first needed
+
+
+cdef inline void add_to_classes(const Model* model, const double* line, int rows,
+                                double* scores) noexcept nogil:
+    cdef Py_ssize_t k, r
+    cdef double term
+    for k in range(model.classes):
+        term = line[k]
+        for r in range(rows):
+            scores[k * CNB_TILE + r] += term
+
+
+cdef void add_chunk(const Model* model, const Group* group, Py_ssize_t first, int count, int rows,
+                    bint gaps, Workspace* work) noexcept nogil:
+    """Adds the terms of the tile, which holds the group's columns from number `first` on."""
+    cdef Py_ssize_t width = model.width, at = first * width
+    cdef int32_t* slots = <int32_t*>work.spare
+    cdef int j
+    if group.kind == LOOKUP:
+        for j in range(count):
+            kernels.locate(
+                work.tile + j * CNB_TILE, rows, group.axes + first + j, slots + j * CNB_TILE)
+        kernels.lookup(slots, count, rows, group.factor, width, work.by_row)
+        return
+    if group.base != NULL and gaps:
+        kernels.mark_present(work.tile, count, rows, work.spare)
+        kernels.linear(
+            work.spare, count, rows, False, group.base + at, width, model.classes, work.scores)
+    elif group.base != NULL:
+        add_to_classes(model, group.base_sums + first // CNB_CHUNK * width, rows, work.scores)
+    if group.kind == LINEAR:
+        kernels.linear(work.tile, count, rows, gaps or group.has_infinity, group.factor + at,
+                       width, model.classes, work.scores)
+    else:
+        kernels.quadratic(work.tile, count, rows, gaps, group.mean + at, group.factor + at,
+                          width, model.classes, work.scores)
+
+
+cdef bint add_dense(const Model* model, const Cells* cells, bint lookups, Py_ssize_t row, int rows,
+                    Workspace* work) noexcept nogil:
+    """Adds either the lookup terms or the others. False on a cell that the model refuses."""
+    cdef const Group* group
+    cdef Py_ssize_t number, first
+    cdef int count, found
+    for number in range(model.group_count):
+        group, first = model.groups + number, 0
+        while first < group.count and (group.kind == LOOKUP) == lookups:
+            count = min(CNB_CHUNK, group.count - first)
+            load_tile(cells, group.columns, first, count, row, rows, work.tile)
+            found = kernels.inspect(work.tile, count, rows, &group.rule)
+            if found & CNB_REFUSED:
+                return False
+            add_chunk(model, group, first, count, rows, found & CNB_GAPS, work)
+            first += count
+    return True
+
+
+cdef bint has_lookups(const Model* model) noexcept nogil:
+    cdef Py_ssize_t number
+    for number in range(model.group_count):
+        if model.groups[number].kind == LOOKUP:
+            return True
+    return False
+
+
+cdef bint sum_terms(const Model* model, const Query* query, Py_ssize_t row, int rows,
+                    Workspace* work) noexcept nogil:
+    cdef Py_ssize_t k, r, width = model.width, padded = whole_vectors(rows)
+    if query.entries != NULL or has_lookups(model):
+        memset(work.by_row, 0, padded * width * sizeof(double))
+        if query.entries == NULL:
+            if not add_dense(model, query.cells, True, row, rows, work):
+                return False
+        else:
+            for r in range(rows):
+                if not score_sparse_row(
+                        model, query.entries, row + r, work.touchy, work.by_row + r * width):
+                    return False
+        kernels.transpose(CNB_F64, <const char*>work.by_row, width * sizeof(double), padded,
+                          width, work.scores, CNB_TILE)
+    else:
+        memset(work.scores, 0, model.classes * CNB_TILE * sizeof(double))
+    if query.cells != NULL and not add_dense(model, query.cells, False, row, rows, work):
+        return False
+    add_to_classes(model, model.bias, rows, work.scores)
+    if query.extra != NULL:
+        for r in range(rows):
+            for k in range(model.classes):
+                work.scores[k * CNB_TILE + r] += query.extra[(row + r) * model.classes + k]
+    return True
+
+
+cdef bint rescore_row(const Model* model, const Query* query, Py_ssize_t row, int lane,
+                      Workspace* work) noexcept nogil:
+    cdef Py_ssize_t column, k
+    cdef Strip strip
+    if work.far_row == NULL:
+        work.far_row = <double*>malloc((model.columns + 1) * sizeof(double))
+        if work.far_row == NULL:
+            return False
+    if query.entries != NULL:
+        spread_row(query.entries, row, work.far_row)
+    else:
+        for column in range(model.columns):
+            strip = strip_of(query.cells, column)
+            kernels.convert(strip.type, strip.data + row * strip.step, 0, 1, work.far_row + column)
+    rescore(model, work.far_row,
+            query.extra + row * model.classes if query.extra != NULL else NULL, work.line)
+    for k in range(model.classes):
+        work.scores[k * CNB_TILE + lane] = work.line[k]
+    return True
+
+
+cdef bint finish(const Model* model, const Query* query, Output output, Py_ssize_t row, int rows,
+                 Workspace* work, void* out) noexcept nogil:
+    """Writes the tile's rows of `out`. False if memory ran out."""
+    cdef double[CNB_TILE] top
+    cdef int32_t[CNB_TILE] winners
+    cdef double* scores = work.scores
+    cdef Py_ssize_t classes = model.classes
+    cdef uint32_t doubtful = 0
+    cdef int r
+    if output != JOINT:
+        doubtful = kernels.rank(scores, classes, rows, top, winners)
+    if doubtful:
+        for r in range(rows):
+            if doubtful >> r & 1 and not rescore_row(model, query, row + r, r, work):
+                return False
+        kernels.rank(scores, classes, rows, top, winners)
+    if output == WINNERS:
+        if classes == 2 and model.cutoff != 0:
+            for r in range(rows):
+                winners[r] = scores[CNB_TILE + r] - scores[r] > model.cutoff
+        memcpy(<int32_t*>out + row, winners, rows * sizeof(int32_t))
+    elif output == DECISION and classes == 2:
+        for r in range(rows):
+            (<double*>out)[row + r] = scores[CNB_TILE + r] - scores[r]
+    else:
+        if output == PROBABILITIES:
+            kernels.softmax(scores, classes, rows, top)
+        elif output != JOINT:
+            kernels.log_softmax(scores, classes, rows, top)
+        kernels.transpose(CNB_F64, <const char*>scores, CNB_TILE * sizeof(double), classes, rows,
+                          <double*>out + row * classes, classes)
+    return True
+
+
+cdef Status score_rows(const Model* model, const Query* query, Output output,
+                       void* out) noexcept nogil:
+    """The query must have the model's columns, and `out` room for all its rows."""
+    cdef double[STACK_CELLS + CNB_WIDEST] stack
+    cdef Py_ssize_t block = model.width * CNB_TILE, row = 0
+    cdef Py_ssize_t total = query.cells.rows if query.cells != NULL else query.entries.rows
+    cdef Py_ssize_t needed = 2 * TILE_CELLS + 2 * block + model.width + model.touchy_count
+    cdef void* heap = NULL
+    cdef Workspace work
+    cdef Status status = DONE
+    cdef int rows
+    if needed > STACK_CELLS:
+        heap = malloc((needed + CNB_WIDEST) * sizeof(double))
+        if heap == NULL:
+            return NO_MEMORY
+    work.tile = aligned(heap if heap != NULL else <void*>stack)
+    work.spare = work.tile + TILE_CELLS
+    work.scores = work.spare + TILE_CELLS
+    work.by_row = work.scores + block
+    work.line = work.by_row + block
+    work.touchy = work.line + model.width
+    work.far_row = NULL
+    while row < total and status == DONE:
+        rows = min(CNB_TILE, total - row)
+        if not sum_terms(model, query, row, rows, &work):
+            status = REFUSED
+        elif not finish(model, query, output, row, rows, &work, out):
+            status = NO_MEMORY
+        row += rows
+    free(work.far_row)
+    free(heap)
+    return status
+
+
+cdef bint score_into(const Model* model, const Query* query, Py_ssize_t rows, Output output,
+                     object out) except -1:
+    cdef Py_buffer view
+    cdef Status status
+    cdef Py_ssize_t per_row = 4 if output == WINNERS else 8 if (
+        output == DECISION and model.classes == 2) else 8 * model.classes
+    PyObject_GetBuffer(out, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
+    try:
+        if view.len != rows * per_row:
+            raise ValueError("The output does not fit the rows.")
+        if rows <= CNB_TILE and model.columns * model.classes < 4096:
+            status = score_rows(model, query, output, view.buf)
+        else:
+            with nogil:
+                status = score_rows(model, query, output, view.buf)
+    finally:
+        PyBuffer_Release(&view)
+    if status == NO_MEMORY:
+        raise MemoryError()
+    return status == DONE
+
+
+cdef object new_output(const Model* model, Py_ssize_t rows, Output output):
+    if output == WINNERS:
+        return empty(rows, int32)
+    if output == DECISION and model.classes == 2:
+        return empty(rows)
+    return empty((rows, model.classes))
+
+
+@cython.final
+cdef class Scorer(Tables):
+    """A model's log terms, ready to score. It never changes, so threads may share it."""
+
+    def allocate(self, Py_ssize_t rows, Output output):
+        return new_output(&self.model, rows, output)
+
+    def score(self, matrix, Output output, out, const double[:, ::1] extra=None):
+        """Fills `out` for a Matrix or a Csr. False on a cell that the model refuses."""
+        cdef Query query = Query(NULL, NULL, NULL)
+        cdef Py_ssize_t rows, columns
+        if isinstance(matrix, Matrix):
+            query.cells = &(<Matrix>matrix).cells
+            rows, columns = query.cells.rows, query.cells.columns
+        elif isinstance(matrix, Csr):
+            query.entries = &(<Csr>matrix).entries
+            rows, columns = query.entries.rows, query.entries.columns
+        else:
+            raise TypeError("Expected a Matrix or a Csr.")
+        if columns != self.model.columns or (extra is not None and (
+                extra.shape[0] != rows or extra.shape[1] != self.model.classes)):
+            raise ValueError("The matrix does not fit the model.")
+        if extra is not None and rows:
+            query.extra = &extra[0, 0]
+        return score_into(&self.model, &query, rows, output, out)
+
+    def score_small(self, array, Output output):
+        """The result for a small, valid NumPy array, with no set-up. None for anything else."""
+        cdef Py_buffer view
+        cdef Cells cells
+        cdef Query query = Query(&cells, NULL, NULL)
+        if type(array) is not ndarray:
+            return None
+        try:
+            PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+        except ValueError:  # dates, and other types that have no buffer format
+            return None
+        try:
+            if not (describe(&view, &cells) and cells.columns == self.model.columns
+                    and 0 < cells.rows * (cells.columns + 8.0) * self.model.width < LITTLE_WORK):
+                return None
+            out = new_output(&self.model, cells.rows, output)
+            return out if score_into(&self.model, &query, cells.rows, output, out) else None
+        finally:
+            PyBuffer_Release(&view)

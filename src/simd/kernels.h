@@ -1,0 +1,107 @@
+/* The innermost vector blocks, as a table of functions with one copy per instruction set.
+ *
+ * A tile holds CNB_TILE rows of a few columns as float64, one column after another, so that rows
+ * lie across the vector lanes. Scores have the same shape, with a class in place of a column.
+ * Tables of terms are feature-major: one line of `width` classes per column or category.
+ */
+#ifndef CNB_KERNELS_H
+#define CNB_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    CNB_TILE = 32,  /* rows in a tile */
+    CNB_CHUNK = 64, /* the most columns in a tile: 16 KB, which stays in L1 */
+    CNB_WIDEST = 8  /* lanes of the widest instruction set */
+};
+
+typedef enum {
+    CNB_F64, CNB_F32, CNB_I64, CNB_I32, CNB_I16, CNB_I8,
+    CNB_U64, CNB_U32, CNB_U16, CNB_U8, CNB_BOOL
+} cnb_type;
+
+enum { CNB_GAPS = 1, CNB_REFUSED = 2 }; /* findings: some cell is NaN; some cell breaks the rule */
+
+/* The values that a column may hold. Unless `threshold` is NaN, x is read as x > threshold. */
+typedef struct { double lowest, highest, threshold; } cnb_rule;
+
+/* How a column's value finds its slot. Slots start..start+size-1 are the known values,
+ * start+size is for missing cells and start+size+1 for unknown values. */
+typedef enum { CNB_RANGE, CNB_KEYS, CNB_BINS } cnb_axis_kind;
+typedef struct {
+    int32_t kind, start, size;
+    double first;       /* CNB_RANGE: the known values are first, first+1, ... */
+    const double *keys; /* CNB_KEYS: `size` sorted values; CNB_BINS: size-1 inclusive upper edges */
+} cnb_axis;
+
+/* Labelled rows to learn from. `weights` may be NULL; `stride` counts doubles. */
+typedef struct {
+    const double *cells, *weights;
+    const int32_t *labels;
+    ptrdiff_t stride, rows, columns;
+} cnb_rows;
+
+/* Running sums are laid out as [class][field][width], with width a multiple of CNB_WIDEST. */
+enum { CNB_SHIFT, CNB_WEIGHT, CNB_SUM, CNB_SQUARES, CNB_MOMENT_FIELDS };
+enum { CNB_TOTAL, CNB_MISSING, CNB_TOTAL_FIELDS };
+typedef int (*cnb_accumulate)(const cnb_rows *, const cnb_rule *, double *sums, ptrdiff_t width);
+
+typedef struct {
+    const char *name;
+
+    void (*convert)(cnb_type, const char *from, ptrdiff_t step, ptrdiff_t count, double *to);
+    void (*transpose)(cnb_type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
+                      ptrdiff_t length, double *to, ptrdiff_t to_stride);
+    int (*inspect)(double *tile, int columns, int rows, const cnb_rule *);
+    void (*mark_present)(const double *tile, int columns, int rows, double *present);
+    void (*locate)(const double *column, int rows, const cnb_axis *, int32_t *slots);
+
+    cnb_accumulate moments, totals;
+
+    void (*quadratic)(const double *tile, int columns, int rows, int gaps, const double *mean,
+                      const double *scale, ptrdiff_t width, ptrdiff_t classes, double *scores);
+    void (*linear)(const double *tile, int columns, int rows, int guarded, const double *slope,
+                   ptrdiff_t width, ptrdiff_t classes, double *scores);
+    void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
+                   ptrdiff_t width, double *by_row);
+    int (*sparse)(const int32_t *columns, const double *values, ptrdiff_t count, uint32_t limit,
+                  double highest, const double *table, ptrdiff_t width, double *row);
+
+    uint32_t (*rank)(const double *scores, ptrdiff_t classes, int rows, double *top,
+                     int32_t *winner);
+    void (*softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
+    void (*log_softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
+    void (*logarithm)(double *values, ptrdiff_t count);
+} cnb_kernels;
+
+/* Writes the tables that this machine can run, slowest first, and returns how many (at most 3). */
+int cnb_usable_kernels(const cnb_kernels **found);
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define CNB_X86 1
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define CNB_ARM 1
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
+#define CNB_INLINE static inline __attribute__((always_inline))
+#define cnb_prefetch(address) __builtin_prefetch((const void *)(address))
+#else
+#include <intrin.h>
+#define CNB_INLINE static __forceinline
+#ifdef CNB_X86
+#define cnb_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
+#define cnb_prefetch(address) ((void)(address))
+#endif
+#endif
+
+/* Asks for memory that will soon be read. It may lie past the array: a prefetch never faults. */
+CNB_INLINE void cnb_prefetch_bytes(const void *base, ptrdiff_t offset, ptrdiff_t bytes)
+{
+    for (ptrdiff_t at = 0; at < bytes; at += 64)
+        cnb_prefetch((uintptr_t)base + (uintptr_t)(offset + at));
+}
+
+#endif

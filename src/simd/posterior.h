@@ -1,0 +1,64 @@
+/* Turns a tile's scores into winners and probabilities. */
+
+/* Finds each row's top score and the first class that has it. Returns a bit for each doubtful row:
+ * one whose scores are not numbers, or so large that rounding blurs the lead. */
+static uint32_t rank(const double *scores, ptrdiff_t classes, int rows, double *top,
+                     int32_t *winner)
+{
+    uint32_t doubtful = 0;
+    for (int r = 0; r < rows; r += LANES) {
+        vec best = v_set(-HUGE_VAL), second = best, index = ZERO, k_lanes = ZERO;
+        mask spoilt = NO_LANE;
+        for (ptrdiff_t k = 0; k < classes; k++, k_lanes = v_add(k_lanes, ONE)) {
+            vec score = v_load(scores + k * CNB_TILE + r);
+            spoilt = m_or(spoilt, m_nan(score));
+            index = v_select(m_less(best, score), k_lanes, index);
+            second = v_max(v_min(score, best), second);
+            best = v_max(score, best);
+        }
+        vec size = v_max(best, v_sub(ZERO, best));
+        mask close = m_less(v_sub(best, second), v_fma(size, v_set(1e-6), v_set(750.0)));
+        spoilt = m_or(spoilt, m_less(v_set(1e300), size));
+        doubtful |= (uint32_t)m_bits(m_or(spoilt, m_and(close, m_less(v_set(1e6), size)))) << r;
+        v_store(top + r, best);
+        v_store_i32(winner + r, index);
+    }
+    return rows < 32 ? doubtful & ((1u << rows) - 1) : doubtful;
+}
+
+static void softmax(double *scores, ptrdiff_t classes, int rows, const double *top)
+{
+    for (int r = 0; r < rows; r += LANES) {
+        vec best = v_load(top + r), total = ZERO;
+        double *const end = scores + classes * CNB_TILE;
+        for (double *line = scores; line < end; line += CNB_TILE) {
+            vec odds = v_exp(v_sub(v_load(line + r), best));
+            v_store(line + r, odds);
+            total = v_add(total, odds);
+        }
+        vec share = v_div(ONE, total);
+        for (double *line = scores; line < end; line += CNB_TILE)
+            v_store(line + r, v_mul(v_load(line + r), share));
+    }
+}
+
+/* The winner's own 1 is kept out of the sum, so its log probability stays below 0 and in order
+ * long after the probability has rounded to 1. */
+static void log_softmax(double *scores, ptrdiff_t classes, int rows, const double *top)
+{
+    for (int r = 0; r < rows; r += LANES) {
+        vec best = v_load(top + r), trailing = ZERO, ties = v_set(-1.0);
+        double *const end = scores + classes * CNB_TILE;
+        for (double *line = scores; line < end; line += CNB_TILE) {
+            vec gap = v_sub(v_load(line + r), best);
+            v_store(line + r, gap);
+            trailing = v_add(trailing, v_keep(m_less(gap, ZERO), v_exp(gap)));
+            ties = v_add(ties, v_keep(m_equal(gap, ZERO), ONE));
+        }
+        vec others = v_add(trailing, ties), total = v_add(others, ONE);
+        vec lost = v_div(v_sub(others, v_sub(total, ONE)), total);
+        vec log_total = v_add(v_log(total), lost);
+        for (double *line = scores; line < end; line += CNB_TILE)
+            v_store(line + r, v_sub(v_load(line + r), log_total));
+    }
+}

@@ -1,0 +1,159 @@
+/* Brings cells of any type into float64 tiles, checks them, and finds their slots. */
+#define CONVERT(type, read)                                                                  \
+    if (step == (ptrdiff_t)sizeof(type))                                                     \
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = (double)(((const type *)from)[i] read); \
+    else                                                                                     \
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = (double)(*(const type *)(from + i * step) read)
+
+CNB_INLINE vec v_load_as(cnb_type type, const char *from, ptrdiff_t index)
+{
+    if (type == CNB_F32) return v_load_f32((const float *)from + index);
+    if (type == CNB_I64) return v_load_i64((const int64_t *)from + index);
+    return v_load((const double *)from + index);
+}
+
+static void convert(cnb_type type, const char *from, ptrdiff_t step, ptrdiff_t count, double *to)
+{
+    switch (type) {
+    case CNB_F64: CONVERT(double, ); break;
+    case CNB_F32: CONVERT(float, ); break;
+    case CNB_I64: CONVERT(int64_t, ); break;
+    case CNB_I32: CONVERT(int32_t, ); break;
+    case CNB_I16: CONVERT(int16_t, ); break;
+    case CNB_I8: CONVERT(int8_t, ); break;
+    case CNB_U64: CONVERT(uint64_t, ); break;
+    case CNB_U32: CONVERT(uint32_t, ); break;
+    case CNB_U16: CONVERT(uint16_t, ); break;
+    case CNB_U8: CONVERT(uint8_t, ); break;
+    case CNB_BOOL: CONVERT(uint8_t, != 0); break;
+    }
+}
+
+CNB_INLINE void transpose_as(cnb_type type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
+                             ptrdiff_t length, double *to, ptrdiff_t to_stride)
+{
+    /* The last square in each direction overlaps the one before it, so there is no tail. */
+    for (ptrdiff_t next_line = 0; next_line < lines; next_line += LANES) {
+        ptrdiff_t line = next_line + LANES <= lines ? next_line : lines - LANES;
+        for (ptrdiff_t next = 0; next < length; next += LANES) {
+            ptrdiff_t at = next + LANES <= length ? next : length - LANES;
+            vec square[LANES];
+            for (int i = 0; i < LANES; i++)
+                square[i] = v_load_as(type, from + (line + i) * line_step, at);
+            v_transpose(square);
+            for (int i = 0; i < LANES; i++) v_store(to + (at + i) * to_stride + line, square[i]);
+        }
+    }
+}
+
+/* to[i * to_stride + line] = item i of that line, whose items are contiguous. */
+static void transpose(cnb_type type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
+                      ptrdiff_t length, double *to, ptrdiff_t to_stride)
+{
+    static const int sizes[] = {8, 4, 8, 4, 2, 1, 8, 4, 2, 1, 1};
+    int squares = lines >= LANES && length >= LANES;
+    if (squares && type == CNB_F64)
+        transpose_as(CNB_F64, from, line_step, lines, length, to, to_stride);
+    else if (squares && type == CNB_F32)
+        transpose_as(CNB_F32, from, line_step, lines, length, to, to_stride);
+    else if (squares && type == CNB_I64)
+        transpose_as(CNB_I64, from, line_step, lines, length, to, to_stride);
+    else if (type == CNB_F64 && lines < length)
+        for (ptrdiff_t line = 0; line < lines; line++)
+            for (ptrdiff_t i = 0; i < length; i++)
+                to[i * to_stride + line] = ((const double *)(from + line * line_step))[i];
+    else
+        for (ptrdiff_t i = 0; i < length; i++)
+            convert(type, from + i * sizes[type], line_step, lines, to + i * to_stride);
+}
+
+/* What has been seen of some cells. It starts from 0, which every rule allows. */
+typedef struct { vec least, most; mask gaps; } survey;
+
+CNB_INLINE void note(survey *seen, vec x)
+{
+    seen->least = v_min(x, seen->least);
+    seen->most = v_max(x, seen->most);
+    seen->gaps = m_or(seen->gaps, m_nan(x));
+}
+
+CNB_INLINE int findings(const survey *seen, const cnb_rule *rule)
+{
+    mask refused = m_or(m_less(seen->least, v_set(rule->lowest)),
+                        m_less(v_set(rule->highest), seen->most));
+    return (m_bits(seen->gaps) ? CNB_GAPS : 0) | (m_bits(refused) ? CNB_REFUSED : 0);
+}
+
+/* Checks a tile against the rule and applies the rule's threshold, leaving NaN as it is. */
+static int inspect(double *tile, int columns, int rows, const cnb_rule *rule)
+{
+    survey even = {ZERO, ZERO, NO_LANE}, odd = even; /* two chains hide the latency */
+    for (int r = 0; r < rows; r += LANES)
+        for (int j = 0; j < columns; j += 2) {
+            note(&even, v_load(tile + j * CNB_TILE + r));
+            if (j + 1 < columns) note(&odd, v_load(tile + (j + 1) * CNB_TILE + r));
+        }
+    if (!isnan(rule->threshold)) {
+        vec threshold = v_set(rule->threshold);
+        for (int r = 0; r < rows; r += LANES)
+            for (int j = 0; j < columns; j++) {
+                vec x = v_load(tile + j * CNB_TILE + r), bit = v_keep(m_less(threshold, x), ONE);
+                v_store(tile + j * CNB_TILE + r, v_select(m_nan(x), x, bit));
+            }
+    }
+    return findings(&even, rule) | findings(&odd, rule);
+}
+
+static void mark_present(const double *tile, int columns, int rows, double *present)
+{
+    for (int j = 0; j < columns; j++)
+        for (int at = j * CNB_TILE; at < j * CNB_TILE + rows; at += LANES) {
+            vec x = v_load(tile + at);
+            v_store(present + at, v_keep(m_present(x), ONE));
+        }
+}
+
+CNB_INLINE int32_t count_below(const double *sorted, int32_t count, double x)
+{
+    const double *low = sorted;
+    for (; count > 1; count -= count / 2) low += low[count / 2 - 1] < x ? count / 2 : 0;
+    return (int32_t)(low - sorted) + (count && *low < x);
+}
+
+static void locate(const double *column, int rows, const cnb_axis *axis, int32_t *slots)
+{
+    const int32_t start = axis->start, size = axis->size;
+    const vec first_slot = v_set(start), missing = v_set(size), unknown = v_set(size + 1);
+    if (axis->kind == CNB_RANGE) {
+        const vec first = v_set(axis->first), before = v_set(-1.0);
+        for (int r = 0; r < rows; r += LANES) {
+            vec x = v_load(column + r);
+            vec whole = v_sub(v_add(x, v_set(ROUNDER)), v_set(ROUNDER)), at = v_sub(x, first);
+            mask known = m_and(m_equal(whole, x), m_and(m_less(before, at), m_less(at, missing)));
+            at = v_select(known, at, v_select(m_nan(x), missing, unknown));
+            v_store_i32(slots + r, v_add(at, first_slot));
+        }
+    } else if (axis->kind == CNB_BINS && size <= 16 * LANES) {
+        /* With few edges, comparing whole vectors with all of them beats a search per cell. */
+        for (int r = 0; r < rows; r += CNB_WIDEST) {
+            vec x[CNB_WIDEST / LANES], at[CNB_WIDEST / LANES];
+            for (int v = 0; v < CNB_WIDEST / LANES; v++) {
+                x[v] = v_load(column + r + v * LANES);
+                at[v] = v_keep(m_nan(x[v]), missing);
+            }
+            for (int32_t edge = 0; edge + 1 < size; edge++)
+                for (int v = 0; v < CNB_WIDEST / LANES; v++)
+                    at[v] = v_add(at[v], v_keep(m_less(v_set(axis->keys[edge]), x[v]), ONE));
+            for (int v = 0; v < CNB_WIDEST / LANES; v++)
+                v_store_i32(slots + r + v * LANES, v_add(at[v], first_slot));
+        }
+    } else {
+        const int bins = axis->kind == CNB_BINS;
+        for (int r = 0; r < rows; r++) {
+            double x = column[r];
+            int32_t at = count_below(axis->keys, size - bins, x);
+            int known = bins || (at < size && axis->keys[at] == x);
+            slots[r] = start + (isnan(x) ? size : known ? at : size + 1);
+        }
+    }
+}
