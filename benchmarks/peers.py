@@ -1,5 +1,6 @@
 """Other libraries' naive Bayes, as entries for `compare`. Those not installed are left out."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -41,7 +42,8 @@ def mlpack_gaussian(X, y):
 
 def onedal_multinomial(X, y):
     """Entries for fitting (then scoring one row), and for predict_proba."""
-    if (daal = optional("daal4py")) is None:
+    # daal4py 2024.7 fails in its patches for scikit-learn 1.9, after its core has loaded.
+    if (daal := optional("daal4py") or sys.modules.get("daal4py._daal4py")) is None:
         return {}, {}
     X, y, classes = optional("scipy.sparse").csr_matrix(X), y[:, None].astype(float), y.max() + 1
     options = {"nClasses": int(classes), "method": "fastCSR"}
