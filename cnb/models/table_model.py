@@ -1,42 +1,28 @@
-"""Learning and scoring for every model of tables.
+"""Learning and scoring for every model of tables."""
 
-All that a model has learnt is one immutable `Fitted`, replaced in a single assignment. So a call
-that raises changes nothing, and another thread sees the old model or the new, never a mixture.
-"""
-
-import copy
-import os
-import reprlib
-import threading
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 
-from cnb.arrays import Array, Floats
+from cnb.arrays import Array
 from cnb.inputs.columns import as_column
 from cnb.inputs.labels import encode_labels, read_labels, read_weights
 from cnb.inputs.reading import Schema, read_table
 from cnb.inputs.storage import Column
 from cnb.inputs.tables import Table
-from cnb.models.classifier import Classifier, read_only
+from cnb.models.learner import Fitted, Learner, declare
 from cnb.scoring.scorer import WINNERS, Scorer
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import ColumnError, Part
 from cnb.statistics.whole import Statistics, gather
 from cnb.threads import thread_count
 
-Derived = TypeVar("Derived")
-
-_commit = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_commit.acquire, after_in_parent=_commit.release, after_in_child=_commit.release
-    )
+__all__ = ["Fitted", "Rows", "TableModel"]
 
 
 @dataclass(frozen=True)
@@ -53,40 +39,8 @@ class Rows:
         return cls(table, read_labels(y, table.rows), read_weights(sample_weight, table.rows))
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """`recipe` is whatever fixes how rows are counted. Only equal recipes can be merged.
-
-    Of two classes, `predict` gives the second above `cutoff` log-odds. `derived` caches what
-    follows from the statistics and the parameters; it starts empty in every copy.
-    """
-
-    schema: Schema
-    recipe: Any
-    statistics: Statistics
-    cutoff: float = 0.0
-    derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
-
-    @property
-    def part(self) -> Any:
-        """The statistics of a model that has one distribution for all its columns."""
-        (only,) = self.statistics.parts
-        return only
-
-    def derive(self, name: str, make: Callable[[], Derived]) -> Derived:
-        if name not in self.derived:
-            self.derived[name] = make()
-        return cast("Derived", self.derived[name])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.schema, self.recipe, self.statistics, self.cutoff)
-
-
-class TableModel(Classifier):
+class TableModel(Learner):
     """A subclass says how rows are counted, and how statistics become a scorer."""
-
-    n_jobs: int | None
-    _fitted: Fitted | None = None
 
     def _recipe(self, rows: Rows) -> Any:
         """What counting depends on, fixed when learning starts."""
@@ -119,7 +73,7 @@ class TableModel(Classifier):
 
         def learn(old: Fitted | None) -> Fitted:
             new = self._start(rows) if old is None else self._continue(old, rows)
-            new = replace(new, statistics=_declare(new.statistics, old, declared))
+            new = replace(new, statistics=declare(new.statistics, old, declared))
             self._check(new, complete=False)
             return new
 
@@ -152,14 +106,6 @@ class TableModel(Classifier):
         return self._with(replace(own, statistics=statistics))
 
     @property
-    def classes_(self) -> Array:
-        return read_only(self._state().statistics.classes)
-
-    @property
-    def class_count_(self) -> Floats:
-        return read_only(self._state().statistics.class_count)
-
-    @property
     def n_features_in_(self) -> int:
         return self._state().schema.width
 
@@ -169,15 +115,6 @@ class TableModel(Classifier):
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("The model was not trained on a frame with named columns.")
         return np.array(names, dtype=object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        """Smoothing and priors apply to a fitted model at once, so its scorer is dropped."""
-        super().__setattr__(name, value)
-        if self._fitted is not None and not name.startswith("_"):
-            self._update(lambda old: old and replace(old))
 
     def _answer(self, X: Any, output: int) -> Array:
         fitted = self._fitted or self._state()
@@ -190,33 +127,6 @@ class TableModel(Classifier):
         if not fitted.statistics.class_count.any():
             raise self._not_fitted()
         return fitted.derive("scorer", lambda: self._make_scorer(fitted))
-
-    @property
-    def _name(self) -> str:
-        return type(self).__name__
-
-    def _state(self) -> Fitted:
-        if (fitted := self._fitted) is None:
-            raise self._not_fitted()
-        return fitted
-
-    def _with(self, fitted: Fitted) -> Self:
-        """A model with these parameters and that state."""
-        model = copy.copy(self)
-        model._fitted = replace(fitted)
-        return model
-
-    def _update(self, change: Callable[[Fitted | None], Fitted | None]) -> None:
-        """Replaces the state. If another thread got there first, starts again from its state."""
-        while True:
-            old = self._fitted
-            new = change(old)
-            if new is not None and new.cutoff and len(new.statistics.classes) != 2:
-                raise ValueError("A model with a threshold must keep exactly two classes.")
-            with _commit:
-                if self._fitted is old:
-                    self._fitted = new
-                    return
 
     def _start(self, rows: Rows) -> Fitted:
         thread_count(self.n_jobs)
@@ -268,16 +178,3 @@ class TableModel(Classifier):
         except ColumnError as error:
             column = self._input_column(recipe, error.part, error.column)
             raise ValueError(error.naming(schema.label(column))) from None
-
-
-def _declare(statistics: Statistics, old: Fitted | None, classes: Array | None) -> Statistics:
-    """Holds the statistics to the classes that were declared, earlier or now."""
-    if old is not None and old.statistics.declared:
-        earlier = old.statistics.classes
-        if classes is not None and classes.tolist() != earlier.tolist():
-            raise ValueError(
-                f"classes={reprlib.repr(classes.tolist())} is not the same as on the last call to "
-                f"partial_fit, which declared {reprlib.repr(earlier.tolist())}."
-            )
-        classes = earlier
-    return statistics if classes is None else statistics.declaring(classes)

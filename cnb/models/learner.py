@@ -1,0 +1,119 @@
+"""What every model does with what it has learnt.
+
+All that a model has learnt is one immutable `Fitted`, replaced in a single assignment. So a call
+that raises changes nothing, and another thread sees the old model or the new, never a mixture.
+"""
+
+import copy
+import os
+import reprlib
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar, cast
+
+from cnb.arrays import Array, Floats
+from cnb.inputs.reading import Schema
+from cnb.models.classifier import Classifier, read_only
+from cnb.statistics.whole import Statistics
+
+Derived = TypeVar("Derived")
+
+commit_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=commit_lock.acquire,
+        after_in_parent=commit_lock.release,
+        after_in_child=commit_lock.release,
+    )
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`recipe` is whatever fixes how rows are counted. Only equal recipes can be merged.
+
+    Of two classes, `predict` gives the second above `cutoff` log-odds. `derived` caches what
+    follows from the statistics and the parameters; it starts empty in every copy.
+    """
+
+    schema: Schema
+    recipe: Any
+    statistics: Statistics
+    cutoff: float = 0.0
+    derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @property
+    def part(self) -> Any:
+        """The statistics of a model that has one distribution for all its columns."""
+        (only,) = self.statistics.parts
+        return only
+
+    def derive(self, name: str, make: Callable[[], Derived]) -> Derived:
+        if name not in self.derived:
+            self.derived[name] = make()
+        return cast("Derived", self.derived[name])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.schema, self.recipe, self.statistics, self.cutoff)
+
+
+class Learner(Classifier):
+    n_jobs: int | None
+    _fitted: Fitted | None = None
+
+    @property
+    def classes_(self) -> Array:
+        return read_only(self._state().statistics.classes)
+
+    @property
+    def class_count_(self) -> Floats:
+        return read_only(self._state().statistics.class_count)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Smoothing and priors apply to a fitted model at once, so its scorer is dropped."""
+        super().__setattr__(name, value)
+        if self._fitted is not None and not name.startswith("_"):
+            self._update(lambda old: old and replace(old))
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _state(self) -> Fitted:
+        if (fitted := self._fitted) is None:
+            raise self._not_fitted()
+        return fitted
+
+    def _with(self, fitted: Fitted) -> Self:
+        """A model with these parameters and that state."""
+        model = copy.copy(self)
+        model._fitted = replace(fitted)
+        return model
+
+    def _update(self, change: Callable[[Fitted | None], Fitted | None]) -> None:
+        """Replaces the state. If another thread got there first, starts again from its state."""
+        while True:
+            old = self._fitted
+            new = change(old)
+            if new is not None and new.cutoff and len(new.statistics.classes) != 2:
+                raise ValueError("A model with a threshold must keep exactly two classes.")
+            with commit_lock:
+                if self._fitted is old:
+                    self._fitted = new
+                    return
+
+
+def declare(statistics: Statistics, old: Fitted | None, classes: Array | None) -> Statistics:
+    """Holds the statistics to the classes that were declared, earlier or now."""
+    if old is not None and old.statistics.declared:
+        earlier = old.statistics.classes
+        if classes is not None and classes.tolist() != earlier.tolist():
+            raise ValueError(
+                f"classes={reprlib.repr(classes.tolist())} is not the same as on the last call to "
+                f"partial_fit, which declared {reprlib.repr(earlier.tolist())}."
+            )
+        classes = earlier
+    return statistics if classes is None else statistics.declaring(classes)
