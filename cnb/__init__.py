@@ -1,5 +1,8 @@
 """Naive Bayes for tables and text."""
 
+from importlib import import_module
+from types import ModuleType
+
 from cnb.bayes import evidence, posterior
 from cnb.config import __version__, show_config
 from cnb.errors import DataConversionWarning, NotFittedError
@@ -43,3 +46,12 @@ __all__ = [
     "roc_curve",
     "show_config",
 ]
+
+# Each needs an optional dependency, so it is imported on first use.
+_LAZY_MODULES = ("plot",)
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _LAZY_MODULES:
+        return import_module(f"cnb.{name}")
+    raise AttributeError(f"module 'cnb' has no attribute {name!r}")

@@ -1,0 +1,23 @@
+"""Pictures of data and results. Each draws on `ax`, or on a new figure, and returns the Axes."""
+
+try:
+    import matplotlib  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "cnb.plot needs matplotlib: pip install matplotlib", name="matplotlib"
+    ) from error
+
+from cnb.plot.curves import precision_recall, reliability, roc
+from cnb.plot.features import distributions
+from cnb.plot.heat_maps import correlation, matrix
+from cnb.plot.search import search_curve
+
+__all__ = [
+    "correlation",
+    "distributions",
+    "matrix",
+    "precision_recall",
+    "reliability",
+    "roc",
+    "search_curve",
+]

@@ -1,0 +1,117 @@
+"""How a search's score depends on a parameter."""
+
+from collections import defaultdict
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cnb.metrics.wording import label_text
+from cnb.plot.canvas import axes_or_new, literal, name_lines, name_ticks
+
+MAX_CURVES = 8
+
+
+def search_curve(
+    search: Any, parameter: str | None = None, *, metric: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The mean test score, and one deviation over the folds, against a parameter.
+
+    `search` is a fitted search, cnb's or scikit-learn's, or its `cv_results_`. `parameter`
+    defaults to the one with most values, and `metric` to the one that chose the best model. Each
+    setting of the other parameters gets a curve; if there are many, the candidates are dots.
+    """
+    results = getattr(search, "cv_results_", search)
+    if not hasattr(results, "keys") or "params" not in results:
+        raise ValueError("Expected a fitted search, or its cv_results_.")
+    candidates = list(results["params"])
+    parameter = _chosen_parameter(candidates, parameter)
+    metric = _chosen_metric(results, metric, getattr(search, "refit", None))
+    means, deviations = (np.asarray(results[f"{x}_test_{metric}"], float) for x in ("mean", "std"))
+    rows = [row for row, candidate in enumerate(candidates) if parameter in candidate]
+
+    ax = axes_or_new(ax, 6, 4)
+    places, named = np.full(len(candidates), np.nan), np.zeros(len(candidates), bool)
+    values = [candidates[row][parameter] for row in rows]
+    numeric = [isinstance(value, Real) and not isinstance(value, bool) for value in values]
+    if all(numeric) or sum(numeric) > MAX_CURVES:
+        places[rows] = [v if ok else np.nan for v, ok in zip(values, numeric, strict=True)]
+        named[rows] = np.logical_not(numeric)
+        _scale_for(ax, places[~np.isnan(places)])
+        style: dict[str, Any] = {"marker": "."}
+    else:
+        order = {text: place for place, text in enumerate(dict.fromkeys(map(_text, values)))}
+        places[rows] = [order[_text(value)] for value in values]
+        name_ticks(ax.xaxis, list(order))
+        ax.set_xlim(-0.5, len(order) - 0.5)
+        style = {"marker": "o", "linestyle": ""}
+
+    curves = defaultdict(list)
+    for row in sorted((row for row in rows if not named[row]), key=places.__getitem__):
+        curves[_setting(candidates[row], parameter)].append(row)
+    if len(curves) > MAX_CURVES:
+        ax.plot(places, means, ".", label="candidates")
+        curves.clear()
+    for setting, members in curves.items():
+        x, y, spread = places[members], means[members], deviations[members]
+        [line] = ax.plot(x, y, label=setting or "mean of the folds, ± 1 deviation", **style)
+        band = ax.vlines if "linestyle" in style else ax.fill_between
+        band(x, y - spread, y + spread, color=line.get_color(), alpha=0.15, linewidth=2)
+    if named.any():  # such as "auto" among numbers, which has no place on the axis
+        row = int(np.argmax(np.where(named, np.nan_to_num(means, nan=-np.inf), -np.inf)))
+        ax.axhline(means[row], color="0.3", linestyle=":", label=_setting(candidates[row]))
+    if np.isfinite(means[rows]).any():
+        best = rows[int(np.nanargmax(means[rows]))]
+        entry = f"best, {means[best]:.4g}: {_setting(candidates[best])}"
+        ax.plot(places[best], means[best], "k*", markersize=11, label=entry)
+    scoring = getattr(search, "scoring", None)
+    ax.set_xlabel(parameter, **literal())
+    ax.set_ylabel(
+        scoring if metric == "score" and isinstance(scoring, str) else metric, **literal()
+    )
+    name_lines(ax, fontsize="small")
+    return ax
+
+
+def _chosen_parameter(candidates: list[dict[str, Any]], parameter: str | None) -> str:
+    values = defaultdict(set)
+    for candidate in candidates:
+        for name, value in candidate.items():
+            values[name].add(repr(value))
+    if parameter is None and values:
+        return max(values, key=lambda name: len(values[name]))
+    if parameter not in values:
+        raise ValueError(f"The search did not try {parameter!r}; it tried {list(values)}.")
+    return parameter
+
+
+def _chosen_metric(results: Any, metric: str | None, refit: Any) -> str:
+    prefix = "mean_test_"
+    metrics: list[str] = [key.removeprefix(prefix) for key in results if key.startswith(prefix)]
+    if metric is None and metrics:
+        return str(refit) if refit in metrics else metrics[0]
+    if metric not in metrics:
+        raise ValueError(f"The search has no metric {metric!r}; it has {metrics}.")
+    return metric
+
+
+def _scale_for(ax: Axes, values: Any) -> None:
+    """Logarithmic for values that crowd at the low end of a wide range."""
+    above_zero = values[values > 0]
+    if values.min() < 0 or len(above_zero) < 2:
+        return
+    low, high = above_zero.min(), above_zero.max()
+    if high >= 100 * low and np.median(above_zero) < high / 4:
+        if values.min() > 0:
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=low)
+
+
+def _setting(candidate: dict[str, Any], without: str | None = None) -> str:
+    return ", ".join(f"{name}={_text(v)}" for name, v in candidate.items() if name != without)
+
+
+def _text(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else label_text(value, 60)
