@@ -254,7 +254,8 @@ cdef ArrowData read_stream(capsule):
 
 def read(source):
     """The data of an object with `__arrow_c_array__` or `__arrow_c_stream__`, not copied."""
-    if not hasattr(source, "__arrow_c_array__"):
+    # Asked of the type, since Polars is slow to say that a series lacks an attribute.
+    if not hasattr(type(source), "__arrow_c_array__"):
         return read_stream(source.__arrow_c_stream__())
     schema, capsule = source.__arrow_c_array__()
     cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")

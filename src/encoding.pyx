@@ -9,7 +9,7 @@ from cpython.object cimport PyObject
 from cpython.unicode cimport (
     PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND,
 )
-from libc.math cimport NAN, isnan
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
@@ -39,6 +39,8 @@ cdef enum:
     MISSING = -1
     MAX_WINDOW = 1 << 16
     CACHED_OBJECTS = 512
+
+cdef object HUGE = 2**64
 
 # Secret, so that nobody can prepare values that collide. Codes never depend on it.
 cdef bytes SECRET = os.urandom(sizeof(Secret))
@@ -233,12 +235,13 @@ cdef class ObjectCoder:
 
     cdef object plain
     cdef dict known, converted
+    cdef list values
     # Strings are first sought by their bytes, which costs less than Python's hash.
     cdef Distinct strings
     cdef list kept
 
     def __cinit__(self, plain):
-        self.plain, self.known, self.converted = plain, {}, {}
+        self.plain, self.known, self.converted, self.values = plain, {}, {}, []
         self.strings, self.kept = Distinct(0, 0, None), []
 
     cdef inline int32_t code(self, PyObject* cell, Py_ssize_t row) except FULL:
@@ -254,15 +257,14 @@ cdef class ObjectCoder:
             raise MemoryError()
         if table.entries[entry].row == MISSING:
             self.kept.append(<object>cell)  # the table points into it
-            table.entries[entry].row = self.known.setdefault(<object>cell, len(self.known))
+            table.entries[entry].row = self.code_of_plain(<object>cell)
         return <int32_t>table.entries[entry].row
 
     cdef int32_t code_of_value(self, cell, Py_ssize_t row) except FULL:
         value = cell  # our own reference, as `plain` and `__eq__` may run any code
         kind = type(value)
         if kind is int or kind is bool or (kind is float and not isnan(value)):
-            code = self.known.get(value)
-            return self.known.setdefault(value, len(self.known)) if code is None else code
+            return self.code_of_plain(value)
         if value is None or kind is float:
             return MISSING
         try:
@@ -273,7 +275,17 @@ cdef class ObjectCoder:
             plain_value = self.plain(value, row)
             if plain_value is None:
                 return MISSING
-            code = self.converted[kind, value] = self.known.setdefault(plain_value, len(self.known))
+            code = self.converted[kind, value] = self.code_of_plain(plain_value)
+        return code
+
+    cdef int32_t code_of_plain(self, value) except FULL:
+        key = value
+        # Python hashes numbers modulo 2**61 - 1, so huge ones can all collide. Their text cannot.
+        if isinstance(value, (int, float)) and HUGE < abs(value) != INFINITY:
+            key = (HUGE, hex(int(value)))
+        code = self.known.setdefault(key, len(self.values))
+        if code == len(self.values):
+            self.values.append(value)
         return code
 
 
@@ -297,7 +309,7 @@ def code_objects(objects, plain, int32_t[::1] codes):
             cached_codes[slot] = coder.code(address, row)
             cached[slot] = address
         codes[row] = cached_codes[slot]
-    return list(coder.known)
+    return coder.values
 
 
 def objects_to_floats(objects, number):

@@ -154,6 +154,11 @@ def test_values_are_equal_as_in_python():
     assert factorize(as_column(np.array([2**64 - 1], "u8"), "x")).values == [2**64 - 1]
 
 
+def test_huge_integers_that_python_hashes_alike():
+    cells = [step * (2**61 - 1) for step in range(1000)] + [2**70, -(2**70), 10**400]
+    assert factorize(as_column([*cells, 2.0**70, *cells], "x")).values == cells
+
+
 def test_every_kind_of_missing_cell():
     gaps = [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s"), np.ma.masked]
     gaps += [Decimal("nan")]
