@@ -1,4 +1,6 @@
 import math
+import runpy
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -59,3 +61,10 @@ def test_impossible_observations_leave_the_prior():
 def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         posterior(*arguments)
+
+
+def test_the_example_prints_the_worked_answers(capsys):
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "bayes_rule.py"))
+    printed = capsys.readouterr().out
+    for answer in ("evidence 0.0198, P(sick) = 0.5000", "P(sick) = 0.9900", f"{20 / 21:.4f}"):
+        assert answer in printed

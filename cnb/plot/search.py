@@ -83,7 +83,7 @@ def _chosen_parameter(candidates: list[dict[str, Any]], parameter: str | None) -
         return max(values, key=lambda name: len(values[name]))
     if parameter not in values:
         raise ValueError(f"The search did not try {parameter!r}; it tried {list(values)}.")
-    return parameter
+    return str(parameter)
 
 
 def _chosen_metric(results: Any, metric: str | None, refit: Any) -> str:
