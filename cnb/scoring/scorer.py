@@ -1,13 +1,13 @@
 """Runs a table through a model's log terms, block by block."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from cnb._core import likelihood
 from cnb.arrays import Array, Floats
 from cnb.inputs.categories import NUMERIC_KINDS, Categories
+from cnb.inputs.screening import Screen
 from cnb.inputs.sparse import SparseTable
 from cnb.inputs.storage import ArrayColumn, Column
 from cnb.inputs.tables import ArrayTable, ColumnTable, Table
@@ -30,6 +30,7 @@ class Scorer:
 
     `categories` has the columns whose values are categories, by position. `extra(table)` may give
     further scores by row and class. Of two classes, the second wins above `cutoff` log-odds.
+    `screen` hides the stand-ins for missing cells from the terms.
     """
 
     def __init__(
@@ -42,24 +43,18 @@ class Scorer:
         cutoff: float = 0.0,
         categories: Mapping[int, Categories] | None = None,
         extra: Callable[[Table], Floats] | None = None,
+        screen: Screen | None = None,
     ) -> None:
         self.classes, self.width, self.terms = classes, width, terms
         self.bias, self.log_prior, self.cutoff = bias, log_prior, cutoff
-        self.categories, self.extra = categories or {}, extra
+        self.categories, self.extra, self.screen = categories or {}, extra, screen
         self.core = likelihood.Scorer(width, terms, bias, log_prior, cutoff)
-        self.reads_numbers = all(column.numeric for column in self.categories.values())
+        self.reads_numbers = all(column.numeric for column in self.categories.values()) and (
+            screen is None or screen.passes_numbers
+        )
 
-    def run(
-        self,
-        table: Table,
-        output: int,
-        n_jobs: int | None,
-        prepare: Callable[[Table], Table] | None = None,
-    ) -> Array:
-        """One of the outputs above for every row; WINNERS gives labels.
-
-        `prepare` is applied to each block first.
-        """
+    def run(self, table: Table, output: int, n_jobs: int | None) -> Array:
+        """One of the outputs above for every row; WINNERS gives labels."""
         labelling = output == WINNERS
         if labelling:
             out = np.empty(table.rows, self.classes.dtype)
@@ -68,14 +63,13 @@ class Scorer:
 
         def work(span: tuple[int, int]) -> None:
             block, part = table.slice(*span), out[span[0] : span[1]]
-            block = block if prepare is None else prepare(block)
             if labelling:
                 winners = self.score(block, output, self.core.allocate(block.rows, output))
                 self.classes.take(winners, out=part, mode="clip")
             else:
                 self.score(block, output, part)
 
-        run_blocks(work, spans(table.rows, self._block_rows(table, prepare)), n_jobs)
+        run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
         return out
 
     def score(self, block: Table, output: int, out: Array) -> Array:
@@ -96,6 +90,8 @@ class Scorer:
 
     def encode(self, block: Table) -> Table:
         """The block as the core reads it: categories as keys, and nothing in unread columns."""
+        if self.screen is not None:
+            block = self.screen.apply(block)
         if isinstance(block, SparseTable) and self.reads_numbers:
             return block if self.core.additive else block.without_repeats()
         if self._reads_as_it_is(block):
@@ -120,14 +116,14 @@ class Scorer:
             return False
         return all(table.kind(index) in NUMERIC_KINDS for index in self.categories)
 
-    def _block_rows(self, table: Table, prepare: Any) -> int:
+    def _block_rows(self, table: Table) -> int:
         if table.rows <= 32:
             return 32
         per_row = float(table.width)
         most = table.block_rows
         if isinstance(table, SparseTable) and self.reads_numbers:
             per_row = 4 * (table.stored.stop - table.stored.start) / table.rows
-        elif prepare or self.extra or not self._reads_as_it_is(table):
+        elif self.extra or not self._reads_as_it_is(table):
             per_row *= 4
             most = min(most, max(ENCODED_CELLS // max(table.width, 1), 1024))
         work = (per_row + 16) * (len(self.bias) + 6)

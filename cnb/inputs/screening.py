@@ -1,0 +1,69 @@
+"""Hides the stand-ins for missing cells, and keeps dates and plain numbers apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cnb.inputs.categories import NUMERIC_KINDS, family
+from cnb.inputs.coding import factorize
+from cnb.inputs.storage import ArrayColumn, CategoricalColumn, Column
+from cnb.inputs.tables import ArrayTable, ColumnTable, Table
+
+
+@dataclass(frozen=True)
+class Screen:
+    """`stand_ins` has each column's values that mean "missing". `dates` and `numbers` are the
+    columns that were learnt as one or the other; both are read as floats."""
+
+    stand_ins: tuple[tuple[Any, ...], ...] = ()
+    dates: tuple[int, ...] = ()
+    numbers: tuple[int, ...] = ()
+
+    @property
+    def passes_numbers(self) -> bool:
+        """Whether a numeric array would come through as it is."""
+        return not self.dates and not any(self.stand_ins)
+
+    def apply(self, table: Table) -> Table:
+        if not (isinstance(table, ArrayTable) and table.array.dtype.kind in "biuf"):
+            for index in self.numbers:
+                if table.kind(index) == "datetime":
+                    _refuse_any(table.column(index), "numbers", "dates")
+        for index in self.dates:
+            if table.kind(index) in NUMERIC_KINDS:
+                _refuse_any(table.column(index), "dates", "numbers")
+        if not any(self.stand_ins):
+            return table
+        columns = [without(table.column(j), own) for j, own in enumerate(self.stand_ins)]
+        return ColumnTable(columns, table.rows, table.names)
+
+
+def without(column: Column, stand_ins: Sequence[Any]) -> Column:
+    """The column with these values missing."""
+    if not stand_ins:
+        return column
+    if column.kind in NUMERIC_KINDS:
+        values, missing = column.numbers(), np.zeros(len(column), np.bool_)
+        for value in stand_ins:
+            if family(value) == "number":
+                # A Python number takes the column's precision, so -999.9 matches in float32.
+                with np.errstate(over="ignore"):
+                    missing |= values == value
+        return ArrayColumn(values, column.what, missing, column.kind, column.rows)
+    codes, values = factorize(column)
+    kept = [-1 if value in stand_ins else code for code, value in enumerate(values)]
+    levels = ArrayColumn(np.fromiter(values, object, len(values)), column.what)
+    codes = np.array([*kept, -1], np.int32).take(codes, mode="wrap")
+    screened = CategoricalColumn(codes, levels, column.what, column.rows)
+    screened.kind = column.kind
+    return screened
+
+
+def _refuse_any(column: Column, then: str, now: str) -> None:
+    if not np.isnan(column.numbers()).all():
+        raise ValueError(
+            f"The type of {column.what} has changed since training: it held {then}, "
+            f"and now holds {now}."
+        )
