@@ -7,6 +7,7 @@ import os
 # Each is a module here with a `run()`.
 SUITES = [
     "classic",
+    "confusion",
     "memory",
 ]
 

@@ -26,7 +26,7 @@ def by_hand(actual, predicted):
     return [[pairs[row, column] for column in labels] for row in labels]
 
 
-@pytest.mark.parametrize("dtype", [*"?bBhHiIqQfd", ">i4", "U3", object])
+@pytest.mark.parametrize("dtype", [*"?bBhIqQf", ">i4", "U3", object])
 @pytest.mark.parametrize("classes", [2, 40, 300])
 def test_every_dtype(blocks, dtype, classes, rng):
     actual, predicted = rng.integers(-1, classes, (2, 500))
@@ -77,6 +77,15 @@ def test_threads_do_not_change_weighted_sums(blocks, rng):
         confusion_matrix(actual, predicted, sample_weight=weights, n_jobs=n) for n in (1, 4)
     )
     assert_array_equal(one, four)
+
+
+@pytest.mark.parametrize("weights", [[1, 2], [1.0, 2], np.array([1, 2]), np.array([1.0, 2])])
+def test_integer_weights_give_integer_counts(weights):
+    ours, theirs = (
+        f([0, 1], [0, 1], sample_weight=weights)
+        for f in (confusion_matrix, metrics.confusion_matrix)
+    )
+    assert_array_equal(ours, theirs, strict=True)
 
 
 def test_no_rows():

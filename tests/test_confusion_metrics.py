@@ -162,6 +162,10 @@ def test_a_crosstab_is_matched_by_label():
     actual, predicted = list("abb"), list("bcc")
     table = pd.crosstab(pd.Series(actual), pd.Series(predicted))
     assert ConfusionMatrix.from_counts(table) == ConfusionMatrix(actual, predicted)
+    only_rows_named = pd.DataFrame(COUNTS, index=[1, 2, 3])
+    assert ConfusionMatrix.from_counts(only_rows_named) == ConfusionMatrix.from_counts(
+        COUNTS, [1, 2, 3]
+    )
 
 
 @pytest.mark.parametrize(

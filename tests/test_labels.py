@@ -99,6 +99,11 @@ def test_uniting_classes_changes_no_label():
         unite_classes(np.array([1]), np.array(["1"]))
 
 
+def test_only_a_numpy_array_keeps_strings_as_objects():
+    assert encode(["b", "a"]).classes.dtype == "U1"
+    assert encode(np.array(["b", "a"], object)).classes.dtype == object
+
+
 def test_positions():
     assert positions(np.array([5, 1]), [1.0, "5", None, 5]).tolist() == [1, -1, -1, 0]
     days = np.array(["2020-01-01", "2020-01-02"], "M8[D]")

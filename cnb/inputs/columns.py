@@ -8,7 +8,7 @@ import numpy as np
 
 from cnb._core import arrow
 from cnb.arrays import Array
-from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, Kind
+from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, Kind, ListColumn
 
 __all__ = ["Column", "Kind", "as_column", "frame_columns"]
 
@@ -34,7 +34,7 @@ def as_column(values: Any, what: str) -> Column:
         return _from_numpy(values, what)
     if isinstance(values, list | tuple):
         # As objects, since NumPy would turn [1, "a"] into strings.
-        return ArrayColumn(np.fromiter(values, object, len(values)), what)
+        return ListColumn(np.fromiter(values, object, len(values)), what)
     if isinstance(values, Column):
         return values
     if len(shape := getattr(values, "shape", ())) > 1:
@@ -84,6 +84,9 @@ def _from_pandas(array: Any, what: str, pandas: Any) -> Column:
 
 
 def _from_arrow(values: Any, what: str) -> Column:
+    polars = sys.modules.get("polars")
+    if polars and isinstance(values, polars.Series) and isinstance(values.dtype, polars.Object):
+        return as_column(values.to_list(), what)  # some versions abort when asked to export these
     data = arrow.read(values)
     if (column := ArrowColumn.of(data, what)) is not None:
         return column

@@ -15,7 +15,7 @@ from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.errors import DataConversionWarning, catchable
 from cnb.inputs.coding import Coded, factorize
 from cnb.inputs.columns import as_column, frame_columns
-from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column
+from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, ListColumn
 
 
 class Labels(NamedTuple):
@@ -179,7 +179,7 @@ def _sorted_order(values: list[Any]) -> list[int]:
 def _own_dtype(column: Column) -> np.dtype[Any] | None:
     if isinstance(column, CategoricalColumn):
         return _own_dtype(column.levels)
-    if not isinstance(column, ArrayColumn):
+    if not isinstance(column, ArrayColumn) or isinstance(column, ListColumn):
         return None
     dtype = column.values.dtype
     return dtype if dtype.isnative else dtype.newbyteorder("=")

@@ -144,7 +144,13 @@ class ArrayColumn(Column):
 
     def _select(self, index: Any, rows: Rows) -> "ArrayColumn":
         missing = None if self.missing is None else self.missing[index]
-        return ArrayColumn(self.values[index], self.what, missing, self.kind, rows)
+        return type(self)(self.values[index], self.what, missing, self.kind, rows)
+
+
+class ListColumn(ArrayColumn):
+    """Python objects whose dtype the user did not choose."""
+
+    __slots__ = ()
 
 
 class CategoricalColumn(Column):

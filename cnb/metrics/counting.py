@@ -7,7 +7,7 @@ import numpy as np
 
 from cnb._core import confusion, encoding
 from cnb.arrays import Array, Codes, Floats
-from cnb.inputs.columns import Column
+from cnb.inputs.columns import Column, as_column
 from cnb.inputs.labels import (
     checked_weights,
     encode_labels,
@@ -88,7 +88,8 @@ def confusion_matrix(
     empty row or column then stays zero.
     """
     wanted = None if labels is None else listed_classes(labels, "labels")
-    counted = count_labels(Pairs.read(y_true, y_pred, sample_weight), n_jobs)
+    pairs = Pairs.read(y_true, y_pred, sample_weight)
+    counted = count_labels(pairs, n_jobs)
     if wanted is not None:
         if len(counted.labels) and (positions(counted.labels, wanted) < 0).all():
             raise ValueError(
@@ -96,9 +97,14 @@ def confusion_matrix(
                 f"{reprlib.repr(counted.labels.tolist())}."
             )
         counted = counted.arranged(wanted)
-    if normalize is None:
-        return counted.counts
-    return np.nan_to_num(shares(counted.counts, normalize), copy=False)
+    if normalize is not None:
+        return np.nan_to_num(shares(counted.counts, normalize), copy=False)
+    if pairs.weights is not None and counted.counts.max(initial=0) < 2**53:
+        is_list = isinstance(sample_weight, list | tuple)
+        weights = as_column(np.asarray(sample_weight), "") if is_list else pairs.weights
+        if weights.kind in ("integer", "boolean"):
+            return counted.counts.astype(np.int64)
+    return counted.counts
 
 
 def shares(counts: Array, normalize: Normalize) -> Floats:

@@ -59,11 +59,8 @@ class ConfusionMatrix(Scores):
 
         A pandas frame whose index and columns share labels, as a crosstab's do, is matched by them.
         """
-        if hasattr(counts, "reindex") and set(counts.index) & set(counts.columns):
-            order = list(dict.fromkeys([*counts.index, *counts.columns]))
-            if labels is None or set(order) <= set(labels):
-                labels = order = order if labels is None else list(labels)
-            counts = counts.reindex(index=order, columns=order, fill_value=0).to_numpy().tolist()
+        if hasattr(counts, "reindex"):
+            counts, labels = _aligned(counts, labels)
         table = np.asarray(counts)
         if table.ndim != 2 or table.shape[0] != table.shape[1] or table.dtype.kind not in "iuf":
             raise ValueError(
@@ -202,6 +199,19 @@ class ConfusionMatrix(Scores):
         positive = None if self.positive is None else place_of_positive(self.labels, self.positive)
         cells = self._cells(normalize)
         return display.View(self.labels, self.counts, cells, normalize, self, positive)
+
+
+def _aligned(frame: Any, labels: Any) -> tuple[Any, Any]:
+    """A pandas frame's counts with one order of labels down and across, and that order."""
+    axes = [axis for axis in frame.axes if axis.name or type(axis).__name__ != "RangeIndex"]
+    if len(axes) == 2 and set(frame.index) & set(frame.columns):
+        order = list(dict.fromkeys([*frame.index, *frame.columns]))
+        if labels is None or set(order) <= set(labels):
+            labels = order = order if labels is None else list(labels)
+        frame = frame.reindex(index=order, columns=order, fill_value=0)
+    elif len(axes) == 1 and labels is None:
+        labels = axes[0]
+    return frame.to_numpy().tolist(), labels
 
 
 def _default_order(pairs: Pairs, found: Array, positive: Any) -> Array:

@@ -130,6 +130,8 @@ def _read_scores(y_score: Any) -> tuple[list[Any] | None, Array]:
     names, columns = frame_columns(y_score) or (None, None)
     if isinstance(y_score, list | tuple) and y_score and np.ndim(y_score[0]):
         y_score = np.array(y_score, dtype=object)
+    if isinstance(y_score, np.matrix):
+        y_score = y_score.A
     if columns is None:
         columns = (
             list(np.asanyarray(y_score).T) if len(getattr(y_score, "shape", ())) == 2 else [y_score]
