@@ -22,7 +22,7 @@ from cnb.statistics.part import ColumnError, Part
 from cnb.statistics.whole import Statistics, gather
 from cnb.threads import thread_count
 
-__all__ = ["Fitted", "Rows", "TableModel"]
+__all__ = ["Fitted", "Rows", "TableModel", "nothing_to_learn"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Rows:
     def read(cls, X: Any, y: Any, sample_weight: Any) -> "Rows":
         table = read_table(X)
         return cls(table, read_labels(y, table.rows), read_weights(sample_weight, table.rows))
+
+
+def nothing_to_learn() -> ValueError:
+    return ValueError("sample_weight is zero for every row, so there is nothing to learn.")
 
 
 class TableModel(Learner):
@@ -72,7 +76,7 @@ class TableModel(Learner):
         declared = None if classes is None else encode_labels(as_column(classes, "classes")).classes
 
         def learn(old: Fitted | None) -> Fitted:
-            new = self._start(rows) if old is None else self._continue(old, rows)
+            new = self._start_stream(rows) if old is None else self._continue(old, rows)
             new = replace(new, statistics=declare(new.statistics, old, declared))
             self._check(new, complete=False)
             return new
@@ -87,11 +91,8 @@ class TableModel(Learner):
         def unlearn(old: Fitted | None) -> Fitted | None:
             if old is None:
                 raise self._not_fitted()
-            if (less := self._gather(old.schema, old.recipe, rows)) is None:
-                return old
-            with self._naming_columns(old.schema, old.recipe):
-                left = old.statistics.minus(less)
-            return replace(old, statistics=left) if len(left.classes) else None
+            new = self._without(old, rows)
+            return new if len(new.statistics.classes) else None
 
         self._update(unlearn)
         return self
@@ -137,14 +138,23 @@ class TableModel(Learner):
             )
         recipe = self._recipe(rows)
         if (statistics := self._gather(schema, recipe, rows)) is None:
-            raise ValueError("sample_weight is zero for every row, so there is nothing to learn.")
+            raise nothing_to_learn()
         return Fitted(schema, recipe, statistics)
+
+    def _start_stream(self, rows: Rows) -> Fitted:
+        return self._start(rows)
 
     def _continue(self, old: Fitted, rows: Rows) -> Fitted:
         if (more := self._gather(old.schema, old.recipe, rows)) is None:
             return old
         with self._naming_columns(old.schema, old.recipe):
             return replace(old, statistics=old.statistics.plus(more))
+
+    def _without(self, old: Fitted, rows: Rows) -> Fitted:
+        if (less := self._gather(old.schema, old.recipe, rows)) is None:
+            return old
+        with self._naming_columns(old.schema, old.recipe):
+            return replace(old, statistics=old.statistics.minus(less))
 
     def _gather(self, schema: Schema, recipe: Any, rows: Rows) -> Statistics | None:
         table, count = schema.match(rows.table, self._name), partial(self._count, recipe)
@@ -157,15 +167,16 @@ class TableModel(Learner):
             raise ValueError(
                 f"Cannot merge models that count differently: {own.recipe!r} and {other.recipe!r}."
             )
-        if own.schema.width != other.schema.width:
-            raise ValueError(
-                f"Cannot merge models of {own.schema.width} and {other.schema.width} columns."
-            )
-        order = own.schema.positions_in(other.schema.width, other.schema.names, self._name)
+        order = self._matching_columns(own.schema, other.schema)
         if order is None:
             return other.statistics
         parts = tuple(part.for_columns(np.array(order)) for part in other.statistics.parts)
         return replace(other.statistics, parts=parts)
+
+    def _matching_columns(self, own: Schema, other: Schema) -> list[int] | None:
+        if own.width != other.width:
+            raise ValueError(f"Cannot merge models of {own.width} and {other.width} columns.")
+        return own.positions_in(other.width, other.names, self._name)
 
     def _input_column(self, recipe: Any, part: int, column: int) -> int:
         """Which column of the input a part's column is."""
