@@ -56,11 +56,19 @@ def as_text(view: View, width: int) -> str:
 
 
 def as_html(view: View) -> str:
+    first = _matrix_table(view) if len(view.labels) <= MAX_SHOWN_CLASSES else _error_table(view)
+    return tables_as_html([first, _class_table(view), _overall_table(view)])
+
+
+def tables_as_text(tables: list[Table]) -> str:
+    return "\n\n".join("\n".join(_aligned(table)) for table in tables)
+
+
+def tables_as_html(tables: list[Table]) -> str:
     from html import escape
 
-    first = _matrix_table(view) if len(view.labels) <= MAX_SHOWN_CLASSES else _error_table(view)
     parts = []
-    for table in (first, _class_table(view), _overall_table(view)):
+    for table in tables:
         parts.append('<table style="margin-bottom:1em">')
         parts.append(f'<caption style="text-align:left">{escape(table.caption)}</caption>')
         for number, row in enumerate(table.rows):
