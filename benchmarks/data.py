@@ -5,7 +5,10 @@ from scipy import sparse
 
 
 def labels(rng, rows, classes):
-    return rng.permutation(np.arange(rows) % classes)
+    """Equal classes in random order. They first appear in order, which is how mlpack sorts them."""
+    y = np.arange(rows) % classes
+    rng.shuffle(y[classes:])
+    return y
 
 
 def measurements(rows, columns, classes):
