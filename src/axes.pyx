@@ -64,9 +64,3 @@ cdef class Axes:
 
     def __dealloc__(self):
         free(self.axes)
-
-    def unknown(self):
-        """Each column's slot for unknown values."""
-        cdef Py_ssize_t j
-        return np.array(
-            [self.axes[j].start + self.axes[j].size + 1 for j in range(self.count)], np.intp)

@@ -114,8 +114,8 @@ cdef void load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t fi
             memset(tile + j * CNB_TILE + whole_vectors(rows) - CNB_WIDEST, 0, CNB_WIDEST * 8)
     if row_major(cells) and (columns == NULL or columns[first + count - 1] == left + count - 1):
         strip = strip_of(cells, left)
-        kernels.transpose(
-            strip.type, strip.data + row * strip.step, strip.step, rows, count, tile, CNB_TILE)
+        kernels.transpose(strip.type, strip.data + row * strip.step, strip.step, rows, count,
+                          CNB_TILE * strip.step, tile, CNB_TILE)
         return
     for j in range(count):
         strip = strip_of(cells, first + j if columns == NULL else columns[first + j])
@@ -133,7 +133,7 @@ cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t 
     cdef Strip strip = strip_of(cells, first)
     if not row_major(cells):
         load_tile(cells, NULL, first, count, row, rows, spare)
-        kernels.transpose(CNB_F64, <const char*>spare, CNB_TILE * 8, count, rows, by_row, count)
+        kernels.transpose(CNB_F64, <const char*>spare, CNB_TILE * 8, count, rows, 0, by_row, count)
     elif strip.step == count * size:
         kernels.convert(strip.type, strip.data + row * strip.step, size, rows * count, by_row)
     else:

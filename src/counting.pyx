@@ -3,14 +3,12 @@
 Labels are class numbers within the statistics' first axis; `weights` may be None.
 """
 
-from libc.float cimport DBL_MAX
 from libc.math cimport NAN, isfinite
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from cnb._core.axes cimport Axes
-from cnb._core.cells cimport Cells, Matrix, load_rows, load_tile
+from cnb._core.cells cimport Cells, Matrix, load_rows
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_MISSING, CNB_MOMENT_FIELDS, CNB_REFUSED, CNB_SHIFT, CNB_SQUARES,
     CNB_SUM, CNB_TILE, CNB_TOTAL, CNB_TOTAL_FIELDS, CNB_WEIGHT, CNB_WIDEST, aligned,
@@ -173,55 +171,6 @@ def add_totals(Matrix matrix not None, const int32_t[::1] labels, const double[:
             first += job.width
     free(job.memory)
     return not found & CNB_REFUSED
-
-
-def add_tallies(Matrix matrix not None, const int32_t[::1] labels, const double[::1] weights,
-                double[:, ::1] tallies, Axes axes not None, Py_ssize_t first_axis):
-    """`tallies` is by class and slot. The matrix's columns are the axes from `first_axis` on."""
-    cdef double[CNB_CHUNK * CNB_TILE + CNB_WIDEST] memory
-    cdef int32_t[CNB_CHUNK * CNB_TILE] slots
-    cdef double* tile = aligned(memory)
-    cdef double* own
-    cdef double weight
-    cdef cnb_rule rule = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
-    cdef const Cells* cells = &matrix.cells
-    cdef Py_ssize_t row, first = 0
-    cdef int rows, count, r, j, found = 0
-    cdef bint weighted = weights is not None
-    if (labels.shape[0] != cells.rows or (weighted and weights.shape[0] != cells.rows)
-            or tallies.shape[1] != axes.slots or not 0 <= first_axis <= axes.count - cells.columns):
-        raise ValueError("The tallies do not fit the matrix.")
-    with nogil:
-        while first < cells.columns:
-            count, row = min(CNB_CHUNK, cells.columns - first), 0
-            while row < cells.rows:
-                rows = min(CNB_TILE, cells.rows - row)
-                load_tile(cells, NULL, first, count, row, rows, tile)
-                found |= kernels.inspect(tile, count, rows, &rule)
-                for j in range(count):
-                    kernels.locate(tile + j * CNB_TILE, rows, axes.axes + first_axis + first + j,
-                                   slots + j * CNB_TILE)
-                for r in range(rows):
-                    own = &tallies[labels[row + r], 0]
-                    weight = weights[row + r] if weighted else 1.0
-                    for j in range(count):
-                        own[slots[j * CNB_TILE + r]] += weight
-                row += CNB_TILE
-            first += CNB_CHUNK
-    return not found & CNB_REFUSED
-
-
-def add_codes(const int32_t[::1] codes, const int32_t[::1] labels, const double[::1] weights,
-              double[:, ::1] tallies):
-    """Adds one column of category numbers to `tallies`, by class and number; -1 is missing."""
-    cdef Py_ssize_t row
-    cdef bint weighted = weights is not None
-    if labels.shape[0] != codes.shape[0] or (weighted and weights.shape[0] != codes.shape[0]):
-        raise ValueError("There must be one label and one weight per row.")
-    with nogil:
-        for row in range(codes.shape[0]):
-            if 0 <= codes[row] < tallies.shape[1]:
-                tallies[labels[row], codes[row]] += weights[row] if weighted else 1.0
 
 
 def class_weights(const int32_t[::1] labels, const double[::1] weights, Py_ssize_t classes):

@@ -122,7 +122,7 @@ cdef bint sum_terms(const Model* model, const Query* query, Py_ssize_t row, int 
                         model, query.entries, row + r, work.touchy, work.by_row + r * width):
                     return False
         kernels.transpose(CNB_F64, <const char*>work.by_row, width * sizeof(double), padded,
-                          width, work.scores, CNB_TILE)
+                          width, 0, work.scores, CNB_TILE)
     else:
         memset(work.scores, 0, model.classes * CNB_TILE * sizeof(double))
     if query.cells != NULL and not add_dense(model, query.cells, False, row, rows, work):
@@ -186,7 +186,7 @@ cdef bint finish(const Model* model, const Query* query, Output output, Py_ssize
         elif output != JOINT:
             kernels.log_softmax(scores, classes, rows, top)
         kernels.transpose(CNB_F64, <const char*>scores, CNB_TILE * sizeof(double), classes, rows,
-                          <double*>out + row * classes, classes)
+                          0, <double*>out + row * classes, classes)
     return True
 
 

@@ -17,7 +17,7 @@ cdef bint add_linear(const Model* model, const Entries* entries, Py_ssize_t star
     cdef const Group* group = model.groups
     cdef const double* values
     cdef const int32_t* columns = narrowed
-    cdef Py_ssize_t count, i
+    cdef Py_ssize_t count, readable, i
     cdef double x, threshold = group.rule.threshold
     while start < stop:
         count = min(RUN, stop - start)
@@ -30,9 +30,11 @@ cdef bint add_linear(const Model* model, const Entries* entries, Py_ssize_t star
         if entries.wide_indices:
             for i in range(count):
                 narrowed[i] = column_of(entries, start + i)
+            readable = count
         else:
+            readable = row_start(entries, entries.rows) - start
             columns = <const int32_t*>entries.indices + start
-        if not kernels.sparse(columns, values, count, model.columns, group.rule.highest,
+        if not kernels.sparse(columns, values, count, readable, model.columns, group.rule.highest,
                               group.factor, model.width, scores):
             return False
         start += count

@@ -1,4 +1,3 @@
-from cnb._core.axes import Axes
 from cnb._core.cells import Matrix
 from cnb.arrays import Codes, Floats
 
@@ -11,13 +10,4 @@ def add_totals(
     totals: Floats,
     allowed: tuple[float, float, float],
 ) -> bool: ...
-def add_tallies(
-    matrix: Matrix,
-    labels: Codes,
-    weights: Floats | None,
-    tallies: Floats,
-    axes: Axes,
-    first_axis: int,
-) -> bool: ...
-def add_codes(codes: Codes, labels: Codes, weights: Floats | None, tallies: Floats) -> None: ...
 def class_weights(labels: Codes, weights: Floats | None, classes: int) -> Floats: ...

@@ -34,8 +34,8 @@ cdef extern from "simd/kernels.h" nogil:
     ctypedef struct cnb_kernels:
         const char* name
         void (*convert)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, double*) nogil
-        void (*transpose)(
-            cnb_type, const char*, ptrdiff_t, ptrdiff_t, ptrdiff_t, double*, ptrdiff_t) nogil
+        void (*transpose)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+                          double*, ptrdiff_t) nogil
         int (*inspect)(double*, int, int, const cnb_rule*) nogil
         void (*mark_present)(const double*, int, int, double*) nogil
         void (*locate)(const double*, int, const cnb_axis*, int32_t*) nogil
@@ -45,8 +45,8 @@ cdef extern from "simd/kernels.h" nogil:
         void (*linear)(
             const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
-        int (*sparse)(const int32_t*, const double*, ptrdiff_t, uint32_t, double, const double*,
-                      ptrdiff_t, double*) nogil
+        int (*sparse)(const int32_t*, const double*, ptrdiff_t, ptrdiff_t, uint32_t, double,
+                      const double*, ptrdiff_t, double*) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil
         void (*softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*log_softmax)(double*, ptrdiff_t, int, const double*) nogil

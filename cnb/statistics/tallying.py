@@ -1,13 +1,13 @@
 """Counts rows into categories or bins."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 
 from cnb import limits
-from cnb._core import counting
+from cnb._core import tallying
 from cnb._core.axes import Axes
 from cnb.arrays import Floats
 from cnb.inputs.categories import NUMERIC_KINDS, code_categories, in_order
@@ -57,7 +57,7 @@ def _count_slots(batch: Batch, axes: Axes) -> Floats:
     limits.check_table(len(batch.class_count), axes.slots, "categories")
     blocks = batch.add_dense(
         (len(batch.class_count), axes.slots),
-        lambda cells, labels, weights, sums, columns: counting.add_tallies(
+        lambda cells, labels, weights, sums, columns: tallying.add_tallies(
             cells, labels, weights, sums, axes, columns.start
         ),
     )
@@ -75,29 +75,31 @@ def _count_small_codes(batch: Batch) -> dict[int, ColumnTally]:
     table = batch.table
     if table.rows < 4 * HEAD_ROWS:
         return {}
-    guesses: dict[int, Sequence[Any]] = {}
     head = table.slice(0, HEAD_ROWS)
-    for index in range(table.width):
-        column = head.column(index)
-        if column.kind == "boolean":
-            guesses[index] = (False, True)
-        elif column.kind in NUMERIC_KINDS:
-            values = column.numbers()
-            least, most = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-            if least >= -1 and most <= LARGEST_CODE and least.is_integer() and most.is_integer():
-                guesses[index] = range(min(int(least), 0), int(1.25 * most) + 2)
-    if not guesses:
+    numeric = [index for index in range(table.width) if head.kind(index) in NUMERIC_KINDS]
+    if not numeric:
         return {}
-    axes = axes_of([np.array(keys, np.float64) for keys in guesses.values()], binned=False)
-    slots = _count_slots(
-        batch if len(guesses) == table.width else batch.columns(list(guesses)), axes
-    )
-    counts, wrong = slots.take(axes.known, axis=1), slots[:, axes.unknown()].sum(axis=0)
-    bounds = pairwise(starts_of([len(keys) for keys in guesses.values()]).tolist())
+    values = np.array([head.column(index).numbers() for index in numeric], np.float64)
+    with np.errstate(invalid="ignore"):
+        odd = (values < -1) | (values > LARGEST_CODE) | (values % 1 > 0)
+    small = ~odd.any(axis=1)
+    columns = list(compress(numeric, small.tolist()))
+    if not columns:
+        return {}
+    # One range for all the columns, with room for codes that the first rows lack.
+    codes = range(-1, int(1.25 * np.fmax.reduce(values[small], axis=None, initial=1)) + 1)
+    classes = len(batch.class_count)
+    if classes * len(codes) > table.rows:
+        return {}
+    axes = axes_of([np.array(codes, np.float64)] * len(columns), binned=False)
+    slots = _count_slots(batch if len(columns) == table.width else batch.columns(columns), axes)
+    by_column = slots.reshape(classes, len(columns), len(codes) + 2).transpose(1, 0, 2)
     return {
-        index: (keys, counts[:, start:stop])
-        for (index, keys), (start, stop), failed in zip(guesses.items(), bounds, wrong, strict=True)
-        if not failed
+        index: ((False, True), counts[:, 1:3])
+        if head.kind(index) == "boolean"
+        else (codes, counts[:, :-2])
+        for index, counts in zip(columns, by_column, strict=True)
+        if not counts[:, -1].any()
     }
 
 
@@ -105,7 +107,7 @@ def _count_values(batch: Batch, index: int) -> ColumnTally:
     codes, values = code_categories(batch.table.column(index))
     limits.check_table(len(batch.class_count), len(values), "categories")
     counts = np.zeros((len(batch.class_count), len(values)))
-    counting.add_codes(codes, batch.labels, batch.weights, counts)
+    tallying.add_codes(codes, batch.labels, batch.weights, counts)
     levels = in_order(values)
     code_of = {value: code for code, value in enumerate(values)}
     return levels, counts[:, [code_of[value] for value in levels]]
@@ -126,7 +128,7 @@ def _count_sparse(batch: Batch, table: SparseTable) -> Tallies:
 
     counts = np.zeros((classes, len(pairs)))
     weights = None if batch.weights is None else batch.weights[rows]
-    counting.add_codes(slots[width:].astype(np.int32), batch.labels[rows], weights, counts)
+    tallying.add_codes(slots[width:].astype(np.int32), batch.labels[rows], weights, counts)
     starts = np.searchsorted(pairs, np.arange(width + 1) * len(distinct))
     taken = np.add.reduceat(counts, starts[:-1], axis=1)
     everything = np.broadcast_to(batch.class_count[:, None], taken.shape)

@@ -52,7 +52,7 @@ typedef struct {
 
     void (*convert)(cnb_type, const char *from, ptrdiff_t step, ptrdiff_t count, double *to);
     void (*transpose)(cnb_type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
-                      ptrdiff_t length, double *to, ptrdiff_t to_stride);
+                      ptrdiff_t length, ptrdiff_t ahead, double *to, ptrdiff_t to_stride);
     int (*inspect)(double *tile, int columns, int rows, const cnb_rule *);
     void (*mark_present)(const double *tile, int columns, int rows, double *present);
     void (*locate)(const double *column, int rows, const cnb_axis *, int32_t *slots);
@@ -65,8 +65,8 @@ typedef struct {
                    ptrdiff_t width, ptrdiff_t classes, double *scores);
     void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
                    ptrdiff_t width, double *by_row);
-    int (*sparse)(const int32_t *columns, const double *values, ptrdiff_t count, uint32_t limit,
-                  double highest, const double *table, ptrdiff_t width, double *row);
+    int (*sparse)(const int32_t *columns, const double *values, ptrdiff_t count, ptrdiff_t readable,
+                  uint32_t limit, double highest, const double *table, ptrdiff_t width, double *row);
 
     uint32_t (*rank)(const double *scores, ptrdiff_t classes, int rows, double *top,
                      int32_t *winner);

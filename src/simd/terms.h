@@ -113,11 +113,15 @@ static void lookup(const int32_t *slots, int columns, int rows, const double *ta
         lookup_narrow(4, slots, columns, rows, table, by_row);
     } else {
         int r = 0;
+        for (; width == 8 && r + 4 <= rows; r += 4) /* a constant width saves a multiplication */
+            lookup_wide(4, slots + r, columns, table, 8, by_row + r * 8);
         for (; r + 4 <= rows; r += 4)
             lookup_wide(4, slots + r, columns, table, width, by_row + r * width);
         for (; r < rows; r++) lookup_wide(1, slots + r, columns, table, width, by_row + r * width);
     }
 }
+
+enum { LOOK_AHEAD = 32 }; /* entries; a large table's lines are far from the core */
 
 /* Runs `add` for each entry that is not zero; leaves the function if one is out of the ordinary. */
 #define FOR_ENTRIES(add)                                                \
@@ -129,22 +133,26 @@ static void lookup(const int32_t *slots, int columns, int rows, const double *ta
             return 0;                                                   \
         }                                                               \
         const double *line = table + (ptrdiff_t)columns[i] * width;     \
+        if (i + LOOK_AHEAD < readable)                                  \
+            cnb_prefetch_bytes(table, (uint32_t)columns[i + LOOK_AHEAD] * width * 8, classes * 8); \
         add;                                                            \
     }
 
-CNB_INLINE int sparse_narrow(const int32_t *columns, const double *values, ptrdiff_t count,
-                             uint32_t limit, double highest, const double *table, int width,
-                             double *row)
+#define ENTRY_PARAMETERS                                                                   \
+    const int32_t *columns, const double *values, ptrdiff_t count, ptrdiff_t readable,     \
+    uint32_t limit, double highest, const double *table, ptrdiff_t width, double *row
+#define ENTRIES_FROM(k) columns, values, count, readable, limit, highest, table + k, width, row + k
+
+CNB_INLINE int sparse_narrow(int classes, ENTRY_PARAMETERS)
 {
     double sums[4] = {0};
-    FOR_ENTRIES(for (int k = 0; k < width; k++) sums[k] += x * line[k])
-    for (int k = 0; k < width; k++) row[k] += sums[k];
+    width = classes;
+    FOR_ENTRIES(for (int k = 0; k < classes; k++) sums[k] += x * line[k])
+    for (int k = 0; k < classes; k++) row[k] += sums[k];
     return 1;
 }
 
-CNB_INLINE int sparse_wide(int classes, const int32_t *columns, const double *values,
-                           ptrdiff_t count, uint32_t limit, double highest, const double *table,
-                           ptrdiff_t width, double *row)
+CNB_INLINE int sparse_wide(int classes, ENTRY_PARAMETERS)
 {
     vec sums[24 / LANES];
     for (int v = 0; v < classes / LANES; v++) sums[v] = v_load(row + v * LANES);
@@ -154,17 +162,16 @@ CNB_INLINE int sparse_wide(int classes, const int32_t *columns, const double *va
     return 1;
 }
 
-/* row += value * table[column] over one row's entries. Returns 0, with `row` spoilt, on meeting a
- * column outside 0..limit-1 or a value that is not within 0..highest. */
-static int sparse(const int32_t *columns, const double *values, ptrdiff_t count, uint32_t limit,
-                  double highest, const double *table, ptrdiff_t width, double *row)
+/* row += value * table[column] over `count` entries; `readable` columns may be looked at. Returns
+ * 0, with `row` spoilt, on a column outside 0..limit-1 or a value not within 0..highest. */
+static int sparse(ENTRY_PARAMETERS)
 {
-    if (width == 2) return sparse_narrow(columns, values, count, limit, highest, table, 2, row);
-    if (width == 4) return sparse_narrow(columns, values, count, limit, highest, table, 4, row);
-    for (ptrdiff_t k = 0; k < width; k += 24) {
-#define SPARSE_WIDE(n) sparse_wide(n, columns, values, count, limit, highest, table + k, width, row + k)
-        if (!(width - k == 8 ? SPARSE_WIDE(8) : width - k == 16 ? SPARSE_WIDE(16) : SPARSE_WIDE(24)))
-            return 0;
-    }
-    return 1;
+    if (width == 2) return sparse_narrow(2, ENTRIES_FROM(0));
+    if (width == 4) return sparse_narrow(4, ENTRIES_FROM(0));
+    int fine = 1;
+    for (ptrdiff_t k = 0; fine && k < width; k += 24)
+        fine = width - k == 8    ? sparse_wide(8, ENTRIES_FROM(k))
+               : width - k == 16 ? sparse_wide(16, ENTRIES_FROM(k))
+                                 : sparse_wide(24, ENTRIES_FROM(k));
+    return fine;
 }

@@ -30,7 +30,7 @@ static void convert(cnb_type type, const char *from, ptrdiff_t step, ptrdiff_t c
 }
 
 CNB_INLINE void transpose_as(cnb_type type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
-                             ptrdiff_t length, double *to, ptrdiff_t to_stride)
+                             ptrdiff_t length, ptrdiff_t ahead, double *to, ptrdiff_t to_stride)
 {
     /* The last square in each direction overlaps the one before it, so there is no tail. */
     for (ptrdiff_t next_line = 0; next_line < lines; next_line += LANES) {
@@ -38,26 +38,31 @@ CNB_INLINE void transpose_as(cnb_type type, const char *from, ptrdiff_t line_ste
         for (ptrdiff_t next = 0; next < length; next += LANES) {
             ptrdiff_t at = next + LANES <= length ? next : length - LANES;
             vec square[LANES];
-            for (int i = 0; i < LANES; i++)
+            for (int i = 0; i < LANES; i++) {
                 square[i] = v_load_as(type, from + (line + i) * line_step, at);
+                if (ahead && next % CNB_WIDEST == 0)
+                    cnb_prefetch_bytes(from + (line + i) * line_step,
+                                       ahead + at * (type == CNB_F32 ? 4 : 8), 1);
+            }
             v_transpose(square);
             for (int i = 0; i < LANES; i++) v_store(to + (at + i) * to_stride + line, square[i]);
         }
     }
 }
 
-/* to[i * to_stride + line] = item i of that line, whose items are contiguous. */
+/* to[i * to_stride + line] = item i of that line, whose items are contiguous. Unless `ahead` is
+ * 0, the same shape that many bytes on is fetched, to arrive while this one is worked on. */
 static void transpose(cnb_type type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
-                      ptrdiff_t length, double *to, ptrdiff_t to_stride)
+                      ptrdiff_t length, ptrdiff_t ahead, double *to, ptrdiff_t to_stride)
 {
     static const int sizes[] = {8, 4, 8, 4, 2, 1, 8, 4, 2, 1, 1};
     int squares = lines >= LANES && length >= LANES;
     if (squares && type == CNB_F64)
-        transpose_as(CNB_F64, from, line_step, lines, length, to, to_stride);
+        transpose_as(CNB_F64, from, line_step, lines, length, ahead, to, to_stride);
     else if (squares && type == CNB_F32)
-        transpose_as(CNB_F32, from, line_step, lines, length, to, to_stride);
+        transpose_as(CNB_F32, from, line_step, lines, length, ahead, to, to_stride);
     else if (squares && type == CNB_I64)
-        transpose_as(CNB_I64, from, line_step, lines, length, to, to_stride);
+        transpose_as(CNB_I64, from, line_step, lines, length, ahead, to, to_stride);
     else if (type == CNB_F64 && lines < length)
         for (ptrdiff_t line = 0; line < lines; line++)
             for (ptrdiff_t i = 0; i < length; i++)
