@@ -18,6 +18,7 @@ from cnb.metrics.ranking import (
 )
 from cnb.models.bernoulli import BernoulliNB
 from cnb.models.categorical import CategoricalNB
+from cnb.models.explanation import Explanation
 from cnb.models.gaussian import GaussianNB
 from cnb.models.multinomial import ComplementNB, MultinomialNB
 from cnb.models.poisson import PoissonNB
@@ -28,6 +29,7 @@ __all__ = [
     "ComplementNB",
     "ConfusionMatrix",
     "DataConversionWarning",
+    "Explanation",
     "GaussianNB",
     "MultinomialNB",
     "NotFittedError",

@@ -18,3 +18,11 @@ def check_table(classes: int, lines: int, of_what: str) -> None:
             f"{classes:,} classes by {lines:,} {of_what} would make a table of more than "
             f"{MAX_TABLE_CELLS:,} cells, which is the limit."
         )
+
+
+def check_explanation(rows: int, columns: int, classes: int) -> None:
+    if rows * columns * (1 if classes == 2 else classes) > MAX_TABLE_CELLS:
+        raise ValueError(
+            f"Explaining {rows:,} rows of {columns:,} columns for {classes:,} classes would take "
+            f"more than {MAX_TABLE_CELLS:,} numbers, which is the limit. Pass fewer rows at a time."
+        )

@@ -6,7 +6,7 @@ Classes are compared term by term, so whatever two of them share cancels exactly
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, copysign, fabs, isinf, isnan, ldexp
 
-from cnb._core.terms cimport LINEAR, LOOKUP, QUADRATIC, Group, read_as, slot_of
+from cnb._core.terms cimport LINEAR, LOOKUP, QUADRATIC, read_as, slot_of
 
 
 cdef struct Lead:
@@ -31,37 +31,54 @@ cdef inline const double* line_for(const Model* model, const Group* group, Py_ss
     return group.factor + index * model.width
 
 
+cdef void add_lead(Lead* lead, const Model* model, const Group* group, Py_ssize_t index, double x,
+                   Py_ssize_t k, Py_ssize_t rival) noexcept nogil:
+    cdef Py_ssize_t line = index * model.width
+    cdef const double* factor
+    cdef const double* mean
+    if isnan(x):
+        return
+    x = read_as(group, x)
+    factor = line_for(model, group, index, x)
+    if group.base != NULL:
+        lead.plain += group.base[line + k] - group.base[line + rival]
+    if group.kind == QUADRATIC:
+        mean = group.mean + line
+        # A difference of squares, as (z_rival - z_k) * (z_rival + z_k).
+        add_product(lead, z_difference(x, mean[rival], factor[rival], mean[k], factor[k]),
+                    (x - mean[rival]) * factor[rival] + (x - mean[k]) * factor[k])
+    elif group.kind == LOOKUP or x != 0:
+        if isinf(factor[k]) or isinf(factor[rival]):
+            lead.plain += factor[k] - factor[rival]
+        else:
+            add_product(lead, x if group.kind == LINEAR else 1, factor[k] - factor[rival])
+
+
+cdef inline double total(Lead lead) noexcept nogil:
+    return copysign(1e290, lead.huge) if lead.huge != 0 else lead.plain
+
+
+cdef double log_odds_of_cell(const Model* model, const Group* group, Py_ssize_t index,
+                             double x) noexcept nogil:
+    """One cell's term for the second class less that for the first."""
+    cdef Lead lead = Lead(0, 0)
+    add_lead(&lead, model, group, index, x, 1, 0)
+    return total(lead)
+
+
 cdef double lead_over(const Model* model, const double* row, const double* extra, Py_ssize_t k,
                       Py_ssize_t rival) noexcept nogil:
     """The score of class `k` less that of `rival`; neither may have an infinite term."""
     cdef Lead lead = Lead(model.bias[k] - model.bias[rival], 0)
     cdef const Group* group
-    cdef const double* factor
-    cdef const double* mean
-    cdef Py_ssize_t number, index, line
-    cdef double x
+    cdef Py_ssize_t number, index
     if extra != NULL:
         lead.plain += extra[k] - extra[rival]
     for number in range(model.group_count):
         group = model.groups + number
         for index in range(group.count):
-            x, line = row[group.columns[index]], index * model.width
-            if isnan(x):
-                continue
-            x = read_as(group, x)
-            factor = line_for(model, group, index, x)
-            if group.base != NULL:
-                lead.plain += group.base[line + k] - group.base[line + rival]
-            if group.kind == QUADRATIC:
-                mean = group.mean + line
-                # A difference of squares, as (z_rival - z_k) * (z_rival + z_k).
-                add_product(
-                    &lead,
-                    z_difference(x, mean[rival], factor[rival], mean[k], factor[k]),
-                    (x - mean[rival]) * factor[rival] + (x - mean[k]) * factor[k])
-            else:
-                add_product(&lead, x if group.kind == LINEAR else 1, factor[k] - factor[rival])
-    return copysign(1e290, lead.huge) if lead.huge != 0 else lead.plain
+            add_lead(&lead, model, group, index, row[group.columns[index]], k, rival)
+    return total(lead)
 
 
 cdef inline double z_difference(double x, double mean, double scale, double other_mean,

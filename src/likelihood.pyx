@@ -135,20 +135,25 @@ cdef bint sum_terms(const Model* model, const Query* query, Py_ssize_t row, int 
     return True
 
 
+cdef void read_row(const Query* query, Py_ssize_t row, double* dense) noexcept nogil:
+    cdef Py_ssize_t column
+    cdef Strip strip
+    if query.entries != NULL:
+        spread_row(query.entries, row, dense)
+    else:
+        for column in range(query.cells.columns):
+            strip = strip_of(query.cells, column)
+            kernels.convert(strip.type, strip.data + row * strip.step, 0, 1, dense + column)
+
+
 cdef bint rescore_row(const Model* model, const Query* query, Py_ssize_t row, int lane,
                       Workspace* work) noexcept nogil:
-    cdef Py_ssize_t column, k
-    cdef Strip strip
+    cdef Py_ssize_t k
     if work.far_row == NULL:
         work.far_row = <double*>malloc((model.columns + 1) * sizeof(double))
         if work.far_row == NULL:
             return False
-    if query.entries != NULL:
-        spread_row(query.entries, row, work.far_row)
-    else:
-        for column in range(model.columns):
-            strip = strip_of(query.cells, column)
-            kernels.convert(strip.type, strip.data + row * strip.step, 0, 1, work.far_row + column)
+    read_row(query, row, work.far_row)
     rescore(model, work.far_row,
             query.extra + row * model.classes if query.extra != NULL else NULL, work.line)
     for k in range(model.classes):
@@ -246,6 +251,18 @@ cdef bint score_into(const Model* model, const Query* query, Py_ssize_t rows, Ou
     return status == DONE
 
 
+cdef Py_ssize_t point_at(const Model* model, object matrix, Query* query) except -1:
+    """Makes `query` read a Matrix or a Csr, and returns the number of rows."""
+    query[0] = Query(NULL, NULL, NULL)
+    if isinstance(matrix, Matrix) and (<Matrix>matrix).cells.columns == model.columns:
+        query.cells = &(<Matrix>matrix).cells
+        return query.cells.rows
+    if isinstance(matrix, Csr) and (<Csr>matrix).entries.columns == model.columns:
+        query.entries = &(<Csr>matrix).entries
+        return query.entries.rows
+    raise ValueError("Expected a Matrix or a Csr with the model's columns.")
+
+
 cdef object new_output(const Model* model, Py_ssize_t rows, Output output):
     if output == WINNERS:
         return empty(rows, int32)
@@ -263,19 +280,10 @@ cdef class Scorer(Tables):
 
     def score(self, matrix, Output output, out, const double[:, ::1] extra=None):
         """Fills `out` for a Matrix or a Csr. False on a cell that the model refuses."""
-        cdef Query query = Query(NULL, NULL, NULL)
-        cdef Py_ssize_t rows, columns
-        if isinstance(matrix, Matrix):
-            query.cells = &(<Matrix>matrix).cells
-            rows, columns = query.cells.rows, query.cells.columns
-        elif isinstance(matrix, Csr):
-            query.entries = &(<Csr>matrix).entries
-            rows, columns = query.entries.rows, query.entries.columns
-        else:
-            raise TypeError("Expected a Matrix or a Csr.")
-        if columns != self.model.columns or (extra is not None and (
-                extra.shape[0] != rows or extra.shape[1] != self.model.classes)):
-            raise ValueError("The matrix does not fit the model.")
+        cdef Query query
+        cdef Py_ssize_t rows = point_at(&self.model, matrix, &query)
+        if extra is not None and (extra.shape[0] != rows or extra.shape[1] != self.model.classes):
+            raise ValueError("The extra scores do not fit the rows.")
         if extra is not None and rows:
             query.extra = &extra[0, 0]
         return score_into(&self.model, &query, rows, output, out)

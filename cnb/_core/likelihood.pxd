@@ -25,6 +25,8 @@ cdef struct Query:
 
 cdef Status score_rows(const Model* model, const Query* query, Output output,
                        void* out) noexcept nogil
+cdef Py_ssize_t point_at(const Model* model, object matrix, Query* query) except -1
+cdef void read_row(const Query* query, Py_ssize_t row, double* dense) noexcept nogil
 
 
 cdef class Scorer(Tables):

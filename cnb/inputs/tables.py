@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cnb._core.cells import Csr, Matrix
 from cnb.arrays import Array, Indices
+from cnb.inputs.coding import factorize
 from cnb.inputs.rules import Rule
 from cnb.inputs.storage import ArrayColumn, Column, Kind, Rows, is_native
 from cnb.threads import spans
@@ -40,6 +42,11 @@ class Table(ABC):
     @abstractmethod
     def numbers(self) -> Matrix | Csr:
         """The cells for the compiled core. Call it on at most `block_rows` rows."""
+
+    def cell(self, row: int, index: int) -> Any:
+        """One cell as a Python value, or None if it is missing."""
+        values = factorize(self.slice(row, row + 1).column(index)).values
+        return values[0] if values else None
 
     def kind(self, index: int) -> Kind:
         return self.column(index).kind

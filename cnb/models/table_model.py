@@ -15,6 +15,7 @@ from cnb.inputs.labels import encode_labels, read_labels, read_weights
 from cnb.inputs.reading import Schema, read_table
 from cnb.inputs.storage import Column
 from cnb.inputs.tables import Table
+from cnb.models.explanation import Explanation
 from cnb.models.learner import Fitted, Learner, declare
 from cnb.scoring.scorer import WINNERS, Scorer
 from cnb.statistics.batch import Batch
@@ -96,6 +97,14 @@ class TableModel(Learner):
 
         self._update(unlearn)
         return self
+
+    def explain(self, X: Any) -> Explanation:
+        """What each column adds to each row's score."""
+        fitted = self._state()
+        scorer, table = self._scorer(fitted), fitted.schema.match(read_table(X), self._name)
+        terms = scorer.contributions(table, self.n_jobs)
+        columns = fitted.schema.names or range(fitted.schema.width)
+        return Explanation.of(scorer.classes, columns, scorer.bias, terms, table.cell)
 
     def merge(self, other: Self) -> Self:
         """A new model that has learnt the rows of both. It has this one's parameters."""

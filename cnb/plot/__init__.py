@@ -8,6 +8,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from cnb.plot.curves import precision_recall, reliability, roc
+from cnb.plot.explanation import explanation
 from cnb.plot.features import distributions
 from cnb.plot.heat_maps import correlation, matrix
 from cnb.plot.search import search_curve
@@ -15,6 +16,7 @@ from cnb.plot.search import search_curve
 __all__ = [
     "correlation",
     "distributions",
+    "explanation",
     "matrix",
     "precision_recall",
     "reliability",

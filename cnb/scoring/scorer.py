@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from cnb._core import likelihood
+from cnb import limits
+from cnb._core import contributions, likelihood
 from cnb.arrays import Array, Floats
 from cnb.inputs.categories import NUMERIC_KINDS, Categories
 from cnb.inputs.screening import Screen
@@ -28,8 +29,8 @@ ENCODED_CELLS = 2**19
 class Scorer:
     """A read-only snapshot of a model: score = bias + one term per column (+ `extra`).
 
-    `categories` has the columns whose values are categories, by position. `extra(table)` may give
-    further scores by row and class. Of two classes, the second wins above `cutoff` log-odds.
+    `categories` has the columns whose values are categories, by position. `extra` has those that
+    score themselves, by row and class. Of two classes, the second wins above `cutoff` log-odds.
     `screen` hides the stand-ins for missing cells from the terms.
     """
 
@@ -42,15 +43,17 @@ class Scorer:
         log_prior: Floats,
         cutoff: float = 0.0,
         categories: Mapping[int, Categories] | None = None,
-        extra: Callable[[Table], Floats] | None = None,
+        extra: Mapping[int, Callable[[Column], Floats]] | None = None,
         screen: Screen | None = None,
     ) -> None:
         self.classes, self.width, self.terms = classes, width, terms
         self.bias, self.log_prior, self.cutoff = bias, log_prior, cutoff
-        self.categories, self.extra, self.screen = categories or {}, extra, screen
+        self.categories, self.extra, self.screen = categories or {}, extra or {}, screen
         self.core = likelihood.Scorer(width, terms, bias, log_prior, cutoff)
-        self.reads_numbers = all(column.numeric for column in self.categories.values()) and (
-            screen is None or screen.passes_numbers
+        self.reads_numbers = (
+            all(column.numeric for column in self.categories.values())
+            and (screen is None or screen.passes_numbers)
+            and not extra
         )
 
     def run(self, table: Table, output: int, n_jobs: int | None) -> Array:
@@ -74,10 +77,31 @@ class Scorer:
 
     def score(self, block: Table, output: int, out: Array) -> Array:
         """Fills `out` for one block, on this thread; WINNERS gives class numbers."""
-        extra = None if self.extra is None else self.extra(block)
+        extras = [score(block.column(index)) for index, score in self.extra.items()]
+        extra = np.sum(extras, axis=0) if extras else None
         block = self.encode(block)
         if not self.core.score(block.numbers(), output, out, extra):
             self.refuse(block)
+        return out
+
+    def contributions(self, table: Table, n_jobs: int | None) -> Floats:
+        """Each cell's term, by row, column and class; of two classes, the one log-odds."""
+        classes = len(self.bias)
+        limits.check_explanation(table.rows, self.width, classes)
+        out = np.zeros((table.rows, self.width, 1 if classes == 2 else classes))
+
+        def work(span: tuple[int, int]) -> None:
+            block, part = table.slice(*span), out[span[0] : span[1]]
+            for index, score in self.extra.items():
+                scores = score(block.column(index))
+                part[:, index] = np.diff(scores) if classes == 2 else scores
+            block = self.encode(block)
+            if isinstance(block, SparseTable):
+                block.check_indices()
+            if not contributions.fill(self.core, block.numbers(), part):
+                self.refuse(block)
+
+        run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
         return out
 
     def refuse(self, encoded: Table) -> None:
@@ -123,7 +147,7 @@ class Scorer:
         most = table.block_rows
         if isinstance(table, SparseTable) and self.reads_numbers:
             per_row = 4 * (table.stored.stop - table.stored.start) / table.rows
-        elif self.extra or not self._reads_as_it_is(table):
+        elif not self._reads_as_it_is(table):
             per_row *= 4
             most = min(most, max(ENCODED_CELLS // max(table.width, 1), 1024))
         work = (per_row + 16) * (len(self.bias) + 6)

@@ -82,7 +82,7 @@ def _count_small_codes(batch: Batch) -> dict[int, ColumnTally]:
     values = np.array([head.column(index).numbers() for index in numeric], np.float64)
     with np.errstate(invalid="ignore"):
         odd = (values < -1) | (values > LARGEST_CODE) | (values % 1 > 0)
-    small = ~odd.any(axis=1)
+    small = np.asarray(~odd.any(axis=1))
     columns = list(compress(numeric, small.tolist()))
     if not columns:
         return {}

@@ -1,0 +1,5 @@
+from cnb._core.cells import Csr, Matrix
+from cnb._core.terms import Tables
+from cnb.arrays import Floats
+
+def fill(tables: Tables, matrix: Matrix | Csr, out: Floats) -> bool: ...

@@ -1,0 +1,29 @@
+"""What each column adds to one row's score."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cnb.metrics.wording import label_text
+from cnb.models.explanation import Explanation
+from cnb.plot.canvas import axes_or_new, literal, name_ticks
+
+
+def explanation(
+    explained: Explanation, row: int = 0, *, top: int = 10, ax: Axes | None = None
+) -> Axes:
+    """Bars for and against the row's most probable class, from `model.explain(X)`."""
+    reasons = explained.reasons(row, top)
+    ax = axes_or_new(ax, 6.4, 1.4 + 0.3 * len(reasons.names))
+    reach = 1.2 * np.max(abs(reasons.log_odds), where=np.isfinite(reasons.log_odds), initial=0) or 1
+    lengths = np.nan_to_num(reasons.log_odds, posinf=reach, neginf=-reach)
+    bars = ax.barh(range(len(lengths)), lengths, color=["C0" if x > 0 else "C1" for x in lengths])
+    ax.bar_label(bars, [f"{value:+.3g}" for value in reasons.log_odds], padding=3, size="small")
+    ax.axvline(0, color="0.3", linewidth=0.8)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.2)
+    name_ticks(ax.yaxis, reasons.names)
+    ax.yaxis.set_inverted(True)
+    sides = label_text(reasons.rival), label_text(reasons.favoured)
+    ax.set_xlabel("← for {}      log-odds      for {} →".format(*sides), **literal())
+    ax.set_title(reasons.title, **literal())
+    return ax
