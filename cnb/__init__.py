@@ -11,7 +11,6 @@ from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.probability import brier_score, log_loss, reliability_curve
 from cnb.metrics.ranking import (
     average_precision,
-    best_threshold,
     precision_recall_curve,
     roc_auc,
     roc_curve,
@@ -22,6 +21,10 @@ from cnb.models.explanation import Explanation
 from cnb.models.gaussian import GaussianNB
 from cnb.models.multinomial import ComplementNB, MultinomialNB
 from cnb.models.poisson import PoissonNB
+from cnb.models.threshold import best_threshold
+from cnb.tuning.search import GridSearchCV, RandomizedSearchCV
+from cnb.tuning.splitters import GroupKFold, LeaveOneOut, RepeatedStratifiedKFold, StratifiedKFold
+from cnb.tuning.validation import cross_validate
 
 __all__ = [
     "BernoulliNB",
@@ -31,14 +34,21 @@ __all__ = [
     "DataConversionWarning",
     "Explanation",
     "GaussianNB",
+    "GridSearchCV",
+    "GroupKFold",
+    "LeaveOneOut",
     "MultinomialNB",
     "NotFittedError",
     "PoissonNB",
+    "RandomizedSearchCV",
+    "RepeatedStratifiedKFold",
+    "StratifiedKFold",
     "__version__",
     "average_precision",
     "best_threshold",
     "brier_score",
     "confusion_matrix",
+    "cross_validate",
     "evidence",
     "log_loss",
     "posterior",

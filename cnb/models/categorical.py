@@ -28,6 +28,8 @@ class CategoricalNB(CountModel):
     The other parameters are described in CountModel.
     """
 
+    _AFTER_COUNTING = CountModel._AFTER_COUNTING | {"min_categories"}
+
     def __init__(
         self,
         *,

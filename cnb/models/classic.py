@@ -9,7 +9,9 @@ import numpy as np
 
 from cnb.arrays import Floats
 from cnb.inputs.categories import Categories
-from cnb.models.table_model import Fitted, TableModel
+from cnb.models.table_model import Fitted, Rows, TableModel
+from cnb.models.table_training import AdditiveTraining
+from cnb.models.training import Training
 from cnb.scoring.priors import check_priors, class_priors, log_of
 from cnb.scoring.scorer import Scorer
 from cnb.scoring.smoothing import LEAST_UNFORCED_ALPHA, Smoothing
@@ -42,6 +44,9 @@ class ClassicModel(TableModel):
         self._check_priors()
         if complete or fitted.statistics.declared:
             self._priors(fitted)
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        return AdditiveTraining(Rows.read(X, y, sample_weight))
 
     def _check_priors(self) -> None:
         # As in scikit-learn, `priors` must sum to 1 and `class_prior` may be in proportion.
@@ -77,6 +82,10 @@ class CountModel(ClassicModel):
     feature_prior: that p. None is each value's share over all classes; or "uniform", or given.
     n_jobs: threads; None uses the available cores.
     """
+
+    _AFTER_COUNTING = frozenset(
+        {"alpha", "force_alpha", "fit_prior", "class_prior", "m", "feature_prior"}
+    )
 
     # For a subclass that does not take these.
     force_alpha = True

@@ -1,7 +1,9 @@
 """The ways to ask any model about new rows."""
 
-from abc import ABC, abstractmethod
-from typing import Any
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 from cnb.arrays import Array, Floats
 from cnb.errors import NotFittedError, catchable
@@ -15,7 +17,9 @@ from cnb.inputs.labels import (
     unite_classes,
 )
 from cnb.models.estimator import Estimator
-from cnb.scoring.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, WINNERS
+from cnb.models.threshold import Thresholds
+from cnb.models.training import Training
+from cnb.scoring.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, WINNERS, Scorer
 
 
 def read_only(array: Array) -> Array:
@@ -25,7 +29,12 @@ def read_only(array: Array) -> Array:
     return view
 
 
-class Classifier(Estimator, ABC):
+class Classifier(Estimator, Thresholds):
+    # For searches: the parameters that give, when set on a fitted model, what fitting with them
+    # would; and those that change how the input is read.
+    _AFTER_COUNTING: ClassVar[frozenset[str]] = frozenset()
+    _READING: ClassVar[frozenset[str]] = frozenset()
+
     @abstractmethod
     def _answer(self, X: Any, output: int) -> Array:
         """One of the scorer's outputs for each row, with labels for WINNERS."""
@@ -64,6 +73,21 @@ class Classifier(Estimator, ABC):
         if not len(right) or (by_row is not None and not by_row.any()):
             raise ValueError("There is nothing to score: no row has a weight above zero.")
         return float(right.mean() if by_row is None else by_row[right].sum() / by_row.sum())
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        """The input, read once for all folds, and all candidates that agree on `_READING`."""
+        return Training(X, y, {} if sample_weight is None else {"sample_weight": sample_weight})
+
+    def _variant(self, changes: Mapping[str, Any]) -> Self:
+        """This fitted model, with other values for some of `_AFTER_COUNTING`."""
+        return copy.copy(self).set_params(**changes) if changes else self
+
+    def _stacker(
+        self, variants: Sequence[Mapping[str, Any]]
+    ) -> Callable[[Any, slice], Scorer] | None:
+        """If it pays: a way to make, from a fitted model and a span of the variants, one scorer
+        whose classes are those of each variant in turn."""
+        return None
 
     def _not_fitted(self) -> NotFittedError:
         return catchable(NotFittedError)(

@@ -20,11 +20,15 @@ def defaults_of(kind: type) -> dict[str, Any]:
 class Estimator:
     """Parameters are stored as given, under their own names, and checked when they are used."""
 
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return defaults_of(cls)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in defaults_of(type(self))}
+        return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
-        known = defaults_of(type(self))
+        known = self._defaults()
         for name in params:
             if name not in known:
                 raise ValueError(
@@ -37,8 +41,8 @@ class Estimator:
 
     def __repr__(self) -> str:
         with np.printoptions(threshold=8):
-            shown = {name: repr(value) for name, value in self.get_params().items()}
-        defaults = defaults_of(type(self))
+            shown = {name: repr(value) for name, value in self.get_params(False).items()}
+        defaults = self._defaults()
         changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name])]
         return f"{type(self).__name__}({', '.join(changed)})"
 

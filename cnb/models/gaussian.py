@@ -23,6 +23,8 @@ class GaussianNB(ClassicModel):
     n_jobs: threads; None uses the available cores.
     """
 
+    _AFTER_COUNTING = frozenset({"priors", "var_smoothing"})
+
     def __init__(
         self, *, priors: Any = None, var_smoothing: float | str = "auto", n_jobs: int | None = None
     ) -> None:

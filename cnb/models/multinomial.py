@@ -51,6 +51,8 @@ class ComplementNB(MultinomialNB):
     norm: scales each class's weights to sum to 1. The other parameters are described in CountModel.
     """
 
+    _AFTER_COUNTING = CountModel._AFTER_COUNTING | {"norm"}
+
     def __init__(
         self,
         *,

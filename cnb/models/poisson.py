@@ -21,6 +21,8 @@ class PoissonNB(CountModel):
     parameters are described in CountModel.
     """
 
+    _AFTER_COUNTING = CountModel._AFTER_COUNTING - {"force_alpha", "feature_prior"}
+
     def __init__(
         self,
         *,

@@ -1,7 +1,7 @@
 """Learning and scoring for every model of tables."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +17,8 @@ from cnb.inputs.storage import Column
 from cnb.inputs.tables import Table
 from cnb.models.explanation import Explanation
 from cnb.models.learner import Fitted, Learner, declare
+from cnb.models.table_training import TableTraining
+from cnb.models.training import Training
 from cnb.scoring.scorer import WINNERS, Scorer
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import ColumnError, Part
@@ -132,6 +134,25 @@ class TableModel(Learner):
         if scorer.reads_numbers and (out := scorer.core.score_small(X, output)) is not None:
             return scorer.classes.take(out) if output == WINNERS else out
         return scorer.run(fitted.schema.match(read_table(X), self._name), output, self.n_jobs)
+
+    def _get_cutoff(self) -> float:
+        return self._state().cutoff
+
+    def _set_cutoff(self, cutoff: float) -> None:
+        self._update(lambda old: replace(old or self._state(), cutoff=cutoff))
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        return TableTraining(Rows.read(X, y, sample_weight))
+
+    def _variant(self, changes: Mapping[str, Any]) -> Self:
+        model = self._with(self._state())
+        vars(model).update(changes)
+        model._check(model._state(), complete=True)
+        return model
+
+    def _having(self, schema: Schema, recipe: Any, statistics: Statistics) -> Self:
+        self._fitted = Fitted(schema, recipe, statistics)
+        return self
 
     def _scorer(self, fitted: Fitted) -> Scorer:
         if not fitted.statistics.class_count.any():

@@ -1,0 +1,60 @@
+"""Training on subsets of a table that is read once."""
+
+from typing import TYPE_CHECKING, Any
+
+from cnb import limits
+from cnb._core import counting
+from cnb.arrays import Indices
+from cnb.inputs.labels import checked_weights, encode_labels
+from cnb.inputs.reading import Schema
+from cnb.inputs.tables import Table
+from cnb.models.training import Training
+from cnb.statistics.batch import Batch
+from cnb.statistics.whole import Statistics
+
+if TYPE_CHECKING:
+    from cnb.models.table_model import Rows
+
+
+class TableTraining(Training):
+    """Fits each subset afresh, so that a recipe is learnt from that subset alone."""
+
+    def __init__(self, rows: "Rows") -> None:
+        self.rows = rows
+
+    def queries(self, rows: Indices) -> Table:
+        return self.rows.table.take(rows)
+
+    def fit(self, model: Any, rows: Indices) -> Any:
+        weights = None if self.rows.weights is None else self.rows.weights.take(rows)
+        return model.fit(self.queries(rows), self.rows.labels.take(rows), weights)
+
+
+class AdditiveTraining(TableTraining):
+    """For a model whose recipe depends on its parameters, and not on the rows."""
+
+    additive = True
+
+    def __init__(self, rows: "Rows") -> None:
+        super().__init__(rows)
+        self.schema = Schema.of(rows.table)
+        self.classes, self.codes = encode_labels(rows.labels)
+        limits.check_classes(len(self.classes))
+        self.weights = None if rows.weights is None else checked_weights(rows.weights)
+
+    def count(self, model: Any, rows: Indices | None) -> Statistics:
+        """Of every row for None. It keeps all the classes, so that sums need no lining up."""
+        table, codes, weights = self.rows.table, self.codes, self.weights
+        if rows is not None:
+            table, codes = table.take(rows), codes[rows]
+            weights = None if weights is None else weights[rows]
+        class_count = counting.class_weights(codes, weights, len(self.classes))
+        batch = Batch(table, codes, weights, class_count, model.n_jobs)
+        parts = model._count(model._recipe(self.rows), batch)
+        return Statistics(self.classes, class_count, tuple(parts))
+
+    def finish(self, model: Any, statistics: Statistics) -> Any:
+        if not statistics.class_count.any():
+            raise ValueError("No training row has a weight above zero.")
+        recipe = model._recipe(self.rows)
+        return model._having(self.schema, recipe, statistics.without_empty_classes())

@@ -1,0 +1,1 @@
+"""Cross-validation and parameter search, from statistics that are counted once."""

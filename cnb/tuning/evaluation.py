@@ -1,0 +1,233 @@
+"""Scores every candidate on every split, sharing all the work that they have in common."""
+
+import math
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Floats, Indices
+from cnb.models.training import Training
+from cnb.scoring.scorer import JOINT
+from cnb.threads import spans, thread_count
+from cnb.tuning.answers import Answers, JointAnswers, ModelAnswers, too_far
+from cnb.tuning.candidates import Params, alike, configured, is_native
+from cnb.tuning.folds import fold_models
+from cnb.tuning.labelled import Judge, Labelled
+from cnb.tuning.progress import Progress
+from cnb.tuning.splits import Splits
+
+STACK_CELLS = 2**20  # the most scores, and the most terms, that a stack of candidates may hold
+
+
+@dataclass(frozen=True)
+class Options:
+    """`keep(split, model, answers)` sees each test fold's answers. A split of None stands for all
+    of leave-one-out, and comes with no model, unless `needs_models`."""
+
+    train_scores: bool = False
+    error_score: Any = math.nan
+    n_jobs: int | None = None
+    verbose: int = 0
+    keep: Callable[[int | None, Any, Answers], None] | None = None
+    needs_models: bool = False
+
+
+@dataclass(frozen=True)
+class Family:
+    """Candidates that one fitted `model` serves: each differs from it by its `changes` alone."""
+
+    model: Any
+    members: list[int]
+    changes: list[Params]
+    stacker: Any = None
+
+
+class Evaluation:
+    """`test`, `train` (both by metric) and the times are by candidate and split."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        candidates: Sequence[Params],
+        data: Labelled,
+        scoring: Any,
+        splits: Splits,
+        options: Options,
+    ) -> None:
+        if options.error_score != "raise" and not isinstance(options.error_score, Real):
+            raise ValueError(f"error_score must be 'raise' or a number: {options.error_score!r}.")
+        thread_count(options.n_jobs)
+        self.data, self.splits, self.options = data, splits, options
+        self.judge = Judge(scoring, estimator, data)
+        self.native = is_native(estimator) and set(data.fit_params) <= {"sample_weight"}
+        shape = len(candidates), len(splits)
+        self.test: dict[str, Floats] = defaultdict(lambda: np.full(shape, math.nan))
+        self.train: dict[str, Floats] = defaultdict(lambda: np.full(shape, math.nan))
+        self.fit_time, self.score_time = np.zeros(shape), np.zeros(shape)
+        self.failed = np.zeros(shape, bool)
+        self.first_error: Exception | None = None
+
+        plan = self._plan(estimator, candidates)
+        with Progress(math.prod(shape), bool(options.verbose)) as self.progress:
+            for families in plan:
+                self._run(families)
+        self._report_failures()
+
+    def _plan(self, estimator: Any, candidates: Sequence[Params]) -> list[list[Family]]:
+        """Families, grouped by how they read the input. A wrong name is refused here."""
+        everyone = range(len(candidates))
+        if not self.native:
+            return [[Family(configured(estimator, candidates[c]), [c], [{}]) for c in everyone]]
+        free = estimator._AFTER_COUNTING
+
+        def family(members: list[int]) -> Family:
+            alone = len(members) == 1
+            shared = {n: v for n, v in candidates[members[0]].items() if alone or n not in free}
+            changes = [{n: v for n, v in candidates[c].items() if n not in shared} for c in members]
+            model = configured(estimator, shared)
+            if self.options.n_jobs is not None:
+                model.n_jobs = self.options.n_jobs
+            stacks = not (alone or self.judge.callables)
+            return Family(model, members, changes, model._stacker(changes) if stacks else None)
+
+        return [
+            [family(members) for members in alike(candidates, readers, lambda n: n not in free)]
+            for readers in alike(candidates, everyone, lambda name: name in estimator._READING)
+        ]
+
+    def _run(self, families: list[Family]) -> None:
+        data = self.data
+        training = Training(data.X, data.y, data.fit_params)
+        if self.native:
+            try:
+                weights = data.fit_params.get("sample_weight")
+                training = families[0].model._training(data.X, data.y, weights)
+            except Exception as error:
+                members = [member for family in families for member in family.members]
+                self._fail(members, slice(None), error)
+                return
+        for family in families:
+            numbers = self._leave_one_out(training, family)
+            began = time.perf_counter()
+            for split, fitted in fold_models(training, family.model, self.splits, numbers):
+                counted = time.perf_counter()
+                if isinstance(fitted, Exception):
+                    self._fail(family.members, split, fitted)
+                else:
+                    self._score(training, family, split, fitted)
+                share, done = 1 / len(family.members), time.perf_counter()
+                self.fit_time[family.members, split] = (counted - began) * share
+                self.score_time[family.members, split] = (done - counted) * share
+                began = done
+
+    def _score(self, training: Training, family: Family, split: int, fitted: Any) -> None:
+        sides = [(self.test, self.splits.tests[split])]
+        if self.options.train_scores:
+            sides.append((self.train, self.splits.train(split)))
+        for scores, rows in sides:
+            queries, step = training.queries(rows), int(scores is self.test)
+            for place in self._score_stacks(family, split, fitted, queries, rows, scores):
+                member = [family.members[place]]
+                try:
+                    model = fitted._variant(family.changes[place]) if self.native else fitted
+                    answers = ModelAnswers(self.data.classes, model, queries)
+                    for name, values in self.judge.scores(answers, rows, model).items():
+                        scores[name][member, split] = values
+                    if step and self.options.keep:
+                        self.options.keep(split, model, answers)
+                except Exception as error:
+                    self._fail(member, split, error)
+                else:
+                    self.progress.advance(step)
+
+    def _score_stacks(
+        self,
+        family: Family,
+        split: int,
+        fitted: Any,
+        queries: Any,
+        rows: Indices,
+        scores: dict[str, Floats],
+    ) -> Sequence[int]:
+        """Scores candidates side by side, and returns the places of those left to score alone."""
+        count = len(family.members)
+        if family.stacker is None:
+            return range(count)
+        known = fitted.classes_
+        size = STACK_CELLS // (len(known) * max(len(rows), 4 * fitted.n_features_in_))
+        if size < 4:
+            return range(count)
+        left: list[int] = []
+        for start, stop in spans(count, size):
+            try:
+                joint = family.stacker(fitted, slice(start, stop)).run(
+                    queries, JOINT, fitted.n_jobs
+                )
+            except ValueError:  # alone, each candidate meets its own fault
+                left.extend(range(start, stop))
+                continue
+            joint = joint.reshape(len(rows), stop - start, len(known))
+            answers = JointAnswers(self.data.classes, known, joint)
+            for name, values in self.judge.scores(answers, rows).items():
+                scores[name][family.members[start:stop], split] = values
+            blurred = start + np.flatnonzero(too_far(joint).any(axis=0))
+            left.extend(blurred.tolist())
+            self.progress.advance((stop - start - len(blurred)) * (scores is self.test))
+        return left
+
+    def _leave_one_out(self, training: Training, family: Family) -> Sequence[int]:
+        """Takes the short cut if there is one, and returns the splits that still need a model."""
+        options, everything = self.options, range(len(self.splits))
+        needs_models = self.judge.callables or options.train_scores or options.needs_models
+        if needs_models or not self.splits.leaves_one_out:
+            return everything
+        doubtful = np.zeros(self.data.rows, bool)
+        for member, changes in zip(family.members, family.changes, strict=True):
+            began = time.perf_counter()
+            try:
+                found = training.leave_one_out(configured(family.model, changes))
+            except ValueError:  # a fold may be accepted where the whole is not
+                found = None
+            if found is None:
+                return everything
+            joint, inexact = found
+            doubtful |= inexact | too_far(joint)
+            counted = time.perf_counter()
+            answers = JointAnswers(self.data.classes, self.data.classes, joint[:, None])
+            trial = self.data.trial(answers, slice(None))
+            for name, metric in self.judge.metrics.items():
+                self.test[name][member] = metric.of_rows(trial)
+                if trial.weights is not None:
+                    self.test[name][member, trial.weights == 0] = math.nan
+            if options.keep:
+                options.keep(None, None, answers)
+            self.fit_time[member] = (counted - began) / len(everything)
+            self.score_time[member] = (time.perf_counter() - counted) / len(everything)
+            self.progress.advance(len(everything) - int(np.count_nonzero(doubtful)))
+        return list(np.flatnonzero(doubtful).tolist())
+
+    def _fail(self, members: list[int], split: int | slice, error: Exception) -> None:
+        if self.options.error_score == "raise":
+            raise error
+        self.first_error = self.first_error or error
+        self.progress.advance(int(np.count_nonzero(~self.failed[members, split])))
+        self.failed[members, split] = True
+
+    def _report_failures(self) -> None:
+        if self.first_error is None:
+            return
+        if self.failed.all():
+            raise self.first_error
+        for scores in (*self.test.values(), *self.train.values()):
+            scores[self.failed] = self.options.error_score
+        warnings.warn(
+            f"{np.count_nonzero(self.failed)} of {self.failed.size} fits failed, and score "
+            f"{self.options.error_score}. The first fault: {self.first_error}",
+            stacklevel=4,
+        )
