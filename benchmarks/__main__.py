@@ -9,6 +9,7 @@ SUITES = [
     "classic",
     "confusion",
     "memory",
+    "tuning",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -55,26 +55,27 @@ cdef inline bint zero_to_rounding(double variance, double mean) noexcept nogil:
     return variance < DBL_MIN or sqrt(variance) <= 2 * DBL_EPSILON * fabs(mean)
 
 
-def gaussian_parameters(const double[:, :, :] moments, double share, double[:, ::1] means,
-                        double[:, ::1] variances, uint8_t[::1] varies):
-    """Fills `means` and `variances` by column and class, and returns what was added to all.
+def gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
+                        double[:, ::1] means, double[:, ::1] variances, uint8_t[::1] varies):
+    """Fills `means` and `variances` by column and class, with the classes once for each share.
 
-    That is `share` of the largest column variance, or nothing if `share` is NaN. A column that is
-    constant or empty overall gets `varies` = 0.
+    That share of the largest column variance is added to all, or nothing if it is NaN. Returns the
+    most that was added. A column that is constant or empty overall gets `varies` = 0.
     """
-    cdef Py_ssize_t classes = moments.shape[1], columns = moments.shape[2], j, k
+    cdef Py_ssize_t classes = moments.shape[1], columns = moments.shape[2], j, k, s, at
+    cdef Py_ssize_t stacked = classes * shares.shape[0]
     cdef double[:, ::1] overall = np.zeros((columns, 3))
-    cdef double added = 0, within, floor, spread
-    if (means.shape[0] != columns or means.shape[1] != classes or varies.shape[0] != columns
-            or variances.shape[0] != columns or variances.shape[1] != classes):
+    cdef double widest = 0, most = 0, added, within, floor, spread
+    if (means.shape[0] != columns or means.shape[1] != stacked or varies.shape[0] != columns
+            or variances.shape[0] != columns or variances.shape[1] != stacked or stacked == 0):
         raise ValueError("The table does not fit the moments.")
     with nogil:
         for j in range(columns):
             for k in range(classes):
                 merge_cell(&overall[j, 0], &overall[j, 1], &overall[j, 2],
                            moments[0, k, j], moments[1, k, j], moments[2, k, j])
-            if overall[j, 0] > 0 and not isnan(share):
-                added = max(added, share * (overall[j, 2] / overall[j, 0]))
+            if overall[j, 0] > 0:
+                widest = max(widest, overall[j, 2] / overall[j, 0])
         for j in range(columns):
             spread = overall[j, 2] / overall[j, 0] if overall[j, 0] > 0 else 0
             varies[j] = not zero_to_rounding(spread, overall[j, 1])
@@ -89,8 +90,13 @@ def gaussian_parameters(const double[:, :, :] moments, double share, double[:, :
                     means[j, k] = overall[j, 1] if overall[j, 0] > 0 else NAN
                     variances[j, k] = spread
             floor = max(0.1 * within if within > 0 else 1e-9 * spread, DBL_MIN)
-            for k in range(classes):
-                variances[j, k] += added
-                if varies[j] and zero_to_rounding(variances[j, k], means[j, k]):
-                    variances[j, k] = floor
-    return added
+            # Backwards, since the first share's place holds the unsmoothed variances.
+            for s in range(shares.shape[0] - 1, -1, -1):
+                added = 0 if isnan(shares[s]) else shares[s] * widest
+                most = max(most, added)
+                for k in range(classes):
+                    at = s * classes + k
+                    means[j, at], variances[j, at] = means[j, k], variances[j, k] + added
+                    if varies[j] and zero_to_rounding(variances[j, at], means[j, k]):
+                        variances[j, at] = floor
+    return most

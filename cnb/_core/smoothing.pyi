@@ -4,5 +4,5 @@ def log_shares(
     counts: Floats, starts: Indices, pseudo: Floats, pool_empty: bool, logs: Floats
 ) -> None: ...
 def gaussian_parameters(
-    moments: Floats, share: float, means: Floats, variances: Floats, varies: Array
+    moments: Floats, shares: Floats, means: Floats, variances: Floats, varies: Array
 ) -> float: ...

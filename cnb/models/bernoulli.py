@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from cnb.arrays import Floats
 from cnb.models.classic import CountModel
 from cnb.models.classifier import read_only
 from cnb.models.table_model import Fitted, Rows
 from cnb.scoring.distributions import bernoulli_logs, bernoulli_terms
+from cnb.scoring.left_out import LeftOut, lookup_changes
 from cnb.scoring.terms import Terms
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import Part
@@ -71,6 +74,19 @@ class BernoulliNB(CountModel):
 
     def _terms(self, fitted: Fitted) -> Terms:
         return bernoulli_terms(self._table(fitted), bit_rule(fitted.recipe["binarize"]))
+
+    def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
+        alpha = self._positive_alpha(fitted)
+        if alpha is None or self.binarize is None or rows.batch.weights is not None:
+            return False
+        classes, rule = len(fitted.statistics.classes), bit_rule(self.binarize)
+        counts = fitted.part.totals.transpose(1, 2, 0).reshape(classes, -1)
+        starts = np.arange(0, 2 * len(alpha) + 1, 2)
+        score = self._summing(
+            fitted, rows.batch, lambda table: bernoulli_terms(table.reshape(-1, 2, classes), rule)
+        )
+        rows.lookups(score, lookup_changes(counts, starts, alpha.repeat(2), values_vanish=False))
+        return True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

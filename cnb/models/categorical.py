@@ -12,6 +12,7 @@ from cnb.models.classic import CountModel
 from cnb.models.classifier import read_only
 from cnb.models.table_model import Fitted
 from cnb.scoring.distributions import categorical_logs, categorical_terms
+from cnb.scoring.left_out import LeftOut, lookup_changes
 from cnb.scoring.terms import Terms
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import Part
@@ -121,6 +122,16 @@ class CategoricalNB(CountModel):
 
     def _terms(self, fitted: Fitted) -> Terms:
         return categorical_terms(self._table(fitted), list(self._categories(fitted).values()))
+
+    def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
+        alpha = self._positive_alpha(fitted)
+        if alpha is None or self.min_categories is not None or rows.batch.weights is not None:
+            return False
+        counts, starts = fitted.part.counts, fitted.part.starts
+        columns, pseudo = list(self._categories(fitted).values()), alpha.repeat(np.diff(starts))
+        score = self._summing(fitted, rows.batch, lambda table: categorical_terms(table, columns))
+        rows.lookups(score, lookup_changes(counts, starts, pseudo, values_vanish=True))
+        return True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,20 +2,22 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from cnb.arrays import Floats
+from cnb.arrays import Floats, Mask
 from cnb.inputs.categories import Categories
 from cnb.models.table_model import Fitted, Rows, TableModel
 from cnb.models.table_training import AdditiveTraining
 from cnb.models.training import Training
+from cnb.scoring.left_out import LeftOut
 from cnb.scoring.priors import check_priors, class_priors, log_of
-from cnb.scoring.scorer import Scorer
+from cnb.scoring.scorer import JOINT, Scorer
 from cnb.scoring.smoothing import LEAST_UNFORCED_ALPHA, Smoothing
 from cnb.scoring.terms import Terms
+from cnb.statistics.batch import Batch
 
 
 class ClassicModel(TableModel):
@@ -47,6 +49,19 @@ class ClassicModel(TableModel):
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         return AdditiveTraining(Rows.read(X, y, sample_weight))
+
+    def _leave_one_out(self, batch: Batch) -> tuple[Floats, Mask] | None:
+        """See `Training.leave_one_out`. The batch is all that this model has learnt."""
+        rows = LeftOut(batch, self._answer(batch.table, JOINT))
+        if not self._leave_out(self._state(), rows):
+            return None
+        if self._given_priors()[0] is None:
+            rows.add_to_own(self._bias(rows.class_loss))
+        return rows.joint, rows.inexact
+
+    @abstractmethod
+    def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
+        """Corrects the rows' terms, or returns False if these parameters allow no short cut."""
 
     def _check_priors(self) -> None:
         # As in scikit-learn, `priors` must sum to 1 and `class_prior` may be in proportion.
@@ -126,6 +141,22 @@ class CountModel(ClassicModel):
         return Smoothing.of(
             self.alpha, self.m, self.feature_prior, fitted.schema.width, force_alpha
         )
+
+    def _positive_alpha(self, fitted: Fitted) -> Floats | None:
+        """Each column's alpha, if the smoothing is no more than that and rules nothing out."""
+        smoothing = self._smoothing(fitted)
+        alpha = np.broadcast_to(smoothing.alpha, fitted.schema.width)
+        return alpha if smoothing.m is None and alpha.all() else None
+
+    def _summing(
+        self, fitted: Fitted, batch: Batch, terms_of: Callable[[Floats], Terms]
+    ) -> Callable[[Floats], Floats]:
+        """A function from any table of terms to their sums, by row and class."""
+        classes, width = fitted.statistics.classes, fitted.schema.width
+        zeros, categories = np.zeros(len(classes)), self._categories(fitted)
+        return lambda table: Scorer(
+            classes, width, [terms_of(table)], zeros, zeros, categories=categories
+        ).run(batch.table, JOINT, batch.n_jobs)
 
     def _check(self, fitted: Fitted, complete: bool) -> None:
         super()._check(fitted, complete)

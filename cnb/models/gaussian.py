@@ -1,13 +1,18 @@
 """Naive Bayes for measurements."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from cnb.arrays import Floats
 from cnb.models.classic import ClassicModel
 from cnb.models.classifier import read_only
 from cnb.models.table_model import Fitted
 from cnb.scoring.distributions import Gaussians, variance_share
+from cnb.scoring.left_out import LeftOut
+from cnb.scoring.priors import log_of
+from cnb.scoring.scorer import Scorer
 from cnb.scoring.terms import Terms
 from cnb.statistics.batch import Batch
 from cnb.statistics.moments import count_moments
@@ -62,3 +67,29 @@ class GaussianNB(ClassicModel):
 
     def _terms(self, fitted: Fitted) -> Terms:
         return self._gaussians(fitted).terms()
+
+    def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
+        rows.gaussians(fitted.part, variance_share(self.var_smoothing), self._gaussians(fitted))
+        return True
+
+    def _stacker(
+        self, variants: Sequence[Mapping[str, Any]]
+    ) -> Callable[["GaussianNB", slice], Scorer] | None:
+        try:
+            shares = np.array(
+                [variance_share(own.get("var_smoothing", self.var_smoothing)) for own in variants]
+            )
+        except ValueError:
+            return None
+        given = [own.get("priors", self.priors) for own in variants]
+        _, firsts, which = np.unique([*map(id, given)], return_index=True, return_inverse=True)
+        holders = [GaussianNB(priors=given[first]) for first in firsts]
+
+        def stack(model: GaussianNB, span: slice) -> Scorer:
+            fitted = model._state()
+            priors = np.array([holder._priors(fitted) for holder in holders])
+            bias = log_of(priors)[which[span]].ravel()
+            terms = Gaussians.stacked(fitted.part, shares[span]).terms()
+            return Scorer(np.arange(len(bias)), fitted.schema.width, [terms], bias, bias)
+
+        return stack

@@ -11,6 +11,7 @@ from cnb.models.classic import CountModel, flag
 from cnb.models.classifier import read_only
 from cnb.models.table_model import Fitted
 from cnb.scoring.distributions import complement_weights, count_terms, multinomial_logs
+from cnb.scoring.left_out import LeftOut
 from cnb.scoring.terms import Terms
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import Part
@@ -41,6 +42,12 @@ class MultinomialNB(CountModel):
 
     def _terms(self, fitted: Fitted) -> Terms:
         return count_terms(self._table(fitted))
+
+    def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
+        if (alpha := self._positive_alpha(fitted)) is None:
+            return False
+        rows.multinomial(fitted.part.totals[0] + alpha)
+        return True
 
 
 class ComplementNB(MultinomialNB):
@@ -88,6 +95,12 @@ class ComplementNB(MultinomialNB):
     def _smooth(self, fitted: Fitted) -> Floats:
         norm = flag(self.norm, "norm")
         return complement_weights(fitted.part.totals[0], self._smoothing(fitted), norm)
+
+    def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
+        if (alpha := self._positive_alpha(fitted)) is None or self.norm:
+            return False
+        rows.complement(self.feature_all_ - fitted.part.totals[0] + alpha)
+        return True
 
     def _bias(self, log_prior: Floats) -> Floats:
         return np.where(log_prior == -math.inf, -math.inf, 0.0)

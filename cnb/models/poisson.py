@@ -8,6 +8,7 @@ from cnb.models.classic import CountModel
 from cnb.models.classifier import read_only
 from cnb.models.table_model import Fitted
 from cnb.scoring.distributions import poisson_rates, poisson_terms
+from cnb.scoring.left_out import LeftOut
 from cnb.scoring.terms import Terms
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import Part
@@ -56,3 +57,11 @@ class PoissonNB(CountModel):
 
     def _terms(self, fitted: Fitted) -> Terms:
         return poisson_terms(self._table(fitted))
+
+    def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
+        sums, present = fitted.part.totals
+        has_gaps = (present != fitted.statistics.class_count[:, None]).any()
+        if (alpha := self._positive_alpha(fitted)) is None or has_gaps:
+            return False
+        rows.poisson(sums + alpha)
+        return True

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cnb import limits
 from cnb._core import counting
-from cnb.arrays import Indices
+from cnb.arrays import Codes, Floats, Indices, Mask
 from cnb.inputs.labels import checked_weights, encode_labels
 from cnb.inputs.reading import Schema
 from cnb.inputs.tables import Table
@@ -42,19 +42,29 @@ class AdditiveTraining(TableTraining):
         limits.check_classes(len(self.classes))
         self.weights = None if rows.weights is None else checked_weights(rows.weights)
 
-    def count(self, model: Any, rows: Indices | None) -> Statistics:
-        """Of every row for None. It keeps all the classes, so that sums need no lining up."""
-        table, codes, weights = self.rows.table, self.codes, self.weights
-        if rows is not None:
-            table, codes = table.take(rows), codes[rows]
-            weights = None if weights is None else weights[rows]
-        class_count = counting.class_weights(codes, weights, len(self.classes))
-        batch = Batch(table, codes, weights, class_count, model.n_jobs)
-        parts = model._count(model._recipe(self.rows), batch)
-        return Statistics(self.classes, class_count, tuple(parts))
+    def count(self, model: Any, rows: Indices) -> Statistics:
+        weights = None if self.weights is None else self.weights[rows]
+        return self._count(model, self._batch(model, self.queries(rows), self.codes[rows], weights))
 
     def finish(self, model: Any, statistics: Statistics) -> Any:
         if not statistics.class_count.any():
             raise ValueError("No training row has a weight above zero.")
         recipe = model._recipe(self.rows)
         return model._having(self.schema, recipe, statistics.without_empty_classes())
+
+    def leave_one_out(self, model: Any) -> tuple[Floats, Mask] | None:
+        batch = self._batch(model, self.rows.table, self.codes, self.weights)
+        if not batch.class_count.all():
+            return None
+        whole = self.finish(model, self._count(model, batch))._variant({})
+        found: tuple[Floats, Mask] | None = whole._leave_one_out(batch)
+        return found
+
+    def _batch(self, model: Any, table: Table, codes: Codes, weights: Floats | None) -> Batch:
+        class_count = counting.class_weights(codes, weights, len(self.classes))
+        return Batch(table, codes, weights, class_count, model.n_jobs)
+
+    def _count(self, model: Any, batch: Batch) -> Statistics:
+        """It keeps all the classes, so that sums need no lining up."""
+        parts = model._count(model._recipe(self.rows), batch)
+        return Statistics(self.classes, batch.class_count, tuple(parts))

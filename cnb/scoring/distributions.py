@@ -30,14 +30,19 @@ class Gaussians:
 
     @classmethod
     def of(cls, moments: Moments, var_smoothing: Any = "auto") -> "Gaussians":
+        return cls.stacked(moments, np.array([variance_share(var_smoothing)]))
+
+    @classmethod
+    def stacked(cls, moments: Moments, shares: Floats) -> "Gaussians":
+        """With the classes once for each of several values of `variance_share`."""
         _, classes, width = moments.values.shape
-        means, variances = np.empty((2, width, classes))
+        means, variances = np.empty((2, width, classes * len(shares)))
         varies = np.empty(width, np.bool_)
         added = kernels.gaussian_parameters(
-            moments.values, variance_share(var_smoothing), means, variances, varies.view(np.uint8)
+            moments.values, shares, means, variances, varies.view(np.uint8)
         )
         if not added < math.inf:
-            raise ValueError(f"var_smoothing={var_smoothing!r} is too large for this data.")
+            raise ValueError(f"var_smoothing={np.nanmax(shares):g} is too large for this data.")
         return cls(means, variances, varies, added)
 
     def terms(self) -> Terms:

@@ -102,10 +102,3 @@ class JointAnswers(Answers):
         nothing = Matrix(np.empty((len(out), 0)))
         finisher.score(nothing, output, out, self.joint.reshape(-1, classes))
         return out.reshape(rows, candidates, *out.shape[1:]).swapaxes(0, 1)
-
-
-def too_far(joint: Floats) -> Any:
-    """Where scores are so large that rounding may blur them. A model's own scorer copes."""
-    if joint.min() > -1e6 and joint.max() < 1e6:
-        return np.zeros(joint.shape[:-1], bool)
-    return ~(abs(joint.max(axis=-1)) < 1e6)

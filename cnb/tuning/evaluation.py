@@ -13,9 +13,10 @@ import numpy as np
 
 from cnb.arrays import Floats, Indices
 from cnb.models.training import Training
+from cnb.scoring.left_out import unsettled
 from cnb.scoring.scorer import JOINT
 from cnb.threads import spans, thread_count
-from cnb.tuning.answers import Answers, JointAnswers, ModelAnswers, too_far
+from cnb.tuning.answers import Answers, JointAnswers, ModelAnswers
 from cnb.tuning.candidates import Params, alike, configured, is_native
 from cnb.tuning.folds import fold_models
 from cnb.tuning.labelled import Judge, Labelled
@@ -23,6 +24,7 @@ from cnb.tuning.progress import Progress
 from cnb.tuning.splits import Splits
 
 STACK_CELLS = 2**20  # the most scores, and the most terms, that a stack of candidates may hold
+NEAR_TIE = 1e-9  # a short cut rounds otherwise than a refit, so it may not decide these
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ class Evaluation:
             answers = JointAnswers(self.data.classes, known, joint)
             for name, values in self.judge.scores(answers, rows).items():
                 scores[name][family.members[start:stop], split] = values
-            blurred = start + np.flatnonzero(too_far(joint).any(axis=0))
+            blurred = start + np.flatnonzero(unsettled(joint).any(axis=0))
             left.extend(blurred.tolist())
             self.progress.advance((stop - start - len(blurred)) * (scores is self.test))
         return left
@@ -197,7 +199,7 @@ class Evaluation:
             if found is None:
                 return everything
             joint, inexact = found
-            doubtful |= inexact | too_far(joint)
+            doubtful |= inexact | unsettled(joint, NEAR_TIE)
             counted = time.perf_counter()
             answers = JointAnswers(self.data.classes, self.data.classes, joint[:, None])
             trial = self.data.trial(answers, slice(None))

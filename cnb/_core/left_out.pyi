@@ -1,0 +1,30 @@
+from typing import final
+
+from cnb._core.cells import Csr, Matrix
+from cnb.arrays import Array, Codes, Floats, Mask
+
+def count_losses(
+    matrix: Matrix | Csr,
+    labels: Codes,
+    weights: Floats | None,
+    totals: Floats,
+    losses: Floats,
+    lengths: Floats,
+    inexact: Array,
+) -> None: ...
+
+@final
+class Gaussians:
+    def __new__(
+        cls, moments: Floats, share: float, means: Floats, variances: Floats, varies: Mask
+    ) -> Gaussians: ...
+    def correct(
+        self,
+        matrix: Matrix | Csr,
+        labels: Codes,
+        weights: Floats | None,
+        joint: Floats,
+        inexact: Array,
+    ) -> None: ...
+
+def mark_unsettled(joint: Floats, least_lead: float, marks: Array) -> None: ...
