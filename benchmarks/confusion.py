@@ -65,4 +65,5 @@ def run():
     strings(
         "`confusion_matrix`, 1M Python strings in lists",
         lambda names, codes: names[codes].tolist(),
+        target=50,
     )

@@ -4,7 +4,9 @@ Each `code_*` function writes one code per row, -1 for a missing cell. Those tha
 memory return the first row of each code, from which the caller looks the values up.
 """
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.unicode cimport (
     PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND,
@@ -16,13 +18,16 @@ from libc.string cimport memcpy, memset
 
 from cnb._core.arrow cimport NOT_TEXT, ArrowData, Reader, Text, text_at
 from cnb._core.hashing cimport (
-    BLOCK, FULL, RECENT_BITS, Recent, Secret, Table, code_of_bytes, code_of_short_bytes,
-    code_of_word, grow, release,
+    BLOCK, FULL, RECENT_BITS, Recent, Secret, Table, code_of_bytes, code_of_word, grow, recall,
+    release,
 )
 
 import os
 
 import numpy as np
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(PyObject* text)
 
 # Only equality matters, so unsigned integers, booleans and dates are viewed as these.
 ctypedef fused integer:
@@ -40,6 +45,10 @@ cdef enum:
     MAX_WINDOW = 1 << 16
     CACHED_OBJECTS = 512
 
+# Zeros, ones, zeros: a window on this keeps the first or the last bytes of a block.
+cdef uint8_t MASKS[3 * BLOCK]
+memset(MASKS + BLOCK, 0xFF, BLOCK)
+
 cdef object HUGE = 2**64
 
 # Secret, so that nobody can prepare values that collide. Codes never depend on it.
@@ -50,6 +59,7 @@ cdef class Distinct:
     """Owns a table for the length of one call."""
 
     cdef Table table
+    cdef Recent* cache
 
     def __cinit__(self, Py_ssize_t rows, Py_ssize_t codes, const uint8_t[:] missing):
         if codes != rows or (missing is not None and missing.shape[0] != rows):
@@ -60,6 +70,13 @@ cdef class Distinct:
 
     def __dealloc__(self):
         release(&self.table)
+        free(self.cache)
+
+    cdef Recent* cache_for(self, Py_ssize_t rows) noexcept:
+        """An empty cache of short strings, or NULL for too few rows to repay clearing one."""
+        if rows > 128:
+            self.cache = <Recent*>calloc(1 << RECENT_BITS, sizeof(Recent))
+        return self.cache
 
     cdef object first_rows(self, int32_t last_code):
         cdef size_t code
@@ -205,31 +222,31 @@ def code_arrow_strings(ArrowData data not None, Py_ssize_t start, int32_t[::1] c
     data.check_span(start, start + codes.shape[0])
     if reader.layout == NOT_TEXT:
         raise TypeError(f"Arrow format {data.format!r} does not hold strings.")
-    cdef uint8_t masks[2 * BLOCK]
-    memset(masks, 0xFF, BLOCK)
-    memset(masks + BLOCK, 0, BLOCK)
-    cdef Recent* recent = NULL  # worth clearing only for many rows
-    if codes.shape[0] > 128:
-        recent = <Recent*>calloc(1 << RECENT_BITS, sizeof(Recent))
+    cdef Recent* cache = distinct.cache_for(codes.shape[0])
+    cdef Recent* recent
+    cdef uint64_t seed = distinct.table.secret.seed
     with nogil:
         for row in range(codes.shape[0]):
             text = text_at(&reader, start + row)
             if text.data == NULL:
                 codes[row] = MISSING
                 continue
-            if recent != NULL and text.size <= BLOCK <= text.room:
-                code = code_of_short_bytes(
-                    &distinct.table, recent, masks, text.data, text.size, start + row
-                )
-            else:
-                code = code_of_bytes(&distinct.table, text.data, text.size, 0, start + row)
+            recent = NULL
+            if cache != NULL and text.size <= BLOCK <= text.room:
+                recent = recall(cache, seed, text.data, MASKS + 2 * BLOCK - text.size, text.size)
+                if recent.code >= 0:
+                    codes[row] = recent.code
+                    continue
+            code = code_of_bytes(&distinct.table, text.data, text.size, 0, start + row)
             codes[row] = code
+            if recent != NULL:
+                recent.code = code
             if code == FULL:
                 break
-    free(recent)
     return distinct.first_rows(code)
 
 
+@cython.final
 cdef class ObjectCoder:
     """Numbers Python objects. `plain(cell, row)` gives the value, or None, of a rarer type."""
 
@@ -240,13 +257,27 @@ cdef class ObjectCoder:
     cdef Distinct strings
     cdef list kept
 
-    def __cinit__(self, plain):
+    def __cinit__(self, plain, Py_ssize_t rows):
         self.plain, self.known, self.converted, self.values = plain, {}, {}, []
         self.strings, self.kept = Distinct(0, 0, None), []
+        self.strings.cache_for(rows)
 
     cdef inline int32_t code(self, PyObject* cell, Py_ssize_t row) except FULL:
         if not PyUnicode_CheckExact(<object>cell):
             return self.code_of_value(<object>cell, row)
+        cdef Py_ssize_t size = PyUnicode_GET_LENGTH(<object>cell)
+        if self.strings.cache == NULL or size > BLOCK or not PyUnicode_IS_COMPACT_ASCII(cell):
+            return self.code_of_string(cell)
+        # The letters follow a header longer than a block, so a block can end where they do.
+        cdef const char* window = <const char*>PyUnicode_DATA(<object>cell) + size - BLOCK
+        cdef Recent* recent = recall(
+            self.strings.cache, self.strings.table.secret.seed, window, MASKS + size, size
+        )
+        if recent.code < 0:
+            recent.code = self.code_of_string(cell)
+        return recent.code
+
+    cdef int32_t code_of_string(self, PyObject* cell) except FULL:
         cdef int width = PyUnicode_KIND(<object>cell)
         cdef Py_ssize_t size = width * PyUnicode_GET_LENGTH(<object>cell)
         cdef Table* table = &self.strings.table
@@ -289,21 +320,26 @@ cdef class ObjectCoder:
         return code
 
 
-def code_objects(objects, plain, int32_t[::1] codes):
-    """Returns the distinct values."""
-    cdef Strided cells = Strided(objects, "O")
-    cdef ObjectCoder coder = ObjectCoder(plain)
+def code_objects(objects, size_t start, plain, int32_t[::1] codes):
+    """For the rows from `start` on of a list or an array. Returns the distinct values."""
+    cdef list items = objects if type(objects) is list else None
+    cdef Strided cells = Strided(objects, "O") if items is None else None
+    cdef ObjectCoder coder = ObjectCoder(plain, codes.shape[0])
     # Columns mostly repeat a few objects, which their addresses identify without hashing.
     cdef PyObject* cached[CACHED_OBJECTS]
     cdef int32_t cached_codes[CACHED_OBJECTS]
     cdef PyObject* address
     cdef Py_ssize_t row
     cdef size_t slot
-    if codes.shape[0] != cells.length:
-        raise ValueError("The values and the codes differ in length.")
     memset(cached, 0, sizeof(cached))
-    for row in range(cells.length):
-        address = object_at(cells, row)
+    for row in range(codes.shape[0]):
+        # Checked for each row, since a cell's own methods could shorten a list.
+        if start + row >= <size_t>(cells.length if items is None else len(items)):
+            raise ValueError("The column became shorter while it was being read.")
+        if items is None:
+            address = object_at(cells, start + row)
+        else:
+            address = PyList_GET_ITEM(items, start + row)
         slot = (<uint64_t><uintptr_t>address * 0x9E3779B97F4A7C15ULL >> 40) % CACHED_OBJECTS
         if cached[slot] != address:
             cached_codes[slot] = coder.code(address, row)

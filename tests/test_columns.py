@@ -159,6 +159,14 @@ def test_huge_integers_that_python_hashes_alike():
     assert factorize(as_column([*cells, 2.0**70, *cells], "x")).values == cells
 
 
+def test_a_list_that_shrinks_is_not_read_past_its_end():
+    cells = [1, 2, 3]
+    column = as_column(cells, "x")
+    cells.pop()
+    with pytest.raises(ValueError, match="became shorter"):
+        factorize(column)
+
+
 def test_every_kind_of_missing_cell():
     gaps = [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s"), np.ma.masked]
     gaps += [Decimal("nan")]

@@ -156,29 +156,27 @@ cdef struct Recent:
     int32_t size_plus_one, code
 
 
-cdef inline int32_t code_of_short_bytes(
-    Table* table, Recent* recent, const uint8_t* masks, const char* data, Py_ssize_t size,
-    Py_ssize_t row,
+cdef inline Recent* recall(
+    Recent* cache, uint64_t seed, const char* window, const uint8_t* mask, Py_ssize_t size
 ) noexcept nogil:
-    """`code_of_bytes` through a cache of 2**RECENT_BITS, where BLOCK bytes may be read.
+    """A string's place in a cache of 2**RECENT_BITS, whose code is negative until someone sets it.
 
-    `masks` is BLOCK bytes of ones, then BLOCK of zeros. The cache's own hash is weak, but the
-    worst that it can do is miss.
+    The string is those of the BLOCK bytes at `window` that `mask` keeps. The cache's own hash is
+    weak, but the worst that it can do is miss.
     """
     cdef uint64_t words[4]
-    cdef uint64_t mask = 0, blend = 0, difference = 0
+    cdef uint64_t kept = 0, blend = 0, difference = 0
     cdef int i
     for i in range(4):
-        memcpy(&words[i], data + 8 * i, 8)
-        memcpy(&mask, masks + BLOCK - size + 8 * i, 8)
-        words[i] &= mask
+        memcpy(&words[i], window + 8 * i, 8)
+        memcpy(&kept, mask + 8 * i, 8)
+        words[i] &= kept
         blend = 3 * blend + words[i]
-    recent += (blend * (table.secret.seed | 1)) >> (64 - RECENT_BITS)
+    cdef Recent* recent = cache + (((blend ^ blend >> 32) * (seed | 1)) >> (64 - RECENT_BITS))
     for i in range(4):
         difference |= words[i] ^ recent.words[i]
     if difference | <uint64_t>(recent.size_plus_one ^ (size + 1)):
         for i in range(4):
             recent.words[i] = words[i]
-        recent.size_plus_one = <int32_t>size + 1
-        recent.code = code_of_bytes(table, data, size, 0, row)
-    return recent.code
+        recent.size_plus_one, recent.code = <int32_t>size + 1, -1
+    return recent

@@ -7,7 +7,7 @@ import numpy as np
 from cnb._core import encoding
 from cnb.arrays import Array, Codes, Indices, Mask
 from cnb.inputs import cells
-from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column
+from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, ListColumn
 
 SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 HEAD_ROWS = 2048
@@ -33,6 +33,8 @@ def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
         column = column.unpacked()
     if isinstance(column, CategoricalColumn):
         return _factorize_categories(column, codes)
+    if isinstance(column, ListColumn):
+        return _factorize_objects(column, column.items, column.start, codes)
     assert isinstance(column, ArrayColumn)
 
     dtype_kind = column.values.dtype.kind
@@ -55,10 +57,7 @@ def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
         scalars = np.fromiter(times.values, object, len(times))
         return _through(codes, factorize(ArrayColumn(scalars, column.what, rows=times.rows)))
     else:
-        distinct = encoding.code_objects(
-            column.objects(), lambda cell, row: cells.plain_value(cell, column.place(row)), codes
-        )
-        return Coded(codes, distinct)
+        return _factorize_objects(column, column.objects(), 0, codes)
     return Coded(codes, values[firsts].tolist())
 
 
@@ -72,6 +71,15 @@ def declared_levels(column: Column) -> list[Any]:
         column = column.slice(0, 0).unpacked()
     assert isinstance(column, CategoricalColumn)
     return factorize(column.levels).values
+
+
+def _factorize_objects(
+    column: Column, objects: Array | list[Any], start: int, codes: Codes
+) -> Coded:
+    def plain(cell: Any, row: int) -> Any:
+        return cells.plain_value(cell, column.place(row))
+
+    return Coded(codes, encoding.code_objects(objects, start, plain, codes))
 
 
 def _factorize_categories(column: CategoricalColumn, codes: Codes) -> Coded:

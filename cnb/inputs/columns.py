@@ -33,8 +33,7 @@ def as_column(values: Any, what: str) -> Column:
     if isinstance(values, np.ndarray):
         return _from_numpy(values, what)
     if isinstance(values, list | tuple):
-        # As objects, since NumPy would turn [1, "a"] into strings.
-        return ListColumn(np.fromiter(values, object, len(values)), what)
+        return ListColumn(values if type(values) is list else list(values), what)
     if isinstance(values, Column):
         return values
     if len(shape := getattr(values, "shape", ())) > 1:

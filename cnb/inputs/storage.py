@@ -1,6 +1,7 @@
 """The three ways a column is stored: as a NumPy array, as codes into levels, or by Arrow."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -144,13 +145,38 @@ class ArrayColumn(Column):
 
     def _select(self, index: Any, rows: Rows) -> "ArrayColumn":
         missing = None if self.missing is None else self.missing[index]
-        return type(self)(self.values[index], self.what, missing, self.kind, rows)
+        return ArrayColumn(self.values[index], self.what, missing, self.kind, rows)
 
 
 class ListColumn(ArrayColumn):
-    """Python objects whose dtype the user did not choose."""
+    """The cells of a list from `start` on. They are copied to an array only if that is needed."""
 
-    __slots__ = ()
+    def __init__(
+        self, items: list[Any], what: str, start: int = 0, rows: Rows | None = None
+    ) -> None:
+        self.items, self.what, self.start, self.missing, self.kind = (
+            items,
+            what,
+            start,
+            None,
+            "object",
+        )
+        self.rows = range(len(items)) if rows is None else rows
+
+    @cached_property
+    def values(self) -> Array:  # type: ignore[override]
+        is_whole = len(self) == len(self.items)
+        items = self.items if is_whole else self.items[self.start : self.start + len(self)]
+        # As objects, since NumPy would turn [1, "a"] into strings.
+        return np.fromiter(items, object, len(self))
+
+    def slice(self, start: int, stop: int) -> "ListColumn":
+        first = self.start + range(len(self))[start:stop].start
+        return ListColumn(self.items, self.what, first, self.rows[start:stop])
+
+    def take(self, indices: Indices) -> "ListColumn":
+        rows = self._rows_at(indices)
+        return ListColumn(self.values.take(indices).tolist(), self.what, 0, rows)
 
 
 class CategoricalColumn(Column):
