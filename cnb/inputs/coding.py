@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cnb._core import encoding
+from cnb._core.objects import code_objects
 from cnb.arrays import Array, Codes, Indices, Mask
 from cnb.inputs import cells
 from cnb.inputs.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, ListColumn
@@ -79,7 +80,7 @@ def _factorize_objects(
     def plain(cell: Any, row: int) -> Any:
         return cells.plain_value(cell, column.place(row))
 
-    return Coded(codes, encoding.code_objects(objects, start, plain, codes))
+    return Coded(codes, code_objects(objects, start, plain, codes))
 
 
 def _factorize_categories(column: CategoricalColumn, codes: Codes) -> Coded:

@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from cnb._core import encoding
 from cnb._core.arrow import ArrowData
+from cnb._core.objects import objects_to_floats
 from cnb.arrays import Array, Indices, Mask
 from cnb.inputs import cells
 
@@ -116,7 +116,7 @@ class ArrayColumn(Column):
         elif dtype_kind in "Mm":
             values = cells.seconds(self.values)
         else:
-            return encoding.objects_to_floats(
+            return objects_to_floats(
                 self.objects(), lambda cell, row: cells.number(cell, self.place(row))
             )
         if self.missing is None or not self.missing.any():

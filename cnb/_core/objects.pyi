@@ -1,0 +1,9 @@
+from collections.abc import Callable
+from typing import Any
+
+from cnb.arrays import Array, Codes, Floats
+
+def code_objects(
+    objects: Array | list[Any], start: int, plain: Callable[[Any, int], Any], codes: Codes
+) -> list[Any]: ...
+def objects_to_floats(objects: Array, number: Callable[[Any, int], float]) -> Floats: ...
