@@ -1,4 +1,3 @@
-
 from cnb._core.arrow import ArrowData
 from cnb.arrays import Array, Codes, Indices, Mask
 
