@@ -8,6 +8,7 @@ import os
 SUITES = [
     "classic",
     "confusion",
+    "breadth",
     "memory",
     "tuning",
 ]
