@@ -1,8 +1,7 @@
-"""Reads dense and sparse numbers where they lie, in any native type and layout."""
+"""Reads dense numbers where they lie, in any native type and layout."""
 
 cimport cython
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
-from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
@@ -131,7 +130,10 @@ cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t 
     """Like `load_tile`, but row by row, `count` doubles to a row. `spare` is room for a tile."""
     cdef Py_ssize_t r, size = cells.column_step
     cdef Strip strip = strip_of(cells, first)
-    if not row_major(cells):
+    if cells.strips == NULL and strip.step == SIZES[<int>strip.type]:
+        kernels.transpose(strip.type, strip.data + row * strip.step, cells.column_step, count, rows,
+                          CNB_TILE * strip.step, by_row, count)
+    elif not row_major(cells):
         load_tile(cells, NULL, first, count, row, rows, spare)
         kernels.transpose(CNB_F64, <const char*>spare, CNB_TILE * 8, count, rows, 0, by_row, count)
     elif strip.step == count * size:
@@ -141,90 +143,3 @@ cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t 
             kernels.convert(
                 strip.type, strip.data + (row + r) * strip.step, size, count, by_row + r * count)
             cnb_prefetch_bytes(strip.data + (row + r) * strip.step, CNB_CHUNK * size, count * size)
-
-
-@cython.final
-cdef class Csr:
-    """Compressed sparse rows. `starts` may be a slice of a larger matrix's index pointer."""
-
-    def __cinit__(self, starts, indices, values, Py_ssize_t columns):
-        cdef Entries* entries = &self.entries
-        cdef Strip pointer, index
-        cdef Py_ssize_t row, stored, previous = 0
-        self.owners = []
-        entries.rows = hold_strip(starts, &pointer, self.owners) - 1
-        stored = min(
-            hold_strip(indices, &index, self.owners),
-            hold_strip(values, &entries.values, self.owners))
-        if not (is_index(&pointer) and is_index(&index)):
-            raise TypeError("Expected contiguous 32- or 64-bit indices.")
-        entries.columns = columns
-        entries.starts, entries.wide_starts = pointer.data, pointer.type == CNB_I64
-        entries.indices, entries.wide_indices = index.data, index.type == CNB_I64
-        for row in range(entries.rows + 1):
-            if not previous <= row_start(entries, row) <= stored:
-                raise IndexError(max(row - 1, 0))
-            previous = row_start(entries, row)
-
-    def has_repeats(self):
-        """Whether some row stores one column twice."""
-        cdef int found
-        with nogil:
-            found = find_repeats(&self.entries)
-        if found < 0:
-            raise MemoryError()
-        return found == 1
-
-
-cdef bint is_index(const Strip* strip) noexcept:
-    return (strip.type == CNB_I32 and strip.step == 4) or (
-        strip.type == CNB_I64 and strip.step == 8)
-
-
-cdef const double* load_values(const Entries* entries, Py_ssize_t start, Py_ssize_t count,
-                               double* spare) noexcept nogil:
-    """Up to RUN values as float64: where they lie if they are that already, else in `spare`."""
-    cdef const char* data = entries.values.data + start * entries.values.step
-    if entries.values.type == CNB_F64 and entries.values.step == 8:
-        return <const double*>data
-    kernels.convert(entries.values.type, data, entries.values.step, count, spare)
-    return spare
-
-
-cdef inline bint ascending(const Entries* entries, Py_ssize_t start,
-                           Py_ssize_t stop) noexcept nogil:
-    cdef const int32_t* narrow = <const int32_t*>entries.indices
-    cdef const int64_t* wide = <const int64_t*>entries.indices
-    cdef Py_ssize_t at
-    cdef int descents = 0
-    if entries.wide_indices:
-        for at in range(start + 1, stop):
-            descents |= wide[at] <= wide[at - 1]
-    else:
-        for at in range(start + 1, stop):
-            descents |= narrow[at] <= narrow[at - 1]
-    return not descents
-
-
-cdef int find_repeats(const Entries* entries) noexcept nogil:
-    """1 if a row stores one column twice, 0 if none does, -1 if memory ran out."""
-    cdef uint8_t* seen = NULL
-    cdef Py_ssize_t row, at, start, stop, column
-    cdef int found = 0
-    for row in range(entries.rows):
-        start, stop = row_start(entries, row), row_start(entries, row + 1)
-        if ascending(entries, start, stop):
-            continue
-        if seen == NULL:
-            seen = <uint8_t*>calloc(entries.columns // 8 + 1, 1)
-            if seen == NULL:
-                return -1
-        for at in range(start, stop):
-            column = column_of(entries, at)
-            if column >= 0:
-                found |= seen[column >> 3] >> (column & 7) & 1
-                seen[column >> 3] |= 1 << (column & 7)
-        for at in range(start, stop):
-            seen[max(column_of(entries, at), 0) >> 3] = 0
-    free(seen)
-    return found

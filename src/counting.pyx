@@ -3,8 +3,8 @@
 Labels are class numbers within the statistics' first axis; `weights` may be None.
 """
 
-from libc.math cimport NAN, isfinite
-from libc.stdint cimport int32_t
+from libc.math cimport NAN, fabs, isfinite, sqrt
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
@@ -36,7 +36,7 @@ cdef int start_job(Job* job, Matrix matrix, const int32_t[::1] labels, const dou
     job.cells, job.classes = &matrix.cells, classes
     job.labels = &labels[0] if labels.shape[0] else NULL
     job.weights = &weights[0] if weights is not None and labels.shape[0] else NULL
-    job.width = whole_vectors(min(matrix.cells.columns, max(CNB_CHUNK, 8192 // classes)))
+    job.width = whole_vectors(min(matrix.cells.columns, max(CNB_CHUNK, 1024 // classes)))
     job.memory = malloc((classes * fields * job.width + CNB_WIDEST) * sizeof(double))
     if job.memory == NULL:
         raise MemoryError()
@@ -146,6 +146,34 @@ def merge_moments(double[:, :, :] moments, const double[:, :, :] more):
                        more[0, k, j], more[1, k, j], more[2, k, j])
 
 
+def survey_moments(const double[:, :, :] moments, double largest, double[::1] finest):
+    """Lowers `finest` to each column's pooled variance, unless that is 0.
+
+    Returns the first column whose size is above `largest` or below its inverse, and whether it is
+    above; or None.
+    """
+    cdef Py_ssize_t k, j
+    cdef double size, weight, squares, own
+    if moments.shape[0] != 3 or finest.shape[0] != moments.shape[2]:
+        raise ValueError("The moments differ in shape.")
+    for j in range(moments.shape[2]):
+        size = weight = squares = 0
+        for k in range(moments.shape[1]):
+            if moments[0, k, j] > 0:
+                own = fabs(moments[1, k, j]) + sqrt(moments[2, k, j] / moments[0, k, j])
+                if not own <= largest:
+                    return j, True
+                size = max(size, own)
+                weight += moments[0, k, j]
+                squares += moments[2, k, j]
+        # Pooling the classes adds up the squares of all their distances.
+        if size * size * weight > 1e307 or 0 < size < 1 / largest:
+            return j, size > 1
+        if squares > 0:
+            finest[j] = min(finest[j], squares / weight)
+    return None
+
+
 def add_totals(Matrix matrix not None, const int32_t[::1] labels, const double[::1] weights,
                double[:, :, :] totals, allowed):
     """`totals` is [sum] or [sum, weight of missing cells] by class and column."""
@@ -175,14 +203,22 @@ def add_totals(Matrix matrix not None, const int32_t[::1] labels, const double[:
 
 def class_weights(const int32_t[::1] labels, const double[::1] weights, Py_ssize_t classes):
     """Each class's total weight."""
-    # Four copies, so that a run of one class does not wait on one counter.
-    copies = np.zeros((4, classes))
-    cdef double[:, ::1] totals = copies
-    cdef Py_ssize_t row
-    cdef bint weighted = weights is not None
-    if weighted and weights.shape[0] != labels.shape[0]:
+    # Eight copies, so that a run of one class does not wait on one counter.
+    copies = np.zeros((classes, 8), np.int64 if weights is None else np.float64)
+    cdef int64_t[:, ::1] counts = copies if weights is None else None
+    cdef double[:, ::1] totals = None if weights is None else copies
+    cdef Py_ssize_t row, lane, rows = labels.shape[0]
+    if weights is None:
+        with nogil:
+            for row in range(rows // 8):
+                for lane in range(8):
+                    (&counts[0, 0])[8 * labels[8 * row + lane] + lane] += 1
+            for row in range(rows - rows % 8, rows):
+                counts[labels[row], 0] += 1
+    elif weights.shape[0] == rows:
+        with nogil:
+            for row in range(rows):
+                totals[labels[row], row & 7] += weights[row]
+    else:
         raise ValueError("There must be one weight per row.")
-    with nogil:
-        for row in range(labels.shape[0]):
-            totals[row & 3, labels[row]] += weights[row] if weighted else 1.0
-    return copies.sum(axis=0)
+    return np.add.reduce(copies, 1, np.float64)

@@ -8,7 +8,8 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from cnb._core.cells cimport Csr, Matrix, Strip, describe, load_tile, strip_of
+from cnb._core.cells cimport Matrix, Strip, describe, load_tile, strip_of
+from cnb._core.entries cimport Csr
 from cnb._core.far_rows cimport rescore
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, kernels,

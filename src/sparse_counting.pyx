@@ -6,9 +6,9 @@ Each kernel takes the numbers of the `rows` to add, and returns False on an entr
 from libc.math cimport isinf, isnan
 from libc.stdint cimport int32_t
 
-from cnb._core.cells cimport RUN, Csr, Entries, column_of, load_values, row_start
 from cnb._core.counting cimport merge_cell
-from cnb._core.simd cimport cnb_prefetch_bytes
+from cnb._core.entries cimport Csr, Entries, RunSpace, column_of, load_run, row_start, value_of
+from cnb._core.simd cimport cnb_prefetch_bytes, cnb_rule, cnb_run, kernels
 
 import numpy as np
 
@@ -35,10 +35,10 @@ cdef inline void read_ahead(const Entries* entries, const int32_t[::1] rows,
                             Py_ssize_t now) noexcept nogil:
     """A class's rows are scattered, so the processor cannot guess the next ones."""
     cdef Py_ssize_t start, count, size = 8 if entries.wide_indices else 4
-    if now + 8 < rows.shape[0]:
-        cnb_prefetch_bytes(entries.starts, rows[now + 8] * (8 if entries.wide_starts else 4), 1)
-        start = row_start(entries, rows[now + 3])
-        count = min(row_start(entries, rows[now + 3] + 1) - start, 128) + 8
+    if now + 16 < rows.shape[0]:
+        cnb_prefetch_bytes(entries.starts, rows[now + 16] * (8 if entries.wide_starts else 4), 1)
+        start = row_start(entries, rows[now + 6])
+        count = min(row_start(entries, rows[now + 6] + 1) - start, 128) + 8
         cnb_prefetch_bytes(entries.indices, start * size, count * size)
         cnb_prefetch_bytes(
             entries.values.data, start * entries.values.step, count * min(entries.values.step, 8))
@@ -48,13 +48,13 @@ def add_totals(Csr matrix not None, const int32_t[::1] rows, const int32_t[::1] 
                const double[::1] weights, double[:, :, ::1] totals,
                allowed):
     """`totals` is [sum] or [sum, weight of missing cells] by class and column."""
-    cdef double[RUN] spare
+    cdef RunSpace space
+    cdef cnb_run run
     cdef Entries entries = matrix.entries
-    cdef double lowest = allowed[0], highest = allowed[1], threshold = allowed[2], weight, x
-    cdef bint weighted = weights is not None, binary = not isnan(threshold), fine = True
-    cdef const double* values
-    cdef double* total
-    cdef Py_ssize_t now, row, start, stop, count, i, column
+    cdef cnb_rule rule = cnb_rule(allowed[0], allowed[1], allowed[2])
+    cdef bint weighted = weights is not None, fine = True
+    cdef double weight, x
+    cdef Py_ssize_t now, row, start, stop, added, column
     if totals.shape[2] != entries.columns or labels.shape[0] != entries.rows:
         raise ValueError("The totals do not fit the matrix.")
     with nogil:
@@ -62,20 +62,17 @@ def add_totals(Csr matrix not None, const int32_t[::1] rows, const int32_t[::1] 
             read_ahead(&entries, rows, now)
             row = rows[now]
             weight = weights[row] if weighted else 1.0
-            total = &totals[0, labels[row], 0]
             start, stop = row_start(&entries, row), row_start(&entries, row + 1)
-            while start < stop:
-                count = min(RUN, stop - start)
-                values = load_values(&entries, start, count, spare)
-                for i in range(count):
-                    column, x = column_of(&entries, start + i), values[i]
-                    if column >= 0 and lowest <= x <= highest:
-                        total[column] += weight * (<double>(x > threshold) if binary else x)
-                    elif column < 0 or not isnan(x):
-                        fine = False
-                    elif totals.shape[0] == 2:
+            while fine and start < stop:
+                run = load_run(&entries, start, stop, &rule, &space)
+                added = kernels.scatter(&run, weight, &totals[0, labels[row], 0])
+                start += added
+                if added < run.count:
+                    column, x = column_of(&entries, start), value_of(&entries, start)
+                    fine = column >= 0 and (isnan(x) or x == 0)
+                    if fine and isnan(x) and totals.shape[0] == 2:
                         totals[1, labels[row], column] += weight
-                start += count
+                    start += 1
     return fine
 
 
@@ -83,12 +80,10 @@ def add_moments(Csr matrix not None, const int32_t[::1] rows, const int32_t[::1]
                 const double[::1] weights, double[:, :, ::1] moments):
     """`moments` is [weight, mean, squared deviations, weight of missing cells] of the stored
     entries, by class and column."""
-    cdef double[RUN] spare
     cdef Entries entries = matrix.entries
     cdef bint weighted = weights is not None, fine = True
-    cdef const double* values
-    cdef double weight
-    cdef Py_ssize_t now, row, start, stop, count, i, column, k
+    cdef double weight, x
+    cdef Py_ssize_t now, row, at, column, k
     if (moments.shape[0] != 4 or moments.shape[2] != entries.columns
             or labels.shape[0] != entries.rows):
         raise ValueError("The moments do not fit the matrix.")
@@ -97,18 +92,13 @@ def add_moments(Csr matrix not None, const int32_t[::1] rows, const int32_t[::1]
             read_ahead(&entries, rows, now)
             row = rows[now]
             k, weight = labels[row], weights[row] if weighted else 1.0
-            start, stop = row_start(&entries, row), row_start(&entries, row + 1)
-            while start < stop:
-                count = min(RUN, stop - start)
-                values = load_values(&entries, start, count, spare)
-                for i in range(count):
-                    column = column_of(&entries, start + i)
-                    if column < 0 or isinf(values[i]):
-                        fine = False
-                    elif isnan(values[i]):
-                        moments[3, k, column] += weight
-                    else:
-                        merge_cell(&moments[0, k, column], &moments[1, k, column],
-                                   &moments[2, k, column], weight, values[i], 0)
-                start += count
+            for at in range(row_start(&entries, row), row_start(&entries, row + 1)):
+                column, x = column_of(&entries, at), value_of(&entries, at)
+                if column < 0 or isinf(x):
+                    fine = False
+                elif isnan(x):
+                    moments[3, k, column] += weight
+                else:
+                    merge_cell(&moments[0, k, column], &moments[1, k, column],
+                               &moments[2, k, column], weight, x, 0)
     return fine

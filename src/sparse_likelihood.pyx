@@ -1,55 +1,34 @@
 """Sums the log terms of one sparse row, in time proportional to its entries."""
 
-from libc.math cimport isnan
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from cnb._core.cells cimport RUN, column_of, load_values, row_start
-from cnb._core.simd cimport kernels
+from cnb._core.entries cimport RunSpace, column_of, load_run, row_start, value_of
+from cnb._core.simd cimport cnb_run, kernels
 from cnb._core.terms cimport LINEAR, Group, Place, add_term, refuses
 
 
 cdef bint add_linear(const Model* model, const Entries* entries, Py_ssize_t start, Py_ssize_t stop,
                      double* scores) noexcept nogil:
     """The vector path. False if the row needs the general one."""
-    cdef double[RUN] spare
-    cdef int32_t[RUN] narrowed
-    cdef const Group* group = model.groups
-    cdef const double* values
-    cdef const int32_t* columns = narrowed
-    cdef Py_ssize_t count, readable, i
-    cdef double x, threshold = group.rule.threshold
+    cdef RunSpace space
+    cdef cnb_run run
     while start < stop:
-        count = min(RUN, stop - start)
-        values = load_values(entries, start, count, spare)
-        if not isnan(threshold):
-            for i in range(count):
-                x = values[i]
-                spare[i] = (1.0 if x > threshold else 0.0) + (x - x)  # NaN unless x is finite
-            values = spare
-        if entries.wide_indices:
-            for i in range(count):
-                narrowed[i] = column_of(entries, start + i)
-            readable = count
-        else:
-            readable = row_start(entries, entries.rows) - start
-            columns = <const int32_t*>entries.indices + start
-        if not kernels.sparse(columns, values, count, readable, model.columns, group.rule.highest,
-                              group.factor, model.width, scores):
+        run = load_run(entries, start, stop, &model.groups.rule, &space)
+        if not kernels.gather(&run, model.groups.factor, model.width, scores):
             return False
-        start += count
+        start += run.count
     return True
 
 
 cdef bint add_any(const Model* model, const Entries* entries, Py_ssize_t start, Py_ssize_t stop,
                   double* touchy, double* scores) noexcept nogil:
-    cdef double spare, x
+    cdef double x
     cdef const Group* group
     cdef Place place
     cdef Py_ssize_t at, column
     memset(touchy, 0, model.touchy_count * sizeof(double))
     for at in range(start, stop):
-        column, x = column_of(entries, at), load_values(entries, at, 1, &spare)[0]
+        column, x = column_of(entries, at), value_of(entries, at)
         if column < 0:
             return False
         place = model.places[column]
@@ -69,6 +48,14 @@ cdef bint add_any(const Model* model, const Entries* entries, Py_ssize_t start, 
     return True
 
 
+cdef inline bint has_nan(const double* scores, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(count):
+        if scores[k] != scores[k]:
+            return True
+    return False
+
+
 cdef bint score_sparse_row(const Model* model, const Entries* entries, Py_ssize_t row,
                            double* touchy, double* scores) noexcept nogil:
     """Writes `width` scores, without the bias. False on an entry that the model refuses.
@@ -82,16 +69,17 @@ cdef bint score_sparse_row(const Model* model, const Entries* entries, Py_ssize_
         for k in range(model.width):
             scores[k] = model.zero_row[k]
         if add_linear(model, entries, start, stop, scores):
-            return True
+            # A stored zero times an infinity is NaN here, where it should add nothing.
+            if not group.has_infinity or not has_nan(scores, model.classes):
+                return True
     memcpy(scores, model.zero_row, model.width * sizeof(double))
     return add_any(model, entries, start, stop, touchy, scores)
 
 
 cdef void spread_row(const Entries* entries, Py_ssize_t row, double* dense) noexcept nogil:
-    cdef double spare
     cdef Py_ssize_t at, column
     memset(dense, 0, entries.columns * sizeof(double))
     for at in range(row_start(entries, row), row_start(entries, row + 1)):
         column = column_of(entries, at)
         if column >= 0:
-            dense[column] += load_values(entries, at, 1, &spare)[0]
+            dense[column] += value_of(entries, at)

@@ -135,7 +135,9 @@ cdef class Tables:
             if place.group < 0:
                 continue
             group = &self.groups[place.group]
-            if group.kind == LINEAR and group.base == NULL and read_as(group, 0) == 0:
+            if group.kind == LINEAR and read_as(group, 0) == 0:
+                for k in range(model.classes if group.base != NULL else 0):
+                    total[k] += group.base[place.index * model.width + k]
                 continue
             memset(term, 0, model.width * sizeof(double))
             add_term(model, group, place.index, 0, 1, term)

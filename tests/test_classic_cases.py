@@ -141,6 +141,11 @@ def test_if_every_class_is_impossible_the_prior_is_returned(form, model):
     assert fitted.predict(form([[1, 1]])).tolist() == [1]
 
 
+def test_a_stored_zero_is_no_count():
+    model = cnb.MultinomialNB(alpha=0).fit([[1, 3, 0], [3, 1, 1]], [0, 1])
+    assert_proba(model, sparse.csr_array(([1, 0, -0.0], [0, 2, 1], [0, 3])), [5 / 17, 12 / 17])
+
+
 def test_unsmoothed_complement():
     model = cnb.ComplementNB(alpha=0).fit(M, M_LABELS)
     assert model.predict_proba([[1, 0], [1, 1]]).tolist() == [[1, 0], [0.5, 0.5]]

@@ -1,4 +1,5 @@
-from cnb._core.cells cimport Cells, Entries
+from cnb._core.cells cimport Cells
+from cnb._core.entries cimport Entries
 from cnb._core.terms cimport Model, Tables
 
 

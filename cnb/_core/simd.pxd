@@ -28,6 +28,13 @@ cdef extern from "simd/kernels.h" nogil:
         const int32_t* labels
         ptrdiff_t stride, rows, columns
 
+    ctypedef struct cnb_run:
+        const int32_t* columns
+        const double* values
+        ptrdiff_t count, readable
+        uint32_t limit
+        double highest
+
     ctypedef int (*cnb_accumulate)(
         const cnb_rows*, const cnb_rule*, double*, ptrdiff_t) noexcept nogil
 
@@ -37,6 +44,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*transpose)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t,
                           double*, ptrdiff_t) nogil
         int (*inspect)(double*, int, int, const cnb_rule*) nogil
+        void (*binarize)(const double*, ptrdiff_t, double, double*) nogil
         void (*mark_present)(const double*, int, int, double*) nogil
         void (*locate)(const double*, int, const cnb_axis*, int32_t*) nogil
         cnb_accumulate moments, totals
@@ -45,8 +53,8 @@ cdef extern from "simd/kernels.h" nogil:
         void (*linear)(
             const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
-        int (*sparse)(const int32_t*, const double*, ptrdiff_t, ptrdiff_t, uint32_t, double,
-                      const double*, ptrdiff_t, double*) nogil
+        ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
+        int (*gather)(const cnb_run*, const double*, ptrdiff_t, double*) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil
         void (*softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*log_softmax)(double*, ptrdiff_t, int, const double*) nogil

@@ -1,4 +1,4 @@
-from cnb._core.cells cimport Entries
+from cnb._core.entries cimport Entries
 from cnb._core.terms cimport Model
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cnb._core.cells import Csr
+from cnb._core.entries import Csr
 from cnb.arrays import Array, Indices
 from cnb.inputs.rules import Rule
 from cnb.inputs.storage import ArrayColumn, Column, Rows, is_native

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cnb._core.cells import Csr, Matrix
+from cnb._core.cells import Matrix
+from cnb._core.entries import Csr
 from cnb.arrays import Array, Indices
 from cnb.inputs.coding import factorize
 from cnb.inputs.rules import Rule

@@ -1,5 +1,6 @@
 """Labelled rows, and how counting them is split among threads."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -7,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from cnb._core import sparse_counting
-from cnb._core.cells import Csr, Matrix
+from cnb._core.cells import Matrix
+from cnb._core.entries import Csr
 from cnb.arrays import Codes, Floats
 from cnb.inputs.sparse import SparseTable
 from cnb.inputs.tables import Table
@@ -47,7 +49,7 @@ class Batch:
         The blocks depend on the data alone, and splitting by column changes no sum, so the
         result is the same on any number of threads.
         """
-        table, size = self.table, int(np.prod(shape))
+        table, size = self.table, math.prod(shape)
         cells = table.rows * (table.width + 4)
         blocks = max(1, min(cells // BLOCK_CELLS, PARTIAL_CELLS // max(size, 1), MOST_BLOCKS))
         panels = max(

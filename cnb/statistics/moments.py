@@ -30,20 +30,14 @@ class Moments(Part):
 
     @classmethod
     def of(cls, values: Floats, finest: Floats | float, wear: Wear | None = None) -> Self:
-        weight, mean, squares = values
-        with np.errstate(all="ignore"):
-            size = (abs(mean) + np.sqrt(squares / weight)).max(axis=0, where=weight > 0, initial=0)
-            pooled = squares.sum(axis=0) / weight.sum(axis=0)
-            # Pooling the classes adds up the squares of all their distances.
-            large = ~(size <= SQUARABLE.highest) | ~(size * size * weight.sum(axis=0) < 1e307)
-        for wrong, how in ((large, "large"), ((size > 0) & (size < 1e-150), "small")):
-            if wrong.any():
-                raise ColumnError(
-                    f"The values in {{column}} are too {how} for float64 to hold their squares. "
-                    "Rescale the column.",
-                    int(wrong.argmax()),
-                )
-        return cls(values, np.minimum(finest, np.where(pooled > 0, pooled, math.inf)), wear)
+        finest = np.full(values.shape[2], finest)
+        if fault := counting.survey_moments(values, SQUARABLE.highest, finest):
+            raise ColumnError(
+                f"The values in {{column}} are too {'large' if fault[1] else 'small'} for float64 "
+                "to hold their squares. Rescale the column.",
+                fault[0],
+            )
+        return cls(values, finest, wear)
 
     def for_classes(self, classes: Indices) -> Self:
         limits.check_table(len(classes), self.values.shape[2], "columns")

@@ -9,6 +9,7 @@
 #include "tiles.h"
 #include "accumulate.h"
 #include "terms.h"
+#include "sparse.h"
 #include "posterior.h"
 
 const cnb_kernels KERNELS = {
@@ -16,6 +17,7 @@ const cnb_kernels KERNELS = {
     .convert = convert,
     .transpose = transpose,
     .inspect = inspect,
+    .binarize = binarize,
     .mark_present = mark_present,
     .locate = locate,
     .moments = moments,
@@ -23,7 +25,8 @@ const cnb_kernels KERNELS = {
     .quadratic = quadratic,
     .linear = linear,
     .lookup = lookup,
-    .sparse = sparse,
+    .scatter = scatter,
+    .gather = gather,
     .rank = rank,
     .softmax = softmax,
     .log_softmax = log_softmax,

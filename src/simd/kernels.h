@@ -42,6 +42,15 @@ typedef struct {
     ptrdiff_t stride, rows, columns;
 } cnb_rows;
 
+/* `count` entries of one sparse row. `readable` of the columns, no fewer, may be looked at. */
+typedef struct {
+    const int32_t *columns;
+    const double *values;
+    ptrdiff_t count, readable;
+    uint32_t limit; /* the number of columns */
+    double highest;
+} cnb_run;
+
 /* Running sums are laid out as [class][field][width], with width a multiple of CNB_WIDEST. */
 enum { CNB_SHIFT, CNB_WEIGHT, CNB_SUM, CNB_SQUARES, CNB_MOMENT_FIELDS };
 enum { CNB_TOTAL, CNB_MISSING, CNB_TOTAL_FIELDS };
@@ -54,6 +63,7 @@ typedef struct {
     void (*transpose)(cnb_type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
                       ptrdiff_t length, ptrdiff_t ahead, double *to, ptrdiff_t to_stride);
     int (*inspect)(double *tile, int columns, int rows, const cnb_rule *);
+    void (*binarize)(const double *from, ptrdiff_t count, double threshold, double *to);
     void (*mark_present)(const double *tile, int columns, int rows, double *present);
     void (*locate)(const double *column, int rows, const cnb_axis *, int32_t *slots);
 
@@ -65,8 +75,9 @@ typedef struct {
                    ptrdiff_t width, ptrdiff_t classes, double *scores);
     void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
                    ptrdiff_t width, double *by_row);
-    int (*sparse)(const int32_t *columns, const double *values, ptrdiff_t count, ptrdiff_t readable,
-                  uint32_t limit, double highest, const double *table, ptrdiff_t width, double *row);
+
+    ptrdiff_t (*scatter)(const cnb_run *, double weight, double *total);
+    int (*gather)(const cnb_run *, const double *table, ptrdiff_t width, double *row);
 
     uint32_t (*rank)(const double *scores, ptrdiff_t classes, int rows, double *top,
                      int32_t *winner);

@@ -76,7 +76,7 @@ static void linear(const double *tile, int columns, int rows, int guarded, const
     else add_rows(PRODUCT, tile, columns, rows, slope, slope, width, classes, scores);
 }
 
-/* The other two kernels put classes across the lanes. A table's width is 2, 4 or a multiple of 8. */
+/* A lookup puts classes across the lanes. A table's width is 2, 4 or a multiple of 8. */
 CNB_INLINE void lookup_narrow(int width, const int32_t *slots, int columns, int rows,
                               const double *table, double *by_row)
 {
@@ -119,59 +119,4 @@ static void lookup(const int32_t *slots, int columns, int rows, const double *ta
             lookup_wide(4, slots + r, columns, table, width, by_row + r * width);
         for (; r < rows; r++) lookup_wide(1, slots + r, columns, table, width, by_row + r * width);
     }
-}
-
-enum { LOOK_AHEAD = 32 }; /* entries; a large table's lines are far from the core */
-
-/* Runs `add` for each entry that is not zero; leaves the function if one is out of the ordinary. */
-#define FOR_ENTRIES(add)                                                \
-    for (ptrdiff_t i = 0; i < count; i++) {                             \
-        const double x = values[i];                                     \
-        if ((uint32_t)columns[i] >= limit) return 0;                    \
-        if (!(x > 0 && x <= highest)) {                                 \
-            if (x == 0) continue;                                       \
-            return 0;                                                   \
-        }                                                               \
-        const double *line = table + (ptrdiff_t)columns[i] * width;     \
-        if (i + LOOK_AHEAD < readable)                                  \
-            cnb_prefetch_bytes(table, (uint32_t)columns[i + LOOK_AHEAD] * width * 8, classes * 8); \
-        add;                                                            \
-    }
-
-#define ENTRY_PARAMETERS                                                                   \
-    const int32_t *columns, const double *values, ptrdiff_t count, ptrdiff_t readable,     \
-    uint32_t limit, double highest, const double *table, ptrdiff_t width, double *row
-#define ENTRIES_FROM(k) columns, values, count, readable, limit, highest, table + k, width, row + k
-
-CNB_INLINE int sparse_narrow(int classes, ENTRY_PARAMETERS)
-{
-    double sums[4] = {0};
-    width = classes;
-    FOR_ENTRIES(for (int k = 0; k < classes; k++) sums[k] += x * line[k])
-    for (int k = 0; k < classes; k++) row[k] += sums[k];
-    return 1;
-}
-
-CNB_INLINE int sparse_wide(int classes, ENTRY_PARAMETERS)
-{
-    vec sums[24 / LANES];
-    for (int v = 0; v < classes / LANES; v++) sums[v] = v_load(row + v * LANES);
-    FOR_ENTRIES(for (int v = 0; v < classes / LANES; v++)
-                    sums[v] = v_fma(v_set(x), v_load(line + v * LANES), sums[v]))
-    for (int v = 0; v < classes / LANES; v++) v_store(row + v * LANES, sums[v]);
-    return 1;
-}
-
-/* row += value * table[column] over `count` entries; `readable` columns may be looked at. Returns
- * 0, with `row` spoilt, on a column outside 0..limit-1 or a value not within 0..highest. */
-static int sparse(ENTRY_PARAMETERS)
-{
-    if (width == 2) return sparse_narrow(2, ENTRIES_FROM(0));
-    if (width == 4) return sparse_narrow(4, ENTRIES_FROM(0));
-    int fine = 1;
-    for (ptrdiff_t k = 0; fine && k < width; k += 24)
-        fine = width - k == 8    ? sparse_wide(8, ENTRIES_FROM(k))
-               : width - k == 16 ? sparse_wide(16, ENTRIES_FROM(k))
-                                 : sparse_wide(24, ENTRIES_FROM(k));
-    return fine;
 }

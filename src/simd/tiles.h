@@ -109,6 +109,15 @@ static int inspect(double *tile, int columns, int rows, const cnb_rule *rule)
     return findings(&even, rule) | findings(&odd, rule);
 }
 
+/* to = from > threshold; NaN where `from` is not finite. `to` has room for whole vectors. */
+static void binarize(const double *from, ptrdiff_t count, double threshold, double *to)
+{
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        vec x = i + LANES <= count ? v_load(from + i) : v_load_part(from + i, count - i);
+        v_store(to + i, v_add(v_keep(m_less(v_set(threshold), x), ONE), v_sub(x, x)));
+    }
+}
+
 static void mark_present(const double *tile, int columns, int rows, double *present)
 {
     for (int j = 0; j < columns; j++)
