@@ -8,8 +8,9 @@ from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, fabs, isnan, log
 from libc.stdint cimport int32_t, uint8_t
 
-from cnb._core.cells cimport Csr, Matrix, column_of, load_rows, load_values, row_start
+from cnb._core.cells cimport Matrix, load_rows
 from cnb._core.counting cimport merge_cell
+from cnb._core.entries cimport Csr, column_of, row_start, value_of
 from cnb._core.simd cimport CNB_CHUNK, CNB_TILE, kernels
 from cnb._core.sparse_likelihood cimport spread_row
 
@@ -86,7 +87,7 @@ def count_losses(matrix, labels, weights, const double[:, ::1] totals, double[::
                 for j in range(row_start(&reader.sparse.entries, row),
                                row_start(&reader.sparse.entries, row + 1)):
                     column = column_of(&reader.sparse.entries, j)
-                    x = load_values(&reader.sparse.entries, j, 1, left + used)[0]
+                    x = value_of(&reader.sparse.entries, j)
                     if column >= 0 and x > 0 and used < reader.columns:
                         counts[used], left[used] = x, 1 - weight * x / line[column]
                         used += 1

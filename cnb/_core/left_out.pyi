@@ -1,6 +1,7 @@
 from typing import final
 
-from cnb._core.cells import Csr, Matrix
+from cnb._core.cells import Matrix
+from cnb._core.entries import Csr
 from cnb.arrays import Array, Codes, Floats, Mask
 
 def count_losses(
