@@ -9,6 +9,7 @@ SUITES = [
     "classic",
     "confusion",
     "breadth",
+    "scaling",
     "memory",
     "tuning",
 ]

@@ -1,6 +1,6 @@
 """Sizes past which input is refused, before memory is taken for it."""
 
-MAX_CLASSES = 20_000
+MAX_CLASSES = 25_000  # their confusion matrix takes 5 GB
 MAX_TABLE_CELLS = 2**29
 
 

@@ -155,5 +155,5 @@ def test_models_that_cannot_merge():
 
 
 def test_a_target_with_too_many_classes():
-    with pytest.raises(ValueError, match="limit is 20,000 classes"):
+    with pytest.raises(ValueError, match="limit is 25,000 classes"):
         cnb.GaussianNB().fit(np.zeros((30_000, 1)), np.arange(30_000))

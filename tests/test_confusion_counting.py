@@ -117,3 +117,13 @@ def test_bad_input(blocks, actual, predicted, options, message):
 def test_identifiers_are_refused():
     with pytest.raises(ValueError, match="at most 25,000 classes"):
         confusion_matrix(np.arange(30_000), np.arange(30_000))
+
+
+@pytest.mark.parametrize("stray", [0, 10**6])
+def test_many_integer_classes_over_many_rows(stray, rng):
+    actual, predicted = rng.integers(0, 300, (2, 200_000))
+    actual[1] = stray
+    codes = np.minimum(actual, 300)
+    classes = codes.max() + 1
+    expected = np.bincount(codes * classes + predicted, minlength=classes**2)
+    np.testing.assert_array_equal(cnb.confusion_matrix(actual, predicted).ravel(), expected)

@@ -1,5 +1,6 @@
 """Counts actual against predicted labels, a block of rows at a time."""
 
+import math
 import reprlib
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -18,12 +19,12 @@ from cnb.inputs.labels import (
     unite_classes,
 )
 from cnb.inputs.storage import ArrayColumn, ArrowColumn
+from cnb.limits import MAX_CLASSES
 from cnb.metrics.formulas import ratio
 from cnb.threads import run_blocks, spans
 
 Normalize: TypeAlias = Literal["true", "pred", "all"]
 
-MAX_CLASSES = 25_000  # a matrix of 5 GB
 BLOCK_ROWS = 1 << 20
 BLOCKS_AT_ONCE = 32
 # A block with more classes than this counts straight into the result, not a table of its own.
@@ -128,8 +129,13 @@ def count_labels(pairs: Pairs, n_jobs: int | None = None) -> Counted:
     total = Counted(np.empty(0, np.int64), _empty_table(pairs, 0))
     all_spans = spans(len(pairs.actual), BLOCK_ROWS)
     for first, last in spans(len(all_spans), BLOCKS_AT_ONCE):
-        blocks = [pairs.slice(*span) for span in all_spans[first:last]]
-        parts = run_blocks(_count_block, blocks, n_jobs)
+        blocks = [pairs.slice(all_spans[first][0], all_spans[last - 1][1])]
+        parts: list[tuple[Array, Array | None]]
+        if (counted := _count_many_integers(blocks[0])) is not None:
+            parts = [counted]
+        else:
+            blocks = [pairs.slice(*span) for span in all_spans[first:last]]
+            parts = run_blocks(_count_block, blocks, n_jobs)
         labels = total.labels
         for found, _ in parts:
             if not np.array_equal(found, labels):
@@ -148,7 +154,7 @@ def count_labels(pairs: Pairs, n_jobs: int | None = None) -> Counted:
 
 
 def _count_block(block: Pairs) -> tuple[Array, Array | None]:
-    if (counted := _count_small_integers(block)) is not None:
+    if (counted := _count_integers(block, range(BLOCK_CLASSES))) is not None:
         return counted
     labels, actual, predicted = _encode(block, None)
     if len(labels) > BLOCK_CLASSES:
@@ -158,8 +164,17 @@ def _count_block(block: Pairs) -> tuple[Array, Array | None]:
     return labels, counts
 
 
-def _count_small_integers(block: Pairs) -> Counted | None:
-    """Counts without encoding, in a table whose range is guessed from a sample; or gives up."""
+def _count_many_integers(rows: Pairs) -> Counted | None:
+    """Too many classes for a table per block share one table, on one thread."""
+    widths = range(BLOCK_CLASSES, math.isqrt(len(rows.actual)))
+    arrays = (column.in_place() for column in (rows.actual, rows.predicted))
+    if widths and all(array is not None and array.flags.c_contiguous for array in arrays):
+        return _count_integers(rows, widths)
+    return None
+
+
+def _count_integers(block: Pairs, widths: range) -> Counted | None:
+    """Counts without encoding, if a sample spans one of the `widths` and is a fair guess."""
     if block.weights is not None:  # a label whose rows all weigh zero would leave no trace
         return None
     actual, predicted = _whole_integers(block.actual), _whole_integers(block.predicted)
@@ -170,7 +185,7 @@ def _count_small_integers(block: Pairs) -> Counted | None:
     step = len(actual) // 64 | 1
     sample = np.concatenate([actual[::step], predicted[::step]])
     low, high = int(sample.min()), int(sample.max())
-    if high - low >= BLOCK_CLASSES:
+    if high - low not in widths:
         return None
     margin = 8 + (high - low) // 4
     lowest = 0 if 0 <= low <= 2 * margin else max(low - margin, -(2**63))

@@ -1,0 +1,99 @@
+"""Threads, forks and interrupts, for the models of tables."""
+
+import os
+import signal
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cnb
+from cnb import threads
+from reference import MODELS, sample
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_readers_see_the_old_model_or_the_new(model, rng):
+    X, y = sample(rng, 400, classes=40)
+    batches = [(X[y == label], y[y == label]) for label in range(40)]
+    replay, states = model(), {}
+    for batch in batches:
+        scores = replay.partial_fit(*batch).predict_joint_log_proba(X)
+        states[scores.shape[1]] = scores
+    shared, done = model().partial_fit(*batches[0]), threading.Event()
+
+    def read():
+        while not done.is_set():
+            scores = shared.predict_joint_log_proba(X)
+            assert_array_equal(scores, states[scores.shape[1]])
+
+    with ThreadPoolExecutor(3) as pool:
+        readers = [pool.submit(read) for _ in range(3)]
+        try:
+            for batch in batches[1:]:
+                shared.partial_fit(*batch)
+        finally:
+            done.set()
+        for reader in readers:
+            reader.result()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_two_learners_lose_no_rows(model, rng):
+    X, y = sample(rng)
+    shared = model()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda start: shared.partial_fit(X[start::20], y[start::20]), range(20)))
+    assert_allclose(shared.predict_proba(X), model().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_use_threads(rng):
+    X, y = rng.random((100_000, 30)), np.arange(100_000) % 3
+    expected = cnb.GaussianNB(n_jobs=2).fit(X, y).predict_proba(X)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # other libraries' threads are running
+        child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            signal.alarm(60)
+            found = cnb.GaussianNB(n_jobs=2).fit(X, y).predict_proba(X)
+            status = int(not np.array_equal(found, expected))
+        finally:
+            os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_an_interrupt_stops_the_other_threads_and_the_rest_of_the_work():
+    started, interrupted = [], threading.Event()
+
+    def work(block):
+        started.append(block)
+        if threading.current_thread() is threading.main_thread():
+            interrupted.set()
+            raise KeyboardInterrupt
+        interrupted.wait()
+        threading.Event().wait(0.01)
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.run_blocks(work, range(1000), 3)
+    assert len(started) < 1000
+    assert "cnb" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_the_earliest_failure_is_raised():
+    def work(block):
+        if block in (3, 4):
+            raise ValueError(block)
+
+    with pytest.raises(ValueError, match="3"):
+        threads.run_blocks(work, range(9), 3)
+
+
+def test_thread_counts(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert [threads.thread_count(n_jobs) for n_jobs in (None, -1, -5, 3)] == [1, 1, 1, 3]
