@@ -126,4 +126,4 @@ def test_many_integer_classes_over_many_rows(stray, rng):
     codes = np.minimum(actual, 300)
     classes = codes.max() + 1
     expected = np.bincount(codes * classes + predicted, minlength=classes**2)
-    np.testing.assert_array_equal(cnb.confusion_matrix(actual, predicted).ravel(), expected)
+    np.testing.assert_array_equal(confusion_matrix(actual, predicted).ravel(), expected)
