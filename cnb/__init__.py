@@ -20,6 +20,7 @@ from cnb.models.categorical import CategoricalNB
 from cnb.models.explanation import Explanation
 from cnb.models.gaussian import GaussianNB
 from cnb.models.multinomial import ComplementNB, MultinomialNB
+from cnb.models.naive_bayes import NaiveBayes
 from cnb.models.poisson import PoissonNB
 from cnb.models.threshold import best_threshold
 from cnb.tuning.search import GridSearchCV, RandomizedSearchCV
@@ -38,6 +39,7 @@ __all__ = [
     "GroupKFold",
     "LeaveOneOut",
     "MultinomialNB",
+    "NaiveBayes",
     "NotFittedError",
     "PoissonNB",
     "RandomizedSearchCV",

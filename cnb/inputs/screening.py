@@ -45,13 +45,13 @@ def without(column: Column, stand_ins: Sequence[Any]) -> Column:
     if not stand_ins:
         return column
     if column.kind in NUMERIC_KINDS:
-        values, missing = column.numbers(), np.zeros(len(column), np.bool_)
+        numbers, missing = column.numbers(), np.zeros(len(column), np.bool_)
         for value in stand_ins:
             if family(value) == "number":
                 # A Python number takes the column's precision, so -999.9 matches in float32.
                 with np.errstate(over="ignore"):
-                    missing |= values == value
-        return ArrayColumn(values, column.what, missing, column.kind, column.rows)
+                    missing |= numbers == value
+        return ArrayColumn(numbers, column.what, missing, column.kind, column.rows)
     codes, values = factorize(column)
     kept = [-1 if value in stand_ins else code for code, value in enumerate(values)]
     levels = ArrayColumn(np.fromiter(values, object, len(values)), column.what)

@@ -1,0 +1,1 @@
+"""What NaiveBayes learns from a sample: kinds, bins, smoothers, column weights and offsets."""

@@ -1,0 +1,113 @@
+"""Reads a sampled column, and decides which kind of distribution it gets."""
+
+import re
+import reprlib
+import warnings
+from collections.abc import Hashable
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from cnb._core import encoding
+from cnb.arrays import Codes, Floats
+from cnb.inputs.categories import NUMERIC_KINDS, code_categories, families
+from cnb.inputs.rules import COUNTS, FINITE
+from cnb.inputs.storage import Column
+
+Kind: TypeAlias = Literal["gaussian", "density", "categorical", "bernoulli", "poisson", "ignore"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+TIMES = {"datetime", "timedelta"}
+MANY_VALUES = 32
+FEWEST_IDENTIFIERS = 20
+IDENTIFYING_SHARE = 0.9
+ID_NAME = r"(^|[\W_])(?i:id)$|[a-z]I[Dd]$"
+NUMERAL = r"\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*"
+
+
+class Sampled(NamedTuple):
+    """Row i holds the value numbered `codes[i]`, one of `size`, or is missing at -1.
+
+    `numbers` has those values, unless the column is categorical or ignored.
+    """
+
+    kind: Kind
+    codes: Codes
+    size: int
+    numbers: Floats | None = None
+    dated: bool = False
+
+
+def read_column(column: Column, wanted: Kind | None) -> Sampled:
+    """As the `wanted` kind, or else as the one that suits its values."""
+    if wanted == "ignore":
+        return Sampled("ignore", np.empty(0, np.int32), 0)
+    kind: Kind
+    dated = column.kind == "datetime"
+    if column.kind in (*NUMERIC_KINDS, "datetime") and wanted != "categorical":
+        kind = wanted or ("bernoulli" if column.kind == "boolean" else "density")
+    else:
+        codes, values = code_categories(column)
+        dated = bool(values) and families(values) <= TIMES
+        kind = wanted or _kind_of(values, column)
+        if kind == "categorical":
+            return Sampled(kind if values or wanted else "ignore", codes, len(values))
+    numbers = column.numbers().astype(np.float64, copy=False)
+    (COUNTS if kind == "poisson" else FINITE).check(numbers, column.place)
+    codes = np.empty(len(numbers), np.int32)
+    firsts = encoding.code_reals(numbers, None, codes)
+    kind = kind if len(firsts) or wanted else "ignore"
+    return Sampled(kind, codes, len(firsts), numbers[firsts], dated)
+
+
+def is_identifier(column: Sampled, codes: Codes, name: Hashable) -> bool:
+    """Whether the column names its rows. `codes` are its own, without copies of rows."""
+    if column.size < FEWEST_IDENTIFIERS or column.dated:
+        return False
+    present = np.count_nonzero(codes >= 0)
+    if column.size < IDENTIFYING_SHARE * present:
+        return False
+    if column.numbers is None:
+        singles = np.count_nonzero(np.bincount(codes + 1)[1:] == 1)
+        return bool(singles >= IDENTIFYING_SHARE * present)
+    numbers = column.numbers
+    if column.size < present or (numbers != np.rint(numbers)).any():
+        return False
+    if re.search(ID_NAME, str(name)):
+        return True
+    if np.abs(numbers).max() > 2**53:
+        return False
+    # Measurements this close together would have met: serial numbers never do.
+    gaps = np.diff(np.sort(numbers)).astype(np.int64)
+    meetings = present**2 / 2 / (gaps.sum() / np.gcd.reduce(gaps))
+    return bool(meetings >= 8)
+
+
+def _kind_of(values: list[Any], column: Column) -> Kind:
+    found = families(values)
+    if column.kind == "categorical" or not values:
+        return "categorical"
+    if found == {"number"} or found <= TIMES:
+        return "bernoulli" if set(map(type, values)) == {bool} else "density"
+    if len(values) > MANY_VALUES and "string" in found:
+        _notice_numbers(values[: 8 * MANY_VALUES], column.what)
+    return "categorical"
+
+
+def _notice_numbers(values: list[Any], what: str) -> None:
+    """A stray mark turns a column of measurements into one of thousands of categories."""
+    texts = [value for value in values if isinstance(value, str)]
+    if len(texts) < len(values) / 10:
+        raise ValueError(
+            f"{what.capitalize()[0]}{what[1:]} holds both numbers and text, such as "
+            f"{reprlib.repr(texts[0])}. Name the text in missing_values if it means 'missing', "
+            "or set the column's kind to 'categorical'."
+        )
+    numerals = sum(bool(re.fullmatch(NUMERAL, text[:40])) for text in texts)
+    if numerals >= 0.9 * len(values) and not all(text.isdecimal() for text in texts):
+        warnings.warn(
+            f"The values in {what} look like numbers but are text, such as "
+            f"{reprlib.repr(texts[0])}, so their order is not used. Convert them to numbers, or "
+            "set the column's kind to 'categorical'.",
+            stacklevel=2,
+        )

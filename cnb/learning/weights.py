@@ -1,0 +1,165 @@
+"""Fits one weight per column and one offset per class for conditional log-likelihood.
+
+The idea is that of Zaidi et al., "Alleviating Naive Bayes Attribute Independence Assumption by
+Attribute Weighting", JMLR 14, 2013. Here the evidence is leave-one-out, so a column that only
+memorises its rows earns nothing.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cnb._core.weighting import LogLoss
+from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.learning.evidence import Evidence, Observed
+from cnb.learning.minimise import minimise
+from cnb.threads import spans
+
+USUAL_WEIGHT = 0.7  # of a telling column that no other repeats
+PENALTY = 2.0
+OFFSET_PENALTY = 1.0
+LUCK = 1.5  # nats that one free weight may gain by chance
+LEAST_TRUST = 0.02
+
+MOST_RIVALS = 8
+MOST_MARGINS = 2**21
+MOST_SCORED = 2**26
+FEWEST_ROWS = 256
+LARGEST_MARGIN = 100.0
+
+
+class Contest(NamedTuple):
+    """By column, rival and row: how far the column puts the rival class ahead of the row's own."""
+
+    margins: Array
+    base: Floats
+    rivals: Codes
+    labels: Codes
+    weights: Floats
+
+
+def fit_weights(
+    columns: Sequence[Evidence], seen: Observed, standing_for: Floats
+) -> tuple[Floats, Floats]:
+    """The weights, and the offsets from the log priors.
+
+    `standing_for` is the weight of the input's rows that each observed row stands for.
+    """
+    width, classes = len(columns), seen.classes
+    if classes < 2 or not width:
+        return np.full(width, USUAL_WEIGHT), np.zeros(classes)
+    telling = _chance_of_telling(np.array([column.gain for column in columns]))
+    contest = _contest(columns, USUAL_WEIGHT * telling, seen, standing_for)
+    loss, rows = LogLoss(*contest, classes), contest.weights.sum()
+
+    # The penalty keeps doubtful columns near 0, and lets columns that agree share one weight.
+    expected = telling / _redundancy(contest)
+    firmness = PENALTY * (1 + 3 * width / rows) / np.maximum(expected, 0.01)
+    centre = np.concatenate([USUAL_WEIGHT * expected, np.zeros(classes)])
+    penalty = np.concatenate([firmness, np.full(classes, OFFSET_PENALTY)])
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        gradient, pull = np.empty_like(point), penalty * (point - centre)
+        return loss.at(point, gradient) + pull @ (point - centre) / 2, gradient + pull
+
+    slopes, curvature = np.empty((2, width + classes))
+    loss.at(centre, slopes, curvature)
+    lowest = np.concatenate([np.zeros(width), np.full(classes, -np.inf)])
+    point = minimise(objective, centre, lowest, curvature + penalty, 1e-8 * rows)
+
+    # Shrink by the part of the gain that luck explains, after van Houwelingen and le Cessie.
+    gain = loss.at(np.zeros_like(point), slopes) - loss.at(point, slopes, curvature)
+    freedom = (curvature / (curvature + penalty))[:width][point[:width] > 0].sum()
+    point *= max(LEAST_TRUST, 1 - (LUCK * freedom / max(gain, 1e-9)) ** 2)
+    return point[:width], point[width:]
+
+
+def _chance_of_telling(gains: Floats) -> Floats:
+    """How likely each column is to be more than noise, given how many of the others are."""
+    odds, share = np.exp(np.clip(gains - 1, -30, 30)), 0.5
+    for _ in range(30):
+        chances = share * odds / (share * odds + 1 - share)
+        share = (chances.sum() + 1) / (len(gains) + 2)
+    return np.asarray(chances)
+
+
+def _contest(
+    columns: Sequence[Evidence], guess: Floats, seen: Observed, standing_for: Floats
+) -> Contest:
+    """As many rows as time and memory allow, each against its rivals."""
+    rng = np.random.default_rng(0)
+    count, width = min(seen.classes - 1, MOST_RIVALS), len(columns)
+    most = max(FEWEST_ROWS, min(MOST_MARGINS // count, MOST_SCORED // seen.classes) // width)
+    rows, weights = np.arange(len(seen.labels)), standing_for
+    sizes = np.bincount(seen.labels, standing_for, seen.classes)
+    if len(rows) > most:
+        # Half the places go evenly to the classes, so that rare ones keep theirs.
+        even = 1 / (seen.classes * np.bincount(seen.labels)[seen.labels])
+        chances = np.minimum(most / 2 * (1 / len(rows) + even), 1)
+        rows = np.flatnonzero(rng.random(len(rows)) < chances)
+        weights = standing_for[rows] / chances[rows]
+    # The loss counts as many rows as there are independent observations.
+    observations = seen.weights[rows] / seen.taken[rows]
+    shares = weights / weights.sum()
+    weights = np.maximum(shares / (shares**2 / observations).sum(), 1e-100)
+
+    labels, log_prior = seen.labels[rows], np.log(np.maximum(sizes / sizes.sum(), 1e-300))
+    if count == seen.classes - 1:
+        rivals = (labels + np.arange(1, seen.classes, dtype=np.int32)[:, None]) % seen.classes
+        base = log_prior[rivals]
+    else:
+        blocks = [
+            _draw_rivals(columns, guess, log_prior, rows[start:stop], labels[start:stop], rng)
+            for start, stop in spans(len(rows), max(1, 2**16 // seen.classes))
+        ]
+        rivals, base = (np.ascontiguousarray(np.hstack(part)) for part in zip(*blocks, strict=True))
+    margins = np.empty((width, *rivals.shape), np.float32)
+    for column, out in zip(columns, margins, strict=True):
+        lead = column.other(rows, rivals) - column.own.take(rows)
+        np.clip(lead, -LARGEST_MARGIN, LARGEST_MARGIN, out=out)
+    return Contest(margins, base - log_prior[labels], rivals, labels, weights)
+
+
+def _draw_rivals(
+    columns: Sequence[Evidence],
+    guess: Floats,
+    log_prior: Floats,
+    rows: Indices,
+    labels: Codes,
+    rng: np.random.Generator,
+) -> tuple[Codes, Floats]:
+    """Some of many classes for each row, and their log priors, raised to stand for the rest.
+
+    This is priority sampling: likely rivals are sure to be drawn, and sums stay unbiased.
+    """
+    everyone = np.arange(len(log_prior), dtype=np.int32)[:, None]
+    scores = np.repeat(log_prior[:, None], len(rows), axis=1)
+    for column, weight in zip(columns, guess, strict=True):
+        scores += weight * column.other(rows, everyone)
+    priority = scores + rng.standard_exponential(scores.shape)
+    priority[labels, np.arange(len(rows))] = -np.inf
+    ranked = np.argpartition(-priority, MOST_RIVALS, axis=0)
+    rivals, runner_up = np.sort(ranked[:MOST_RIVALS], axis=0), ranked[MOST_RIVALS, None]
+    raised = np.take_along_axis(priority, runner_up, 0) - np.take_along_axis(scores, rivals, 0)
+    return rivals.astype(np.int32), log_prior[rivals] + np.maximum(raised, 0)
+
+
+def _redundancy(contest: Contest) -> Floats:
+    """How many columns say what each one says: its squared correlations within classes, summed."""
+    width, count, rows = contest.margins.shape
+    step = 1 + count * rows // (2048 if width < 256 else 512)
+    margins = contest.margins[:, :, ::step].astype(np.float64)
+    labels = contest.labels[::step]
+    order = np.argsort(labels, kind="stable")
+    _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+    margins = margins[:, :, order]
+    margins -= np.repeat(np.add.reduceat(margins, starts, axis=2) / sizes, sizes, axis=2)
+    units = margins.reshape(width, -1)
+    units /= np.sqrt((units**2).sum(axis=1, keepdims=True)) + 1e-6
+    if width <= units.shape[1]:
+        total = ((units @ units.T) ** 2).sum(axis=1)
+    else:
+        total = (units @ (units.T @ units) * units).sum(axis=1)
+    by_chance = (width - 1) / max(len(labels) - len(sizes), 1)
+    return np.asarray(np.maximum(total - by_chance, 1))
