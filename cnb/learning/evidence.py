@@ -79,7 +79,8 @@ def poisson_evidence(values: Floats, seen: Observed) -> Evidence:
 
     def rate(total: Floats, size: Floats) -> Floats:
         pooled = (sums.sum() + 1) / max(sizes.sum(), TINY)
-        return np.where(size > TINY, (np.maximum(total, 0) + 1) / np.maximum(size, TINY), pooled)
+        own = (np.maximum(total, 0) + 1) / np.maximum(size, TINY)
+        return np.asarray(np.where(size > TINY, own, pooled))
 
     rates, own_rates = rate(sums, sizes), rate(sums[labels] - taken * x, sizes[labels] - taken)
 

@@ -14,7 +14,7 @@ from cnb._core import encoding
 from cnb.arrays import Array, Codes, Floats, Indices, Mask
 
 FEWEST_COPIED_ROWS = 12  # fewer distinct rows are all the combinations that there are
-MOST_UNEVEN_REPEATS = 4  # oversampling leaves most rows of some class single
+MOST_UNEVEN_REPEATS = 12  # oversampling leaves most rows of some class single
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 

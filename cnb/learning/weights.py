@@ -17,15 +17,16 @@ from cnb.learning.minimise import minimise
 from cnb.threads import spans
 
 USUAL_WEIGHT = 0.7  # of a telling column that no other repeats
-PENALTY = 2.0
+PENALTY = 1.0
 OFFSET_PENALTY = 1.0
 LUCK = 1.5  # nats that one free weight may gain by chance
 LEAST_TRUST = 0.02
+TOO_FEW_TO_JUDGE = 16  # rows; the columns then keep the benefit of the doubt
 
 MOST_RIVALS = 8
 MOST_MARGINS = 2**21
 MOST_SCORED = 2**26
-FEWEST_ROWS = 256
+FEWEST_ROWS, PILOT_ROWS = 256, 1000
 LARGEST_MARGIN = 100.0
 
 
@@ -50,7 +51,17 @@ def fit_weights(
     if classes < 2 or not width:
         return np.full(width, USUAL_WEIGHT), np.zeros(classes)
     telling = _chance_of_telling(np.array([column.gain for column in columns]))
-    contest = _contest(columns, USUAL_WEIGHT * telling, seen, standing_for)
+    most = min(MOST_MARGINS // min(classes - 1, MOST_RIVALS), MOST_SCORED // classes) // width
+    guess = USUAL_WEIGHT * telling / np.sqrt(max(telling.sum(), 1))
+    if classes - 1 > MOST_RIVALS:
+        # Rivals are drawn by their likelihood, which takes a rough fit to know.
+        pilot = _contest(columns, guess, seen, standing_for, min(most // 4, PILOT_ROWS))
+        guess = 0.8 * _fit(pilot, telling, classes)[0]
+    return _fit(_contest(columns, guess, seen, standing_for, most), telling, classes)
+
+
+def _fit(contest: Contest, telling: Floats, classes: int) -> tuple[Floats, Floats]:
+    width = len(telling)
     loss, rows = LogLoss(*contest, classes), contest.weights.sum()
 
     # The penalty keeps doubtful columns near 0, and lets columns that agree share one weight.
@@ -71,7 +82,11 @@ def fit_weights(
     # Shrink by the part of the gain that luck explains, after van Houwelingen and le Cessie.
     gain = loss.at(np.zeros_like(point), slopes) - loss.at(point, slopes, curvature)
     freedom = (curvature / (curvature + penalty))[:width][point[:width] > 0].sum()
-    point *= max(LEAST_TRUST, 1 - (LUCK * freedom / max(gain, 1e-9)) ** 2)
+    # Picking a few columns out of many is lucky too.
+    picked = telling.mean()
+    luck = LUCK * freedom - width * picked * np.log(picked) * (1 - picked) ** 2
+    least = max(LEAST_TRUST, 1 / (1 + (rows / TOO_FEW_TO_JUDGE) ** 4))
+    point *= max(least, 1 - (luck / max(gain, 1e-9)) ** 2)
     return point[:width], point[width:]
 
 
@@ -85,12 +100,12 @@ def _chance_of_telling(gains: Floats) -> Floats:
 
 
 def _contest(
-    columns: Sequence[Evidence], guess: Floats, seen: Observed, standing_for: Floats
+    columns: Sequence[Evidence], guess: Floats, seen: Observed, standing_for: Floats, most: int
 ) -> Contest:
-    """As many rows as time and memory allow, each against its rivals."""
+    """About `most` rows, each against its rivals. `guess` has rough column weights."""
     rng = np.random.default_rng(0)
     count, width = min(seen.classes - 1, MOST_RIVALS), len(columns)
-    most = max(FEWEST_ROWS, min(MOST_MARGINS // count, MOST_SCORED // seen.classes) // width)
+    most = max(most, FEWEST_ROWS)
     rows, weights = np.arange(len(seen.labels)), standing_for
     sizes = np.bincount(seen.labels, standing_for, seen.classes)
     if len(rows) > most:
