@@ -12,6 +12,8 @@ SUITES = [
     "scaling",
     "memory",
     "tuning",
+    "tables",
+    "tables_accuracy",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cnb.arrays import Codes, Floats
+from cnb.arrays import Codes, Floats, Mask
 
-MOST_BINS = 128
+EVEN_BINS, TAIL_BINS = 96, 32
 # Not quite half way between neighbours: a round value in the gap would lie on the edge, and
 # rounding in another unit could move it across.
 EDGE_AT = 0.5 + 2**0.5 / 1e4
@@ -14,16 +14,15 @@ def cut(values: Floats, weights: Floats) -> tuple[Floats, Codes]:
     """The edges for distinct `values` of these weights, and each value's bin.
 
     A common value has a bin to itself and the others share the rest evenly, so a column that is
-    mostly zero keeps its detail where it is not.
+    mostly zero keeps its detail where it is not. Bins narrow toward both ends, where a rare
+    class often lies.
     """
     order = np.argsort(values)
     ascending = values[order]
-    if len(values) <= MOST_BINS:
+    if len(values) <= EVEN_BINS + TAIL_BINS:
         steps = np.ones(max(len(values) - 1, 0), np.bool_)
     else:
-        mass = _capped(weights[order])
-        middles = (np.cumsum(mass) - mass / 2) * (MOST_BINS / mass.sum())
-        steps = np.diff(np.floor(middles + 1e-9)) > 0
+        steps = _steps(weights[order])
     lasts = np.flatnonzero(steps)
     below, above = ascending[lasts], ascending[lasts + 1]
     edges = below * (1 - EDGE_AT) + above * EDGE_AT
@@ -32,8 +31,14 @@ def cut(values: Floats, weights: Floats) -> tuple[Floats, Codes]:
     return np.where((below <= edges) & (edges < above), edges, below), bins
 
 
-def _capped(weights: Floats) -> Floats:
-    """With no weight above a bin's even share of the capped total."""
-    heaviest = np.sort(weights)[::-1]
-    rest = np.cumsum(heaviest[::-1])[::-1][:MOST_BINS]
-    return np.asarray(np.minimum(weights, (rest / np.arange(MOST_BINS, 0, -1)).min()))
+def _steps(weights: Floats) -> Mask:
+    """Whether a new bin begins after each of the ascending values but the last."""
+    # No value counts for more than one bin's share of what is then counted.
+    rest = np.cumsum(np.sort(weights))[::-1][:EVEN_BINS]
+    cap = (rest / np.arange(EVEN_BINS, 0, -1)).min()
+    mass, common = np.minimum(weights, cap), weights > cap * (1 + 1e-9)
+    ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
+    least = 4 / len(weights)
+    logits = np.log((ranks + least) / (1 - ranks + least))
+    places = EVEN_BINS * ranks + TAIL_BINS * (0.5 + logits / (2 * np.log1p(1 / least)))
+    return np.asarray((np.diff(np.floor(places + 1e-7)) > 0) | common[:-1] | common[1:])

@@ -11,6 +11,7 @@ from cnb.scoring.smoothers import TINY, Cells, Smoother
 # Each guess with its handicap in nats: the more it can bend, the better it must do to be chosen.
 GUESSES = {
     Smoother("kernel", 0.005): 2.6,
+    Smoother("kernel", 0.01): 2.4,
     Smoother("kernel", 0.02): 2.1,
     Smoother("kernel", 0.04): 1.7,
     Smoother("kernel", 0.08): 1.2,

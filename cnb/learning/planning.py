@@ -68,8 +68,7 @@ def learn_plan(
             trials.pop(j).evidence(choices[j]) if j in choices else _parametric(column, seen)
             for j, column in distinct.items()
         ]
-        standing_for = summed(repeats.groups, sample.weights * sample.expansion)
-        weights[list(distinct)], offsets = fit_weights(evidence, seen, standing_for)
+        weights[list(distinct)], offsets = fit_weights(evidence, seen)
         sources = np.fromiter(original_of.values(), np.intp)
         weights[list(used)] = weights[sources] / np.bincount(sources)[sources]
     else:

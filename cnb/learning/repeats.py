@@ -42,7 +42,6 @@ class Repeats:
     says that the table as a whole repeats because it has few possible rows.
     """
 
-    groups: Codes
     firsts: Indices
     labels: Codes
     weights: Floats
@@ -70,7 +69,7 @@ class Repeats:
             unit = 1.0 if few else float(np.gcd.reduce(totals.astype(np.int64)))
         else:
             unit = min(1.0, float(totals.sum() / len(groups)))
-        return cls(groups, firsts, labels, totals / unit, unit, contested, natural)
+        return cls(firsts, labels, totals / unit, unit, contested, natural)
 
     def taken(self, by_chance: Floats) -> Floats:
         """The weight that leaves with each row, given how often chance alone would repeat it."""

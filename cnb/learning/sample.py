@@ -21,17 +21,14 @@ MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 2_000, 2**21
 
 
 class Sample(NamedTuple):
-    """Rows with weights above 0. Each was drawn from `expansion` rows of the input."""
+    """Rows with weights above 0."""
 
     table: Table
     labels: Column
     weights: Floats
-    expansion: Floats
 
     def take(self, rows: Indices) -> "Sample":
-        return Sample(
-            self.table.take(rows), self.labels.take(rows), self.weights[rows], self.expansion[rows]
-        )
+        return Sample(self.table.take(rows), self.labels.take(rows), self.weights[rows])
 
 
 def capacity(width: int) -> int:
@@ -42,7 +39,7 @@ def capacity(width: int) -> int:
 def draw(table: Table, labels: Column, weights: Column | None) -> Sample:
     """All the rows, not copied, if there is room for them."""
     if weights is None and table.rows <= capacity(table.width):
-        return Sample(table, labels, np.ones(table.rows), np.ones(table.rows))
+        return Sample(table, labels, np.ones(table.rows))
     rng, batches = np.random.default_rng(0), spans(table.rows, BATCH_ROWS)
 
     def counted(start: int, stop: int) -> Indices | None:
@@ -52,7 +49,7 @@ def draw(table: Table, labels: Column, weights: Column | None) -> Sample:
 
     total = sum(b - a if (own := counted(a, b)) is None else len(own) for a, b in batches)
     share = min(1.0, capacity(table.width) / max(total, 1))
-    chosen, expansions = [np.empty(0, np.intp)], [np.empty(0)]
+    chosen = [np.empty(0, np.intp)]
     for start, stop in batches:
         classes, codes = encode_labels(labels.slice(start, stop))
         limits.check_classes(len(classes))
@@ -64,23 +61,19 @@ def draw(table: Table, labels: Column, weights: Column | None) -> Sample:
             size = min(last - first, max(least, round(share * (last - first))))
             rows = order[first + rng.choice(last - first, size, replace=False, shuffle=False)]
             chosen.append(np.intp(start) + (rows if kept is None else kept[rows]))
-            expansions.append(np.full(size, (last - first) / max(size, 1)))
-    rows = np.concatenate(chosen)
-    ascending = np.argsort(rows)
-    rows = rows[ascending]
+    rows = np.sort(np.concatenate(chosen))
     by_row = np.ones(len(rows)) if weights is None else checked_weights(weights.take(rows))
-    expansion = np.concatenate(expansions)[ascending]
-    return Sample(table.take(rows), labels.take(rows), by_row, expansion)
+    return Sample(table.take(rows), labels.take(rows), by_row)
 
 
 def join(samples: Sequence[Sample]) -> Sample:
     """One sample after another. Their columns are in the same order."""
     if len(samples) == 1:
         return samples[0]
-    tables, labels, weights, expansions = zip(*samples, strict=True)
+    tables, labels, weights = zip(*samples, strict=True)
     columns = [_joined([table.column(j) for table in tables]) for j in range(tables[0].width)]
     table = ColumnTable(columns, len(columns[0]), tables[0].names)
-    return Sample(table, _joined(labels), np.concatenate(weights), np.concatenate(expansions))
+    return Sample(table, _joined(labels), np.concatenate(weights))
 
 
 def _joined(columns: Sequence[Column]) -> Column:

@@ -40,12 +40,10 @@ class Contest(NamedTuple):
     weights: Floats
 
 
-def fit_weights(
-    columns: Sequence[Evidence], seen: Observed, standing_for: Floats
-) -> tuple[Floats, Floats]:
+def fit_weights(columns: Sequence[Evidence], seen: Observed) -> tuple[Floats, Floats]:
     """The weights, and the offsets from the log priors.
 
-    `standing_for` is the weight of the input's rows that each observed row stands for.
+    Being relative to the priors, the offsets carry over from a sample that favours rare classes.
     """
     width, classes = len(columns), seen.classes
     if classes < 2 or not width:
@@ -55,9 +53,9 @@ def fit_weights(
     guess = USUAL_WEIGHT * telling / np.sqrt(max(telling.sum(), 1))
     if classes - 1 > MOST_RIVALS:
         # Rivals are drawn by their likelihood, which takes a rough fit to know.
-        pilot = _contest(columns, guess, seen, standing_for, min(most // 4, PILOT_ROWS))
+        pilot = _contest(columns, guess, seen, min(most // 4, PILOT_ROWS))
         guess = 0.8 * _fit(pilot, telling, classes)[0]
-    return _fit(_contest(columns, guess, seen, standing_for, most), telling, classes)
+    return _fit(_contest(columns, guess, seen, most), telling, classes)
 
 
 def _fit(contest: Contest, telling: Floats, classes: int) -> tuple[Floats, Floats]:
@@ -99,21 +97,19 @@ def _chance_of_telling(gains: Floats) -> Floats:
     return np.asarray(chances)
 
 
-def _contest(
-    columns: Sequence[Evidence], guess: Floats, seen: Observed, standing_for: Floats, most: int
-) -> Contest:
+def _contest(columns: Sequence[Evidence], guess: Floats, seen: Observed, most: int) -> Contest:
     """About `most` rows, each against its rivals. `guess` has rough column weights."""
     rng = np.random.default_rng(0)
     count, width = min(seen.classes - 1, MOST_RIVALS), len(columns)
     most = max(most, FEWEST_ROWS)
-    rows, weights = np.arange(len(seen.labels)), standing_for
-    sizes = np.bincount(seen.labels, standing_for, seen.classes)
+    rows, weights = np.arange(len(seen.labels)), seen.weights
+    sizes = np.bincount(seen.labels, seen.weights, seen.classes)
     if len(rows) > most:
         # Half the places go evenly to the classes, so that rare ones keep theirs.
         even = 1 / (seen.classes * np.bincount(seen.labels)[seen.labels])
         chances = np.minimum(most / 2 * (1 / len(rows) + even), 1)
         rows = np.flatnonzero(rng.random(len(rows)) < chances)
-        weights = standing_for[rows] / chances[rows]
+        weights = seen.weights[rows] / chances[rows]
     # The loss counts as many rows as there are independent observations.
     observations = seen.weights[rows] / seen.taken[rows]
     shares = weights / weights.sum()

@@ -57,6 +57,8 @@ class NaiveBayes(TableModel):
     The first three take effect when a model is fitted, the others at once.
     """
 
+    _AFTER_COUNTING = frozenset({"priors", "alpha", "m", "var_smoothing"})
+
     def __init__(
         self,
         *,
@@ -143,7 +145,7 @@ class NaiveBayes(TableModel):
 
     def _start_stream(self, rows: Rows) -> Fitted:
         fitted = self._start(rows)
-        if fitted.statistics.class_count.any() and _room(rows, 0):
+        if _room(rows, 0):
             memory = Memory.of(self._sample(fitted.schema, rows))
             return Young(fitted.schema, fitted.recipe, fitted.statistics, memory=memory)
         return fitted
@@ -153,29 +155,29 @@ class NaiveBayes(TableModel):
         if new is old or not isinstance(new, Young) or (memory := new.memory) is None:
             return new
         schema, sample = new.schema, self._sample(new.schema, rows)
-        if _room(rows, memory.rows):
-            memory = memory.plus(sample)
-            if not memory.outgrown and len(new.statistics.classes) == len(old.statistics.classes):
-                return replace(new, memory=memory)
+        if not _room(rows, memory.rows):
             kept = join(memory.batches)
-            plan = self._plan(schema, kept)
-            statistics = self._gather(schema, plan, _as_rows(kept))
-            assert statistics is not None
-            memory = Memory((kept,), memory.rows, memory.rows)
-            return Young(schema, plan, statistics, new.cutoff, memory)
+            plan = self._plan(schema, join([kept, sample]))
+            return super()._continue(_frozen(self._recount(new, plan, kept)), rows)
+        memory = memory.plus(sample)
+        if not memory.outgrown and len(new.statistics.classes) == len(old.statistics.classes):
+            return replace(new, memory=memory)
         kept = join(memory.batches)
-        plan = self._plan(schema, join([kept, sample]))
-        statistics = self._gather(schema, plan, _as_rows(kept))
+        return self._recount(new, self._plan(schema, kept), kept)
+
+    def _recount(self, old: Fitted, plan: Plan, kept: Sample) -> Young:
+        rows = Rows(kept.table, kept.labels, ArrayColumn(kept.weights, "sample_weight"))
+        statistics = self._gather(old.schema, plan, rows)
         assert statistics is not None
-        return super()._continue(Fitted(schema, plan, statistics, new.cutoff), rows)
+        return Young(old.schema, plan, statistics, old.cutoff, Memory.of(kept))
 
     def _without(self, old: Fitted, rows: Rows) -> Fitted:
         new = super()._without(old, rows)
         if new is old or not isinstance(new, Young) or new.memory is None:
             return new
-        sample = self._sample(new.schema, rows)
-        whole = sample.expansion.max() == 1
-        return replace(new, memory=new.memory.minus(sample) if whole else None)
+        if not _room(rows, 0):
+            return _frozen(new)
+        return replace(new, memory=new.memory.minus(self._sample(new.schema, rows)))
 
     def _sample(self, schema: Schema, rows: Rows) -> Sample:
         return draw(schema.match(rows.table, self._name), rows.labels, rows.weights)
@@ -246,10 +248,6 @@ def _frozen(fitted: Fitted) -> Fitted:
 
 def _room(rows: Rows, kept: int) -> bool:
     return kept + rows.table.rows < capacity(rows.table.width)
-
-
-def _as_rows(sample: Sample) -> Rows:
-    return Rows(sample.table, sample.labels, ArrayColumn(sample.weights, "sample_weight"))
 
 
 def _dense(table: Table) -> Table:

@@ -52,6 +52,8 @@ def never_learnt(column: int) -> ColumnError:
 
 def pick_classes(table: Floats, classes: Indices) -> Floats:
     """Takes along the last axis but one, with zeros for -1."""
+    if not table.shape[-2]:
+        return np.zeros((*table.shape[:-2], len(classes), table.shape[-1]))
     picked = table.take(classes, axis=-2)
     picked[..., classes < 0, :] = 0
     return picked

@@ -74,7 +74,7 @@ class Statistics:
         return self._pick(self.classes[kept], kept)
 
     def _pick(self, classes: Array, places: Indices) -> "Statistics":
-        class_count = np.where(places >= 0, self.class_count[places], 0.0)
+        class_count = np.append(self.class_count, 0.0)[places]
         parts = tuple(part.for_classes(places) for part in self.parts)
         return Statistics(classes, class_count, parts, self.declared)
 

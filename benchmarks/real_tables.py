@@ -1,0 +1,44 @@
+"""Nine public tables, read as they are, and the encoding that the peers need."""
+
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder
+
+from benchmarks.harness import REAL_DATA
+
+# The file, the target (None for the last column), and how to read it.
+TABLES = {
+    "diabetes": ("diabetes.csv", "Outcome", {}),
+    "adult": ("adult.data", None, {"header": None, "skipinitialspace": True, "na_values": "?"}),
+    "titanic": ("titanic_train.csv", "Survived", {}),
+    "penguins": ("penguins.csv", "species", {}),
+    "bank": ("bank.csv", "y", {"sep": ";"}),
+    "votes": ("house-votes-84.csv", "Class", {"na_values": "?", "skipinitialspace": True}),
+    "spambase": ("spambase.data", None, {"header": None}),
+    "letter": ("letterdata.csv", "letter", {}),
+    "ionosphere": ("ionosphere.data", None, {"header": None}),
+}
+
+
+def available():
+    if not REAL_DATA.is_dir():
+        print(f"Skipped: there is no {REAL_DATA}. Set CNB_DATA to the folder of public data sets.")
+    return REAL_DATA.is_dir()
+
+
+def load(name):
+    file, target, options = TABLES[name]
+    X = pd.read_csv(REAL_DATA / file, **options).rename(columns=str)
+    if name == "titanic":
+        X = X.drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
+    y = X.pop(target or X.columns[-1])
+    return X, y
+
+
+def one_hot():
+    """Medians for missing numbers, and a column for each category."""
+    return make_column_transformer(
+        (SimpleImputer(strategy="median"), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
