@@ -1,6 +1,7 @@
 """Compiles each src/NAME.pyx into the extension module cnb._core.NAME."""
 
 import os
+import runpy
 import sys
 from pathlib import Path
 
@@ -19,6 +20,8 @@ DIRECTIVES = {
 # Fused multiply-adds are written out where wanted, so that results do not vary by compiler.
 FLAGS = ["/O2", "/std:c11"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
 
+UNICODE_TABLES = runpy.run_path("src/tokens/unicode_tables.py")["write_header"]()
+
 
 def files(pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in Path("src").glob(pattern))
@@ -30,8 +33,8 @@ def extension(source: str) -> Extension:
     return Extension(
         f"cnb._core.{name}",
         [source, *files(f"{name}/*.c")],
-        depends=files(f"{name}/*.h"),
-        include_dirs=["src"],
+        depends=files(f"{name}/*.h") + files(f"{name}/*.py"),
+        include_dirs=["src", UNICODE_TABLES],
         extra_compile_args=FLAGS,
     )
 

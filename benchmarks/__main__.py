@@ -14,6 +14,7 @@ SUITES = [
     "tuning",
     "tables",
     "tables_accuracy",
+    "text",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -22,6 +22,7 @@ from cnb.models.gaussian import GaussianNB
 from cnb.models.multinomial import ComplementNB, MultinomialNB
 from cnb.models.naive_bayes import NaiveBayes
 from cnb.models.poisson import PoissonNB
+from cnb.models.text import TextNB
 from cnb.models.threshold import best_threshold
 from cnb.tuning.search import GridSearchCV, RandomizedSearchCV
 from cnb.tuning.splitters import GroupKFold, LeaveOneOut, RepeatedStratifiedKFold, StratifiedKFold
@@ -45,6 +46,7 @@ __all__ = [
     "RandomizedSearchCV",
     "RepeatedStratifiedKFold",
     "StratifiedKFold",
+    "TextNB",
     "__version__",
     "average_precision",
     "best_threshold",

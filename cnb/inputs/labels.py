@@ -25,8 +25,8 @@ class Labels(NamedTuple):
     codes: Codes
 
 
-def read_labels(y: Any, rows: int) -> Column:
-    """`y` as a column of `rows` labels. Its cells are checked by `encode_labels`."""
+def read_labels(y: Any, rows: int | None) -> Column:
+    """`y` as a column, of `rows` labels if given. Its cells are checked by `encode_labels`."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     column, was_table = label_column(y, "y")
@@ -37,7 +37,7 @@ def read_labels(y: Any, rows: int) -> Column:
             catchable(DataConversionWarning),
             stacklevel=4,
         )
-    return _with_length(column, rows)
+    return column if rows is None else _with_length(column, rows)
 
 
 def label_column(values: Any, what: str) -> tuple[Column, bool]:

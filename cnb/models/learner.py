@@ -87,6 +87,12 @@ class Learner(Classifier):
             raise self._not_fitted()
         return fitted
 
+    def _get_cutoff(self) -> float:
+        return self._state().cutoff
+
+    def _set_cutoff(self, cutoff: float) -> None:
+        self._update(lambda old: replace(old or self._state(), cutoff=cutoff))
+
     def _with(self, fitted: Fitted) -> Self:
         """A model with these parameters and that state."""
         model = copy.copy(self)

@@ -135,12 +135,6 @@ class TableModel(Learner):
             return scorer.classes.take(out) if output == WINNERS else out
         return scorer.run(fitted.schema.match(read_table(X), self._name), output, self.n_jobs)
 
-    def _get_cutoff(self) -> float:
-        return self._state().cutoff
-
-    def _set_cutoff(self, cutoff: float) -> None:
-        self._update(lambda old: replace(old or self._state(), cutoff=cutoff))
-
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         return TableTraining(Rows.read(X, y, sample_weight))
 

@@ -34,7 +34,7 @@ class Statistics:
         classes = unite_classes(self.classes, other.classes)
         limits.check_classes(len(classes))
         left, right = self.for_classes(classes), other.for_classes(classes)
-        class_count = _holdable(left.class_count + right.class_count)
+        class_count = holdable(left.class_count + right.class_count)
         parts = _each_part(left, right, lambda own, more: own.plus(more))
         return Statistics(classes, class_count, parts, self.declared or other.declared)
 
@@ -92,7 +92,7 @@ def _each_part(
     return tuple(parts)
 
 
-def _holdable(class_count: Floats) -> Floats:
+def holdable(class_count: Floats) -> Floats:
     if not class_count.max(initial=0) < math.ldexp(1, 990):
         raise ValueError("The sum of sample_weight is too large for float64.")
     return class_count
@@ -111,7 +111,7 @@ def gather(
         classes, codes = encode_labels(labels.slice(start, stop))
         limits.check_classes(len(classes))
         by_row = None if weights is None else checked_weights(weights.slice(start, stop))
-        class_count = _holdable(counting.class_weights(codes, by_row, len(classes)))
+        class_count = holdable(counting.class_weights(codes, by_row, len(classes)))
         if class_count.any():
             parts = count(Batch(table.slice(start, stop), codes, by_row, class_count, n_jobs))
             more = Statistics(classes, class_count, tuple(parts)).without_empty_classes()

@@ -1,0 +1,51 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+
+# See src/tokens/tokens.h.
+cdef extern from "tokens/tokens.h" nogil:
+    enum:
+        CNB_MAX_TEXT
+
+    ctypedef enum CnbEncoding:
+        CNB_UTF8, CNB_TOKENS
+
+    ctypedef struct CnbText:
+        const void* data
+        size_t size
+        CnbEncoding encoding
+
+    ctypedef struct CnbRules:
+        int turkish, punctuation, word_ngrams
+
+    ctypedef struct CnbVocabulary:
+        uint8_t* bytes
+        int64_t* offsets
+        size_t size
+
+    ctypedef struct CnbWorkspace:  # one per thread: zero it first and free_workspace it last
+        int32_t* ids
+        uint32_t* counts
+        size_t size
+
+
+cdef class Vocabulary:
+    cdef CnbVocabulary table
+
+
+cdef class Rules:
+    cdef CnbRules rules
+
+
+cdef class Texts:
+    cdef CnbText* items
+    cdef Py_ssize_t count
+    cdef object owner
+    cdef readonly Py_ssize_t size
+    cdef int allocate(self, Py_ssize_t count, object owner) except -1
+    cdef int check_span(self, Py_ssize_t start, Py_ssize_t stop) except -1
+
+
+# Fills the workspace with the text's known words. Returns -1 if memory runs out.
+cdef int find_words(const CnbRules* rules, CnbText text, const CnbVocabulary* vocabulary,
+                    CnbWorkspace* workspace) noexcept nogil
+cdef void free_workspace(CnbWorkspace* workspace) noexcept nogil

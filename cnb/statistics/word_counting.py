@@ -1,0 +1,99 @@
+"""Counts labelled texts a batch at a time, so that memory follows the vocabulary alone."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from cnb import limits
+from cnb._core import corpora, counting
+from cnb._core.tokens import Vocabulary
+from cnb._core.word_tables import WordTable
+from cnb.arrays import Array, Indices
+from cnb.inputs.corpus import Corpus
+from cnb.inputs.label_stream import LabelStream
+from cnb.inputs.labels import positions, unite_classes
+from cnb.statistics.text_sample import TextRows, TextSample
+from cnb.statistics.whole import Statistics, holdable
+from cnb.statistics.words import WordCounts, pick
+
+
+class WordCounter:
+    """Running sums. Between batches they hold at most twice `max_words` words."""
+
+    def __init__(self, binary: bool, max_words: int | None, classes: int) -> None:
+        self.binary, self.max_words, self.pruned = binary, max_words, False
+        self.vocabulary, self.counts = Vocabulary(), np.zeros((0, classes))
+        self.texts, self.tokens = np.zeros(classes), np.zeros(classes)
+
+    def pick_classes(self, classes: Indices) -> None:
+        limits.check_table(len(classes), len(self.vocabulary), "words")
+        self.counts, self.texts, self.tokens = (
+            pick(sums, classes) for sums in (self.counts, self.texts, self.tokens)
+        )
+
+    def add(self, rows: TextRows) -> None:
+        corpus, labels, weights = rows
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            corpus, labels, weights = corpus.take(kept), labels[kept], weights[kept]
+        ids = self.vocabulary.add(corpus.vocabulary)
+        if len(self.vocabulary) > len(self.counts):
+            limits.check_table(len(self.texts), len(self.vocabulary), "words")
+            grown = np.zeros((len(self.vocabulary) + len(self.counts) // 2, len(self.texts)))
+            grown[: len(self.counts)] = self.counts
+            self.counts = grown
+        sums = (self.counts, self.texts, self.tokens)
+        corpora.count_words(corpus.starts, corpus.entries, ids, labels, weights, self.binary, *sums)
+
+    def prune(self) -> None:
+        if self.max_words is not None and len(self.vocabulary) > 2 * self.max_words:
+            kept = self.total()
+            self.vocabulary, self.counts = kept.table.vocabulary, kept.table.counts
+            self.tokens, self.pruned = kept.tokens, True
+
+    def total(self) -> WordCounts:
+        table, words = WordTable(self.vocabulary, self.counts), len(self.vocabulary)
+        tokens = holdable(self.tokens)
+        total = WordCounts(table, self.texts, tokens, words, self.max_words, self.pruned)
+        return total if self.max_words is None else total.most_frequent(self.max_words)
+
+
+def count_texts(
+    batches: Iterable[list[Corpus]],
+    stream: LabelStream,
+    binary: bool,
+    max_words: int | None,
+    sampling: bool,
+) -> tuple[Statistics, TextSample] | None:
+    """The statistics of the texts and, if `sampling`, a sample; None if no text has weight."""
+    classes: Array = np.empty(0, object)
+    class_count, counter, sample = (
+        np.zeros(0),
+        WordCounter(binary, max_words, 0),
+        TextSample(classes),
+    )
+    for batch in batches:
+        ends = np.cumsum([len(corpus) for corpus in batch]).tolist()
+        (found, codes), weights = stream.take(ends[-1])
+        united = unite_classes(classes, found) if len(classes) else found
+        if len(united) > len(classes):
+            limits.check_classes(len(united))
+            places = positions(classes, united) if len(classes) else np.full(len(united), -1)
+            counter.pick_classes(places)
+            classes, class_count = united, pick(class_count, places)
+        if len(found) < len(classes):
+            codes = positions(classes, found).astype(np.int32)[codes]
+        class_count = holdable(class_count + counting.class_weights(codes, weights, len(classes)))
+        parts = tuple(
+            TextRows(corpus, codes[end - len(corpus) : end], weights[end - len(corpus) : end])
+            for corpus, end in zip(batch, ends, strict=True)
+        )
+        counter.prune()
+        for part in parts:
+            counter.add(part)
+        if sampling:
+            sample = sample.plus(TextSample(classes, parts))
+    stream.finish()
+    if not class_count.any():
+        return None
+    return Statistics(classes, class_count, (counter.total(),)).without_empty_classes(), sample
