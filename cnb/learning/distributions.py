@@ -1,6 +1,6 @@
 """Turns the statistics counted under a plan into each column's distribution and log terms."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,9 @@ import numpy as np
 
 from cnb.arrays import Floats, Indices
 from cnb.inputs.categories import Categories
+from cnb.inputs.storage import Column
 from cnb.learning.plan import Counted, Plan
+from cnb.learning.text_columns import column_scorer
 from cnb.scoring.distributions import (
     Gaussians,
     categorical_terms,
@@ -19,6 +21,7 @@ from cnb.scoring.distributions import (
 from cnb.scoring.priors import log_of
 from cnb.scoring.smoothing import Smoothing, log_shares
 from cnb.scoring.terms import Terms, lookup
+from cnb.scoring.words import WordSmoothing
 from cnb.statistics.whole import Statistics
 
 LAPLACE, NO_SMOOTHING = Smoothing(1.0), Smoothing(0.0)
@@ -74,9 +77,27 @@ class Distributions:
         starts = np.array([0, counts.shape[1]], np.intp)
         return log_shares(counts, starts, smoothing.within_columns(counts, starts, None), True)
 
+    def text_scorers(self) -> dict[int, Callable[[Column], Floats]]:
+        plan, given, scorers = self.plan, self.smoothing, {}
+        for at, column in enumerate(plan.groups.get("words", ())):
+            learnt = plan.texts[column]
+            smoothing = WordSmoothing(alpha=learnt.alpha if given is None else float(given.alpha))
+            if given is not None and given.m is not None:
+                smoothing = WordSmoothing(alpha=0.0, m=given.m, pooled=True)
+            scorers[column] = column_scorer(
+                self.part("words").columns[at],
+                smoothing,
+                learnt.calibration_for(self.statistics.classes),
+                plan.weights[column],
+                plan.screen.stand_ins[column],
+            )
+        return scorers
+
     def terms(self, categories: dict[int, Categories]) -> Iterator[Terms]:
-        """Each part's terms, weighted."""
+        """Each part's terms, weighted. Text columns score themselves."""
         for counted, columns in self.plan.groups.items():
+            if counted == "words":
+                continue
             if counted == "moments":
                 terms = self.gaussians().terms()
             elif counted == "events":

@@ -67,7 +67,7 @@ def gaussian_evidence(values: Floats, seen: Observed) -> Evidence:
     variance = (squares[labels] - taken * stretch * gaps**2) / left
     whole = fit.variances[0, labels]
     own = term(gaps * stretch, np.where(variance > 1e-6 * whole, variance, whole))
-    return _with_gain(own * present, other, seen)
+    return with_gain(own * present, other, seen)
 
 
 def poisson_evidence(values: Floats, seen: Observed) -> Evidence:
@@ -87,10 +87,10 @@ def poisson_evidence(values: Floats, seen: Observed) -> Evidence:
     def other(rows: Indices, classes: Codes) -> Floats:
         return np.asarray(x[rows] * np.log(rates)[classes] - rates[classes] * present[rows])
 
-    return _with_gain(x * np.log(own_rates) - own_rates * present, other, seen)
+    return with_gain(x * np.log(own_rates) - own_rates * present, other, seen)
 
 
-def _with_gain(own: Floats, other: Callable[[Indices, Codes], Floats], seen: Observed) -> Evidence:
+def with_gain(own: Floats, other: Callable[[Indices, Codes], Floats], seen: Observed) -> Evidence:
     step = 1 + len(own) * seen.classes // MOST_SCORED_CELLS
     rows = np.arange(0, len(own), step)
     terms = other(rows, np.arange(seen.classes, dtype=np.int32)[:, None])

@@ -11,10 +11,14 @@ import numpy as np
 from cnb._core import encoding
 from cnb.arrays import Codes, Floats
 from cnb.inputs.categories import NUMERIC_KINDS, code_categories, families
+from cnb.inputs.corpus import Corpus
 from cnb.inputs.rules import COUNTS, FINITE
 from cnb.inputs.storage import Column
+from cnb.learning.text_columns import TOKENIZER, is_prose
 
-Kind: TypeAlias = Literal["gaussian", "density", "categorical", "bernoulli", "poisson", "ignore"]
+Kind: TypeAlias = Literal[
+    "gaussian", "density", "categorical", "bernoulli", "poisson", "text", "ignore"
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 TIMES = {"datetime", "timedelta"}
@@ -28,7 +32,7 @@ NUMERAL = r"\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 class Sampled(NamedTuple):
     """Row i holds the value numbered `codes[i]`, one of `size`, or is missing at -1.
 
-    `numbers` has those values, unless the column is categorical or ignored.
+    `numbers` has those values, unless the column is categorical, ignored, or text with a `corpus`.
     """
 
     kind: Kind
@@ -36,6 +40,7 @@ class Sampled(NamedTuple):
     size: int
     numbers: Floats | None = None
     dated: bool = False
+    corpus: Corpus | None = None
 
 
 def read_column(column: Column, wanted: Kind | None) -> Sampled:
@@ -44,12 +49,14 @@ def read_column(column: Column, wanted: Kind | None) -> Sampled:
         return Sampled("ignore", np.empty(0, np.int32), 0)
     kind: Kind
     dated = column.kind == "datetime"
-    if column.kind in (*NUMERIC_KINDS, "datetime") and wanted != "categorical":
+    if column.kind in (*NUMERIC_KINDS, "datetime") and wanted not in ("categorical", "text"):
         kind = wanted or ("bernoulli" if column.kind == "boolean" else "density")
     else:
         codes, values = code_categories(column)
         dated = bool(values) and families(values) <= TIMES
         kind = wanted or _kind_of(values, column)
+        if kind == "text":
+            return Sampled("text", codes, len(values), corpus=TOKENIZER.corpus(column, 1))
         if kind == "categorical":
             return Sampled(kind if values or wanted else "ignore", codes, len(values))
     numbers = column.numbers().astype(np.float64, copy=False)
@@ -62,7 +69,7 @@ def read_column(column: Column, wanted: Kind | None) -> Sampled:
 
 def is_identifier(column: Sampled, codes: Codes, name: Hashable) -> bool:
     """Whether the column names its rows. `codes` are its own, without copies of rows."""
-    if column.size < FEWEST_IDENTIFIERS or column.dated:
+    if column.size < FEWEST_IDENTIFIERS or column.dated or column.kind == "text":
         return False
     present = np.count_nonzero(codes >= 0)
     if column.size < IDENTIFYING_SHARE * present:
@@ -90,6 +97,8 @@ def _kind_of(values: list[Any], column: Column) -> Kind:
     if found == {"number"} or found <= TIMES:
         return "bernoulli" if set(map(type, values)) == {bool} else "density"
     if len(values) > MANY_VALUES and "string" in found:
+        if is_prose(values):
+            return "text"
         _notice_numbers(values[: 8 * MANY_VALUES], column.what)
     return "categorical"
 

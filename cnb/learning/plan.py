@@ -1,6 +1,6 @@
 """The learnt parts of a NaiveBayes model, and how rows are counted under them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -10,7 +10,9 @@ from cnb.arrays import Array, Floats, Indices
 from cnb.inputs.labels import positions
 from cnb.inputs.screening import Screen
 from cnb.learning.kinds import Kind
+from cnb.learning.text_columns import count_text_columns
 from cnb.scoring.smoothers import Smoother
+from cnb.scoring.words import Learnt
 from cnb.statistics.batch import Batch
 from cnb.statistics.moments import count_moments
 from cnb.statistics.part import ColumnError, Part
@@ -18,13 +20,14 @@ from cnb.statistics.sums import count_events
 from cnb.statistics.tallies import starts_of
 from cnb.statistics.tallying import count_bins, count_categories
 
-Counted: TypeAlias = Literal["bins", "categories", "moments", "events"]
+Counted: TypeAlias = Literal["bins", "categories", "moments", "events", "words"]
 COUNTED_AS: dict[Kind, Counted] = {
     "density": "bins",
     "bernoulli": "bins",
     "categorical": "categories",
     "gaussian": "moments",
     "poisson": "events",
+    "text": "words",
 }
 
 
@@ -33,7 +36,8 @@ class Plan:
     """`kinds`, `edges`, `smoothers` and `weights` have an entry for every column of the input.
 
     `offsets` are added to the log priors of the sample's `classes`. `unit` is the row weight of
-    one observation. If not `weighted`, the model is textbook naive Bayes.
+    one observation. If not `weighted`, the model is textbook naive Bayes. `texts` has the alpha
+    and the calibration of each text column.
     """
 
     kinds: tuple[Kind, ...]
@@ -45,6 +49,7 @@ class Plan:
     offsets: Floats
     unit: float
     weighted: bool
+    texts: dict[int, Learnt] = field(default_factory=dict)
 
     @cached_property
     def groups(self) -> dict[Counted, list[int]]:
@@ -70,6 +75,8 @@ class Plan:
                     parts.append(count_bins(own, [self.edges[column] for column in columns]))
                 elif counted == "categories":
                     parts.append(count_categories(own))
+                elif counted == "words":
+                    parts.append(count_text_columns(own))
                 else:
                     parts.append(count_moments(own) if counted == "moments" else count_events(own))
             except ColumnError as error:

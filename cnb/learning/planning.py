@@ -16,6 +16,7 @@ from cnb.learning.kinds import Kind, Sampled, is_identifier, read_column
 from cnb.learning.plan import Plan
 from cnb.learning.repeats import Repeats
 from cnb.learning.sample import Sample
+from cnb.learning.text_columns import learn_text, textbook
 from cnb.learning.weights import fit_weights
 from cnb.scoring.smoothers import Smoother
 
@@ -56,18 +57,24 @@ def learn_plan(
     odd = np.flatnonzero(taken != 1)
     trials = {}
     for j, column in distinct.items():
-        if column.source.kind not in ("gaussian", "poisson"):
+        if column.source.kind not in ("gaussian", "poisson", "text"):
             limits.check_table(len(classes), column.size, "categories")
             trials[j] = Trial(column.bins, column.size, column.source.kind == "density", seen, odd)
     choices = dict(zip(trials, choose(list(trials.values())), strict=True))
     smoothers = {j: trials[j].smoother(choice) for j, choice in choices.items()}
 
     weights, offsets = np.zeros(width), np.zeros(len(classes))
+    texts = {j: textbook(classes) for j, column in distinct.items() if column.source.kind == "text"}
     if weighted:
-        evidence = [
-            trials.pop(j).evidence(choices[j]) if j in choices else _parametric(column, seen)
-            for j, column in distinct.items()
-        ]
+        evidence = []
+        for j, column in distinct.items():
+            if (corpus := column.source.corpus) is not None:
+                texts[j], own = learn_text(corpus, seen, repeats.unit, classes)
+            elif j in choices:
+                own = trials.pop(j).evidence(choices[j])
+            else:
+                own = _parametric(column, seen)
+            evidence.append(own)
         weights[list(distinct)], offsets = fit_weights(evidence, seen)
         sources = np.fromiter(original_of.values(), np.intp)
         weights[list(used)] = weights[sources] / np.bincount(sources)[sources]
@@ -86,6 +93,7 @@ def learn_plan(
         offsets=offsets,
         unit=repeats.unit,
         weighted=weighted,
+        texts={j: texts[original] for j, original in original_of.items() if original in texts},
     )
 
 
@@ -123,6 +131,8 @@ def _set_identifiers_aside(
 def _binned(column: Sampled, repeats: Repeats) -> Binned:
     codes = column.codes
     codes = codes if len(codes) == len(repeats.firsts) else codes.take(repeats.firsts)
+    if column.corpus is not None:
+        column = column._replace(corpus=column.corpus.take(repeats.firsts))
     if column.numbers is None or column.kind not in ("density", "bernoulli"):
         return Binned(column, NO_EDGES, codes, column.size)
     if column.kind == "bernoulli":
@@ -136,6 +146,8 @@ def _binned(column: Sampled, repeats: Repeats) -> Binned:
 
 def _identity(column: Binned) -> tuple[Kind, bytes]:
     kind = column.source.kind
+    if column.source.corpus is not None:
+        return kind, column.source.corpus.fingerprints().tobytes()
     return kind, (_values(column) if kind in ("gaussian", "poisson") else column.bins).tobytes()
 
 

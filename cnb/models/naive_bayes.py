@@ -46,7 +46,7 @@ class NaiveBayes(TableModel):
     """Takes a table as it is, and learns how far to trust each column.
 
     columns: a kind for some columns by name (by position in an array), or one kind for all:
-        "density", "gaussian", "categorical", "bernoulli", "poisson" or "ignore".
+        "density", "gaussian", "categorical", "bernoulli", "poisson", "text" or "ignore".
     missing_values: a value or a list of values that mean "missing", by column or for all.
     weighting: False gives textbook naive Bayes, in which every column counts in full.
     priors: None for the training shares, "uniform", a sequence in class order, or a mapping.
@@ -232,6 +232,7 @@ class NaiveBayes(TableModel):
             log_prior,
             fitted.cutoff,
             categories,
+            extra=distributions.text_scorers(),
             screen=plan.screen,
         )
 

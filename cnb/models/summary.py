@@ -17,6 +17,7 @@ from cnb.metrics.display import Table, tables_as_html, tables_as_text
 from cnb.metrics.wording import label_text, label_texts
 
 SHOWN_LINES, SHOWN_CLASSES, SHOWN_TABLES = 6, 10, 30
+SUMMARY_WORDS = 100
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,10 @@ class ColumnSummary:
     """`table` has a line for each of `levels`, and a column for each of `classes`.
 
     The levels are categories or bins, with each class's smoothed share of rows in them; or else
-    "mean" and "deviation", or "rate". A bin is a pair: above the first, up to the second. An
+    "mean" and "deviation", or "rate"; or the commonest words, with the share of each class's texts
+    that have them.
+
+    A bin is a pair: above the first, up to the second. An
     ignored column is not counted, so its `missing` share is NaN.
     """
 
@@ -67,7 +71,7 @@ class ColumnSummary:
         shown = SHOWN_LINES if len(ranked) > SHOWN_LINES + 1 else len(ranked)
         for line in np.sort(ranked[:shown]):
             yield label_text(self.levels[line]), self.table[line]
-        if len(rest := ranked[shown:]):
+        if len(rest := ranked[shown:]) and self.kind != "text":
             yield f"{len(rest):,} others", self.table[rest].sum(axis=0)
 
     def _value(self, edge: float) -> str:
@@ -143,6 +147,11 @@ def _tables(learnt: Distributions) -> Iterator[tuple[int, Any, Any, Any]]:
             rates, present = learnt.rates(), learnt.part(counted).totals[1].sum(axis=0)
             for at, column in enumerate(columns):
                 yield column, ("rate",), rates[at, None], present[at]
+        elif counted == "words":
+            for column, own in zip(columns, learnt.part(counted).columns, strict=True):
+                usual = own.most_frequent(SUMMARY_WORDS).copy().table
+                shares = usual.counts / np.maximum(own.texts, 1e-300)
+                yield column, usual.vocabulary.words(), shares, own.texts.sum()
         else:
             for at, (column, counts) in enumerate(learnt.counts(counted).items()):
                 if counted == "categories":

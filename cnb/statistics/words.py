@@ -160,6 +160,32 @@ class WordCounts(Part):
         return replace(revision.after, table=table, version=1)
 
 
+@dataclass(frozen=True)
+class WordColumns(Part):
+    """The text columns of a table, each with its own vocabulary."""
+
+    columns: tuple[WordCounts, ...]
+
+    def for_classes(self, classes: Indices) -> "WordColumns":
+        return WordColumns(tuple(counts.for_classes(classes) for counts in self.columns))
+
+    def for_columns(self, columns: Indices) -> "WordColumns":
+        return WordColumns(tuple(self.columns[column] for column in columns))
+
+    def plus(self, other: "WordColumns") -> "WordColumns":
+        return WordColumns(tuple(map(WordCounts.plus, self.columns, other.columns)))
+
+    def minus(self, other: "WordColumns", emptied: Mask) -> "WordColumns":
+        left: list[WordCounts] = []
+        try:
+            for own, less in zip(self.columns, other.columns, strict=True):
+                left.append(own.minus(less, emptied))
+        except ColumnError as error:
+            error.column = len(left)
+            raise
+        return WordColumns(tuple(left))
+
+
 def pick(by_class: Floats, classes: Indices) -> Floats:
     """Takes along the last axis, with zeros for -1."""
     picked = np.zeros((*by_class.shape[:-1], len(classes)))

@@ -1,0 +1,96 @@
+"""A column of text in a table: modelled as by TextNB(), and then weighted like any other."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cnb._core import likelihood
+from cnb.arrays import Array, Floats
+from cnb.inputs.corpus import Corpus
+from cnb.inputs.screening import without
+from cnb.inputs.storage import Column
+from cnb.inputs.texts import Tokenizer
+from cnb.learning.evidence import Evidence, Observed, summed, with_gain
+from cnb.learning.repeats import MIXER, grouped
+from cnb.scoring.calibration import Calibration
+from cnb.scoring.scorer import JOINT
+from cnb.scoring.words import HeldOut, Learnt, WordSmoothing, text_scorer
+from cnb.statistics.batch import Batch
+from cnb.statistics.text_sample import TextRows, TextSample
+from cnb.statistics.whole import Statistics
+from cnb.statistics.word_counting import WordCounter
+from cnb.statistics.words import WordColumns, WordCounts
+
+TOKENIZER = Tokenizer()
+FEWEST_WORDS = 6  # on average; names and titles have fewer
+# Where words are not spaced, two characters count as one.
+WORD = "[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\\s\u0e00-\u0eff\u3040-\u9fff]+"
+
+
+def is_prose(values: Sequence[Any]) -> bool:
+    """Whether a column's distinct values are sentences, and not names."""
+    if not all(isinstance(value, str) for value in values):
+        return False
+    some = values[:: 1 + len(values) // 256]
+    return sum(len(re.findall(WORD, text[:200])) for text in some) >= FEWEST_WORDS * len(some)
+
+
+def count_text_columns(batch: Batch) -> WordColumns:
+    def count(column: Column) -> WordCounts:
+        counter, start = WordCounter(True, None, len(batch.class_count)), 0
+        for corpora in TOKENIZER.parts(column, batch.n_jobs):
+            for corpus in corpora:
+                rows = slice(start, start := start + len(corpus))
+                weights = np.ones(len(corpus)) if batch.weights is None else batch.weights[rows]
+                counter.add(TextRows(corpus, batch.labels[rows], weights))
+        return counter.total()
+
+    return WordColumns(tuple(count(batch.table.column(j)) for j in range(batch.table.width)))
+
+
+def textbook(classes: Array) -> Learnt:
+    return Learnt(classes, 1.0, Calibration.none(len(classes)))
+
+
+def learn_text(
+    corpus: Corpus, seen: Observed, unit: float, classes: Array
+) -> tuple[Learnt, Evidence]:
+    """`corpus` has the observed rows. Those with the same text and label are left out together."""
+    rows = TextRows(corpus, seen.labels, seen.weights * unit)
+    counter = WordCounter(True, None, seen.classes)
+    counter.add(rows)
+    counts = counter.total()
+    statistics = Statistics(classes, summed(seen.labels, seen.weights, seen.classes), (counts,))
+    learnt = Learnt.choose(
+        statistics, TextSample(classes, (rows,)).settled(), WordSmoothing(), True
+    )
+
+    groups, _ = grouped(corpus.fingerprints() * MIXER + seen.labels.view(np.uint32))
+    held_out = HeldOut(counts, rows._replace(weights=summed(groups, rows.weights)[groups]))
+    terms = learnt.calibration.apply(*held_out.evidence(WordSmoothing(alpha=learnt.alpha)))
+    own = terms[np.arange(len(terms)), seen.labels]
+    return learnt, with_gain(own, lambda rows, classes: terms[rows, classes], seen)
+
+
+def column_scorer(
+    counts: WordCounts,
+    smoothing: WordSmoothing,
+    calibration: Calibration,
+    weight: float,
+    stand_ins: Sequence[Any],
+) -> Callable[[Column], Floats]:
+    """From a column to its weighted terms by row and class."""
+    zeros = np.zeros(len(counts.texts))
+    no_priors = likelihood.Scorer(0, [], zeros, zeros, 0.0)
+    scorer = text_scorer(counts, TOKENIZER.rules, smoothing, calibration, no_priors)
+
+    def score(column: Column) -> Floats:
+        out, start = np.empty((len(column), len(zeros))), 0
+        for texts in TOKENIZER.batches(without(column, stand_ins)):
+            scorer.expect(texts.size)
+            scorer.score(texts, 0, len(texts), JOINT, out[start : (start := start + len(texts))])
+        return out * weight
+
+    return score
