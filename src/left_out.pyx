@@ -4,14 +4,15 @@ Taking a row off a sum cancels when the row is most of it. Such rows are marked 
 caller to score by counting the others afresh. Each sum can have only one or two.
 """
 
+cimport cython
 from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport INFINITY, fabs, isnan, log
+from libc.math cimport INFINITY, NAN, fabs, isnan, log
 from libc.stdint cimport int32_t, uint8_t
 
 from cnb._core.cells cimport Matrix, load_rows
 from cnb._core.counting cimport merge_cell
 from cnb._core.entries cimport Csr, column_of, row_start, value_of
-from cnb._core.simd cimport CNB_CHUNK, CNB_TILE, kernels
+from cnb._core.simd cimport CNB_CHUNK, CNB_TILE, CNB_WIDEST, kernels, whole_vectors
 from cnb._core.sparse_likelihood cimport spread_row
 
 import numpy as np
@@ -20,6 +21,7 @@ cdef double LEAST_LEFT = 1e-3  # of a sum; what is left then has 13 good digits
 cdef double LEAST_COUNT_LEFT = 1e-5
 
 
+@cython.final
 cdef class Reader:
     """Labelled rows, dense or sparse, handed out in order as doubles."""
 
@@ -44,7 +46,8 @@ cdef class Reader:
                 or (self.weighted and len(weights) != self.rows)
                 or not 0 <= labels.min() <= labels.max() < classes):
             raise ValueError("The rows do not fit the model.")
-        self.held = np.empty((1 if self.dense is None else CNB_TILE, columns))
+        # A kernel may read whole vectors, on into the next row.
+        self.held = np.zeros(((1 if self.dense is None else CNB_TILE) + CNB_WIDEST, columns))
         self.spare = np.empty(2 * CNB_TILE * CNB_CHUNK)
 
     cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
@@ -59,6 +62,9 @@ cdef class Reader:
             return &self.held[0, 0]
         while row % CNB_TILE == 0 and first < self.columns:
             count = min(CNB_CHUNK, self.columns - first)
+            if count == self.columns:
+                load_rows(&self.dense.cells, 0, count, row, rows, &self.spare[0], &self.held[0, 0])
+                break
             load_rows(&self.dense.cells, first, count, row, rows, &self.spare[0], chunk)
             for r in range(rows):
                 for j in range(count):
@@ -125,123 +131,116 @@ cdef inline double rounding_of(double mean) noexcept nogil:
     return max((2 * DBL_EPSILON * mean) * (2 * DBL_EPSILON * mean), DBL_MIN)
 
 
+@cython.final
 cdef class Gaussians:
     """A fitted model's moments, and its smoothed means and variances by column and class.
 
-    In a *plain* column, only the row's own class changes. In a *shared* one all may, through a
-    variance that is pooled or added.
+    In a *plain* column every class has a variance of its own. In a *pooled* one, some class
+    borrows from the others, so that it changes with their rows too.
     """
 
     cdef const double[:, :, ::1] moments
-    cdef const double[:, ::1] means
-    cdef double[:, ::1] per_square, per_variance, raw, rounding, overall
+    cdef double[:, :, ::1] by_class  # of plain columns, with zeros in the others
+    cdef double[:, ::1] means, per_variance, raw, overall
     cdef double[::1] within
-    cdef const Py_ssize_t[::1] plain, shared
-    cdef double share
+    cdef const Py_ssize_t[::1] pooled, by_spread
+    cdef double share, added
 
-    def __cinit__(self, moments, double share, means, variances, varies):
+    def __cinit__(self, moments, double share, fit):
         cdef Py_ssize_t j, k
         weight, mean, squares = self.moments = moments
-        if not means.shape == variances.shape == weight.T.shape or len(varies) != len(means):
+        if not fit.means.shape == fit.variances.shape == weight.T.shape:
             raise ValueError("The table does not fit the moments.")
-        with np.errstate(all="ignore"):
-            raw, rounding = squares / weight, np.maximum((2 * DBL_EPSILON * mean) ** 2, DBL_MIN)
-            self.per_square, self.per_variance = 1 / squares, 1 / variances
-            plain = (raw > rounding / LEAST_LEFT ** 2).all(axis=0) & (not share > 0)
-        self.share, self.means = share if share > 0 else 0, means
-        self.raw, self.rounding = raw.T.copy(), rounding.T.copy()
-        self.within = squares.sum(axis=0, where=raw > rounding)
-        self.plain, self.shared = np.flatnonzero(varies & plain), np.flatnonzero(varies & ~plain)
-        self.overall = np.zeros((len(means), 3))
+        self.overall = overall = np.zeros((len(fit.means), 3))
         for j in range(self.moments.shape[2]):
             for k in range(self.moments.shape[1]):
                 merge_cell(&self.overall[j, 0], &self.overall[j, 1], &self.overall[j, 2],
                            self.moments[0, k, j], self.moments[1, k, j], self.moments[2, k, j])
+        with np.errstate(all="ignore"):
+            raw, rounding = squares / weight, np.maximum((2 * DBL_EPSILON * mean) ** 2, DBL_MIN)
+            plain = (raw > rounding / LEAST_LEFT ** 2).all(axis=0) & fit.varies
+            self.per_variance = per_variance = 1 / fit.variances
+            self.by_class = lines = np.zeros((len(weight), 4, whole_vectors(len(plain))))
+            for j, table in enumerate((mean, 1 / weight, 1 / squares, per_variance.T)):
+                lines[:, j, :len(plain)] = np.where(plain, table, 0.0)
+            widest_first = np.argsort(-overall[:, 2] / overall[:, 0])
+        self.share, self.added, self.means = share if share > 0 else 0, fit.added, fit.means
+        self.raw, self.within = raw.T.copy(), squares.sum(axis=0, where=raw > rounding)
+        self.pooled = np.flatnonzero(fit.varies & ~plain)
+        self.by_spread = widest_first[fit.varies[widest_first] & (share > 0)]
 
     def correct(self, matrix, labels, weights, double[:, ::1] joint, uint8_t[::1] inexact):
         """Turns the whole model's scores of its own training rows into leave-one-out scores."""
-        cdef Py_ssize_t classes = self.means.shape[1], row, own
+        cdef Py_ssize_t classes = self.means.shape[1], row, own, first, stop, k
         cdef Reader reader = Reader(matrix, labels, weights, classes, self.means.shape[0])
-        cdef double[:, ::1] room = np.empty((3, classes))
+        cdef double[::1] room = np.empty(classes)
         cdef const double* cells
+        cdef double weight, added
         if not joint.shape[0] == inexact.shape[0] == reader.rows or joint.shape[1] != classes:
             raise ValueError("The output does not fit the rows.")
         with nogil:
             for row in range(reader.rows):
-                cells, own = reader.cells(row), reader.labels[row]
-                if reader.weight(row) > 0 and not (
-                        self.correct_plain(cells, own, reader.weight(row), &joint[row, own])
-                        and self.correct_shared(
-                            cells, own, reader.weight(row), &room[0, 0], &joint[row, 0])):
+                cells, own, weight = reader.cells(row), reader.labels[row], reader.weight(row)
+                if weight == 0:
+                    continue
+                added = self.added_without(cells, weight)
+                # The other classes change only if what is added to their variances does.
+                first = own if added == self.added else 0
+                stop = own + 1 if added == self.added else classes
+                for k in range(first, stop):
+                    joint[row, k] += kernels.without_row(
+                        cells, &self.by_class[k, 0, 0], self.by_class.shape[2],
+                        weight if k == own else 0, self.added, added, LEAST_LEFT)
+                if isnan(joint[row, own]) or (self.pooled.shape[0] and not self.correct_pooled(
+                        cells, own, weight, added, &room[0], &joint[row, 0])):
                     inexact[row] = True
 
-    cdef bint correct_plain(self, const double* cells, Py_ssize_t own, double weight,
-                            double* score) noexcept nogil:
-        cdef const double* weights = &self.moments[0, own, 0]
-        cdef const double* means = &self.moments[1, own, 0]
-        cdef const double* per_square = &self.per_square[own, 0]
-        cdef double total = -1, growth = 0, part, left, change = 0, widening = 1
-        cdef Py_ssize_t i, j
-        for i in range(self.plain.shape[0]):
-            j = self.plain[i]
-            if isnan(cells[j]):
-                continue
-            if weights[j] != total:  # without gaps, it is the same in every column
-                total = weights[j]
-                if not total - weight > LEAST_LEFT * total:
-                    return False
-                growth = total / (total - weight)
-            part = (cells[j] - means[j]) * (cells[j] - means[j]) * per_square[j]
-            left = 1 - weight * growth * part
-            if not left >= LEAST_LEFT:
-                return False
-            change += part * total * (growth / left - 1)
-            widening *= left * growth
-            if i % 64 == 63 or not 1e-100 < widening < 1e100:
-                change, widening = change + log(widening), 1
-        score[0] -= 0.5 * (change + log(widening))
-        return True
+    cdef inline Sample whole(self, Py_ssize_t column) noexcept nogil:
+        return Sample(self.overall[column, 0], self.overall[column, 1], self.overall[column, 2])
 
-    cdef bint correct_shared(self, const double* cells, Py_ssize_t own, double weight,
-                             double* room, double* scores) noexcept nogil:
-        """Follows `gaussian_parameters` in smoothing.pyx. `room` has three lines of classes."""
+    cdef double added_without(self, const double* cells, double weight) noexcept nogil:
+        """What a numeric var_smoothing adds without this row; NaN if that is not exact."""
+        cdef double widest = 0
+        cdef Sample whole
+        cdef Py_ssize_t i, j
+        for i in range(self.by_spread.shape[0]):
+            j = self.by_spread[i]
+            whole = self.whole(j)
+            if whole.squares <= widest * (whole.weight - weight):
+                continue
+            if not (isnan(cells[j]) or take_off(&whole, cells[j], weight)):
+                return NAN
+            widest = max(widest, whole.squares / whole.weight)
+        return self.share * widest
+
+    cdef bint correct_pooled(self, const double* cells, Py_ssize_t own, double weight, double added,
+                             double* widening, double* scores) noexcept nogil:
+        """Follows `gaussian_parameters` in smoothing.pyx. False if it is not exact."""
         cdef Py_ssize_t classes = self.means.shape[1], i, j, k
-        cdef double* widening = room
-        cdef double added = 0, within, floor, x, variance, mean, ratio
+        cdef double within, floor, x, variance, mean, ratio
         cdef Sample whole, sample
-        if self.shared.shape[0] == 0:
-            return True
-        for i in range(self.shared.shape[0] if self.share else 0):
-            j = self.shared[i]
-            whole = Sample(self.overall[j, 0], self.overall[j, 1], self.overall[j, 2])
-            if not isnan(cells[j]):
-                take_off(&whole, cells[j], weight)
-            added = max(added, self.share * (whole.squares / whole.weight))
         for k in range(classes):
             widening[k] = 1
-        for i in range(self.shared.shape[0]):
-            j = self.shared[i]
-            x = cells[j]
+        for i in range(self.pooled.shape[0]):
+            j = self.pooled[i]
+            x, whole, within = cells[j], self.whole(j), self.within[j]
             if isnan(x):
                 continue
-            whole = Sample(self.overall[j, 0], self.overall[j, 1], self.overall[j, 2])
-            sample = Sample(self.moments[0, own, j], self.moments[1, own, j],
-                            self.moments[2, own, j])
+            sample = Sample(
+                self.moments[0, own, j], self.moments[1, own, j], self.moments[2, own, j])
             if not (take_off(&whole, x, weight) and take_off(&sample, x, weight)):
                 return False
-            within = self.within[j]
-            if self.raw[j, own] > self.rounding[j, own]:
+            if self.raw[j, own] > rounding_of(self.means[j, own]):
                 within += sample.squares - self.moments[2, own, j]
-            floor = max((0.1 * within if within > 0 else 1e-9 * whole.squares) / whole.weight,
-                        DBL_MIN)
+            floor = (0.1 * within if within > 0 else 1e-9 * whole.squares) / whole.weight
             for k in range(classes):
                 mean, variance = self.means[j, k], self.raw[j, k] + added
                 if k == own:
                     mean, variance = sample.mean, sample.squares / sample.weight + added
-                elif isnan(variance):
+                elif isnan(variance):  # the class has no value here
                     mean, variance = whole.mean, whole.squares / whole.weight + added
                 if variance <= rounding_of(mean):
-                    variance = floor
+                    variance = max(floor, DBL_MIN)
                 ratio = variance * self.per_variance[j, k]
                 scores[k] -= 0.5 * self.per_variance[j, k] * (
                     (x - mean) * (x - mean) / ratio

@@ -1,8 +1,8 @@
-from typing import final
+from typing import Any, final
 
 from cnb._core.cells import Matrix
 from cnb._core.entries import Csr
-from cnb.arrays import Array, Codes, Floats, Mask
+from cnb.arrays import Array, Codes, Floats
 
 def count_losses(
     matrix: Matrix | Csr,
@@ -16,9 +16,7 @@ def count_losses(
 
 @final
 class Gaussians:
-    def __new__(
-        cls, moments: Floats, share: float, means: Floats, variances: Floats, varies: Mask
-    ) -> Gaussians: ...
+    def __new__(cls, moments: Floats, share: float, fit: Any) -> Gaussians: ...
     def correct(
         self,
         matrix: Matrix | Csr,

@@ -59,6 +59,8 @@ cdef extern from "simd/kernels.h" nogil:
         void (*softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*log_softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*logarithm)(double*, ptrdiff_t) nogil
+        double (*without_row)(
+            const double*, const double*, ptrdiff_t, double, double, double, double) nogil
 
     int cnb_usable_kernels(const cnb_kernels**)
     void cnb_prefetch_bytes(const void*, ptrdiff_t, ptrdiff_t)

@@ -38,7 +38,7 @@ class LeftOut:
         self.joint.reshape(-1)[self.own] += changes
 
     def gaussians(self, moments: Moments, share: float, fit: Gaussians) -> None:
-        model = kernels.Gaussians(moments.values, share, fit.means, fit.variances, fit.varies)
+        model = kernels.Gaussians(moments.values, share, fit)
         self._each_block(self.batch, model.correct, self.joint)
 
     def multinomial(self, smoothed: Floats) -> None:
@@ -89,8 +89,9 @@ class LeftOut:
         def work(span: tuple[int, int]) -> None:
             rows = slice(*span)
             weights = None if batch.weights is None else batch.weights[rows]
-            parts = [output[rows] for output in (*outputs, self.inexact.view(np.uint8))]
-            kernel(batch.table.slice(*span).numbers(), batch.labels[rows], weights, *parts)
+            parts = [output[rows] for output in outputs]
+            cells, inexact = batch.table.slice(*span).numbers(), self.inexact[rows].view(np.uint8)
+            kernel(cells, batch.labels[rows], weights, *parts, inexact)
 
         size = min(max(BLOCK_CELLS // batch.table.width, 1024), batch.table.block_rows)
         run_blocks(work, spans(batch.table.rows, size), batch.n_jobs)

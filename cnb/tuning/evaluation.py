@@ -14,7 +14,7 @@ import numpy as np
 from cnb.arrays import Floats, Indices
 from cnb.models.training import Training
 from cnb.scoring.left_out import unsettled
-from cnb.scoring.scorer import JOINT
+from cnb.scoring.scorer import JOINT, LEAST_WORK
 from cnb.threads import spans, thread_count
 from cnb.tuning.answers import Answers, JointAnswers, ModelAnswers
 from cnb.tuning.candidates import Params, alike, configured, is_native
@@ -166,11 +166,11 @@ class Evaluation:
         if size < 4:
             return range(count)
         left: list[int] = []
+        terms = min(size, count) * len(known) * len(rows) * fitted.n_features_in_
+        n_jobs = fitted.n_jobs if terms > LEAST_WORK else 1
         for start, stop in spans(count, size):
             try:
-                joint = family.stacker(fitted, slice(start, stop)).run(
-                    queries, JOINT, fitted.n_jobs
-                )
+                joint = family.stacker(fitted, slice(start, stop)).run(queries, JOINT, n_jobs)
             except ValueError:  # alone, each candidate meets its own fault
                 left.extend(range(start, stop))
                 continue

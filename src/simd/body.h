@@ -11,6 +11,7 @@
 #include "terms.h"
 #include "sparse.h"
 #include "posterior.h"
+#include "left_out.h"
 
 const cnb_kernels KERNELS = {
     .name = NAME,
@@ -31,4 +32,5 @@ const cnb_kernels KERNELS = {
     .softmax = softmax,
     .log_softmax = log_softmax,
     .logarithm = logarithm,
+    .without_row = without_row,
 };

@@ -84,6 +84,8 @@ typedef struct {
     void (*softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
     void (*log_softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
     void (*logarithm)(double *values, ptrdiff_t count);
+    double (*without_row)(const double *cells, const double *lines, ptrdiff_t width, double weight,
+                          double added, double now_added, double least);
 } cnb_kernels;
 
 /* Writes the tables that this machine can run, slowest first, and returns how many (at most 3). */
