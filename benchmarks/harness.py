@@ -40,8 +40,8 @@ def best_time(call, budget=0.5):
     result = call()
     best = time.perf_counter() - began
     samples = 1
-    # Even a slow call is timed twice, since the first pays for imports and cold memory.
-    while samples < 2 or time.perf_counter() - began < budget:
+    # The first call pays for imports and cold memory, which only a very slow one does not notice.
+    while (samples < 2 and best < 20) or time.perf_counter() - began < budget:
         calls = max(1, int(1e-3 / best))
         start = time.perf_counter()
         for _ in range(calls):
