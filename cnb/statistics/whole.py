@@ -31,9 +31,11 @@ class Statistics:
     declared: bool = False
 
     def plus(self, other: "Statistics") -> "Statistics":
-        classes = unite_classes(self.classes, other.classes)
-        limits.check_classes(len(classes))
-        left, right = self.for_classes(classes), other.for_classes(classes)
+        classes, left, right = self.classes, self, other
+        if other.classes is not classes:
+            classes = unite_classes(classes, other.classes)
+            limits.check_classes(len(classes))
+            left, right = self.for_classes(classes), other.for_classes(classes)
         class_count = holdable(left.class_count + right.class_count)
         parts = _each_part(left, right, lambda own, more: own.plus(more))
         return Statistics(classes, class_count, parts, self.declared or other.declared)
