@@ -4,6 +4,7 @@ cimport cython
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
 )
+from libc.math cimport isnan
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
@@ -12,8 +13,8 @@ from cnb._core.cells cimport Matrix, Strip, describe, load_tile, strip_of
 from cnb._core.entries cimport Csr
 from cnb._core.far_rows cimport rescore
 from cnb._core.simd cimport (
-    CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, kernels,
-    whole_vectors,
+    CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, cnb_lone_terms,
+    kernels, whole_vectors,
 )
 from cnb._core.sparse_likelihood cimport score_sparse_row, spread_row
 from cnb._core.terms cimport LINEAR, LOOKUP, Group
@@ -136,6 +137,22 @@ cdef bint sum_terms(const Model* model, const Query* query, Py_ssize_t row, int 
     return True
 
 
+cdef inline bint sum_lone_row(const Model* model, const Query* query,
+                              double* scores) noexcept nogil:
+    """A short cut past the tile, for one row of doubles. False if it does not apply."""
+    cdef const Cells* cells = query.cells
+    cdef const Group* group = model.groups
+    if (cells == NULL or cells.strips != NULL or cells.first.type != CNB_F64
+            or cells.column_step != sizeof(double) or query.extra != NULL
+            or model.group_count != 1 or group.count != model.columns or group.kind == LOOKUP
+            or group.has_infinity or not isnan(group.rule.threshold)):
+        return False
+    cdef cnb_lone_terms terms = cnb_lone_terms(
+        group.factor, group.mean, group.base_sums, model.bias, model.columns, model.classes,
+        model.width)
+    return kernels.lone_row(<const double*>cells.first.data, &group.rule, &terms, scores)
+
+
 cdef void read_row(const Query* query, Py_ssize_t row, double* dense) noexcept nogil:
     cdef Py_ssize_t column
     cdef Strip strip
@@ -220,7 +237,8 @@ cdef Status score_rows(const Model* model, const Query* query, Output output,
     work.far_row = NULL
     while row < total and status == DONE:
         rows = min(CNB_TILE, total - row)
-        if not sum_terms(model, query, row, rows, &work):
+        if not (total == 1 and sum_lone_row(model, query, work.scores)
+                or sum_terms(model, query, row, rows, &work)):
             status = REFUSED
         elif not finish(model, query, output, row, rows, &work, out):
             status = NO_MEMORY

@@ -122,3 +122,15 @@ def test_forgetting_an_outlier_from_a_lone_class():
     model = cnb.GaussianNB().fit([[0], [2], [999_999_999]], [0, 0, 0])
     with pytest.raises(ValueError, match="destroy its variance"):
         model.forget([[999_999_999]], [0])
+
+
+@every_model
+@pytest.mark.parametrize(("columns", "classes"), [(1, 1), (32, 2), (7, 3), (64, 9), (130, 30)])
+def test_a_row_gets_the_same_bits_alone_and_in_a_batch(model, columns, classes, rng):
+    X, y = sample(rng, 90, columns, classes)
+    X *= 1.1
+    fitted = model().fit(X, y)
+    X[3, 0] = np.nan
+    for ask in (fitted.predict_joint_log_proba, fitted.predict_proba, fitted.decision_function):
+        alone = np.concatenate([ask(X[row : row + 1]) for row in range(6)])
+        np.testing.assert_array_equal(alone, ask(X)[:6])

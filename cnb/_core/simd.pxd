@@ -35,6 +35,13 @@ cdef extern from "simd/kernels.h" nogil:
         uint32_t limit
         double highest
 
+    ctypedef struct cnb_lone_terms:
+        const double* factor
+        const double* mean
+        const double* base_sums
+        const double* bias
+        ptrdiff_t columns, classes, width
+
     ctypedef int (*cnb_accumulate)(
         const cnb_rows*, const cnb_rule*, double*, ptrdiff_t) noexcept nogil
 
@@ -53,6 +60,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*linear)(
             const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
+        int (*lone_row)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
         ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
         int (*gather)(const cnb_run*, const double*, ptrdiff_t, double*) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil

@@ -9,6 +9,7 @@
 #include "tiles.h"
 #include "accumulate.h"
 #include "terms.h"
+#include "lone_row.h"
 #include "sparse.h"
 #include "posterior.h"
 #include "left_out.h"
@@ -26,6 +27,7 @@ const cnb_kernels KERNELS = {
     .quadratic = quadratic,
     .linear = linear,
     .lookup = lookup,
+    .lone_row = lone_row,
     .scatter = scatter,
     .gather = gather,
     .rank = rank,

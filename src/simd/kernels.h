@@ -51,6 +51,13 @@ typedef struct {
     double highest;
 } cnb_run;
 
+/* Finite terms for every column: quadratic, or linear if `mean` is NULL. `base_sums` has a line for
+ * each chunk of columns, or is NULL. */
+typedef struct {
+    const double *factor, *mean, *base_sums, *bias;
+    ptrdiff_t columns, classes, width;
+} cnb_lone_terms;
+
 /* Running sums are laid out as [class][field][width], with width a multiple of CNB_WIDEST. */
 enum { CNB_SHIFT, CNB_WEIGHT, CNB_SUM, CNB_SQUARES, CNB_MOMENT_FIELDS };
 enum { CNB_TOTAL, CNB_MISSING, CNB_TOTAL_FIELDS };
@@ -75,6 +82,7 @@ typedef struct {
                    ptrdiff_t width, ptrdiff_t classes, double *scores);
     void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
                    ptrdiff_t width, double *by_row);
+    int (*lone_row)(const double *x, const cnb_rule *, const cnb_lone_terms *, double *scores);
 
     ptrdiff_t (*scatter)(const cnb_run *, double weight, double *total);
     int (*gather)(const cnb_run *, const double *table, ptrdiff_t width, double *row);

@@ -1,0 +1,61 @@
+/* Scores a row that comes alone, with classes across the lanes, so that it needs no tile. Each
+ * class gets the operations of terms.h in the same order, and therefore the same bits. */
+
+/* Whether no cell is missing or breaks the rule. */
+static int is_plain(const double *x, ptrdiff_t columns, const cnb_rule *rule)
+{
+    survey seen = {ZERO, ZERO, NO_LANE};
+    ptrdiff_t j = 0;
+    for (; j + LANES <= columns; j += LANES) note(&seen, v_load(x + j));
+    if (j < columns) note(&seen, v_load_part(x + j, columns - j));
+    return !findings(&seen, rule);
+}
+
+CNB_INLINE vec v_load_line(const double *line, int lanes)
+{
+    return lanes < LANES ? v_load_part(line, lanes) : v_load(line);
+}
+
+/* The scores of `lanes` classes, from class `k` on. */
+CNB_INLINE vec lone_sums(int square, int lanes, const double *x, const cnb_lone_terms *terms,
+                         ptrdiff_t k)
+{
+    const ptrdiff_t width = terms->width, columns = terms->columns;
+    vec score = ZERO;
+    for (ptrdiff_t first = 0; first < columns; first += CNB_CHUNK) {
+        const ptrdiff_t last = first + CNB_CHUNK < columns ? first + CNB_CHUNK : columns;
+        vec sum = ZERO;
+        for (ptrdiff_t j = first; j < last; j++) {
+            vec cell = v_set(x[j]), by = v_load_line(terms->factor + j * width + k, lanes);
+            if (square) {
+                vec z = v_mul(v_sub(cell, v_load_line(terms->mean + j * width + k, lanes)), by);
+                sum = v_fma(z, z, sum);
+            } else {
+                sum = v_fma(cell, by, sum);
+            }
+        }
+        if (terms->base_sums)
+            score = v_add(score, v_load_line(terms->base_sums + first / CNB_CHUNK * width + k, lanes));
+        score = square ? v_sub(score, sum) : v_add(score, sum);
+    }
+    return v_add(score, v_load_line(terms->bias + k, lanes));
+}
+
+CNB_INLINE void lone_classes(int lanes, const double *x, const cnb_lone_terms *terms, double *scores)
+{
+    for (ptrdiff_t k = 0; k < terms->classes; k += lanes) {
+        double line[LANES];
+        v_store(line, terms->mean ? lone_sums(1, lanes, x, terms, k) : lone_sums(0, lanes, x, terms, k));
+        for (int lane = 0; lane < lanes; lane++) v_store(scores + (k + lane) * CNB_TILE, v_set(line[lane]));
+    }
+}
+
+/* Sets the first row of `width` scores. Returns 0, having done nothing, unless the row is plain. */
+static int lone_row(const double *x, const cnb_rule *rule, const cnb_lone_terms *terms, double *scores)
+{
+    if (!is_plain(x, terms->columns, rule)) return 0;
+    if (terms->width == 2 && LANES > 2) lone_classes(2, x, terms, scores);
+    else if (terms->width == 4 && LANES > 4) lone_classes(4, x, terms, scores);
+    else lone_classes(LANES, x, terms, scores);
+    return 1;
+}
