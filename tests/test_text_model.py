@@ -282,3 +282,16 @@ def test_calibration_derivatives_match_differences(kernel, groups, rng):
     moved = [measure(point + step) for step in 1e-7 * np.eye(len(point))]
     np.testing.assert_allclose([(at[0] - loss) * 1e7 for at in moved], gradient, atol=1e-4)
     np.testing.assert_allclose([(at[1] - gradient) * 1e7 for at in moved], hessian, atol=1e-4)
+
+
+def test_very_many_classes_are_calibrated_on_a_thinned_sample():
+    texts = [f"topic{row % 800} w{row % 7}" for row in range(3200)]
+    model = TextNB().fit(texts, np.arange(3200) % 800)
+    assert model.predict_proba(["topic5 w1"])[0, 5] > 0.9
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+def test_the_scale_of_the_weights_does_not_matter(weight):
+    texts, y = messages(100)
+    expected = TextNB().fit(texts, y).predict_proba(texts)
+    np.testing.assert_allclose(TextNB().fit(texts, y, weight).predict_proba(texts), expected)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cnb import limits
 from cnb._core import likelihood
 from cnb.arrays import Array, Floats
 from cnb.inputs.corpus import Corpus
@@ -16,12 +17,13 @@ from cnb.learning.evidence import Evidence, Observed, summed, with_gain
 from cnb.learning.repeats import MIXER, grouped
 from cnb.scoring.calibration import Calibration
 from cnb.scoring.scorer import JOINT
-from cnb.scoring.words import HeldOut, Learnt, WordSmoothing, text_scorer
+from cnb.scoring.words import MOST_SCORES, HeldOut, Learnt, WordSmoothing, text_scorer
 from cnb.statistics.batch import Batch
 from cnb.statistics.text_sample import TextRows, TextSample
 from cnb.statistics.whole import Statistics
 from cnb.statistics.word_counting import WordCounter
 from cnb.statistics.words import WordColumns, WordCounts
+from cnb.threads import spans
 
 TOKENIZER = Tokenizer()
 FEWEST_WORDS = 6  # on average; names and titles have fewer
@@ -68,10 +70,16 @@ def learn_text(
     )
 
     groups, _ = grouped(corpus.fingerprints() * MIXER + seen.labels.view(np.uint32))
-    held_out = HeldOut(counts, rows._replace(weights=summed(groups, rows.weights)[groups]))
-    terms = learnt.calibration.apply(*held_out.evidence(WordSmoothing(alpha=learnt.alpha)))
-    own = terms[np.arange(len(terms)), seen.labels]
-    return learnt, with_gain(own, lambda rows, classes: terms[rows, classes], seen)
+    rows = rows._replace(weights=summed(groups, rows.weights)[groups])
+    limits.check_table(seen.classes, len(corpus), "texts")
+    terms = np.empty((len(corpus), seen.classes), np.float32)
+    for start, stop in spans(len(corpus), 1 + MOST_SCORES // seen.classes):
+        block = rows if stop - start == len(corpus) else rows.take(np.arange(start, stop))
+        sums, lengths = HeldOut(counts, block).evidence(WordSmoothing(alpha=learnt.alpha))
+        scores = learnt.calibration.apply(sums, lengths)
+        terms[start:stop] = scores - scores.max(axis=1, keepdims=True)
+    own = terms[np.arange(len(terms)), seen.labels].astype(np.float64)
+    return learnt, with_gain(own, lambda at, classes: terms[at, classes].astype(np.float64), seen)
 
 
 def column_scorer(

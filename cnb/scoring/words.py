@@ -20,6 +20,7 @@ from cnb.statistics.words import WordCounts
 VARIANTS = tuple(word_smoothing.VARIANTS)
 ALPHAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 FIRST_ALPHA = 3  # its place in ALPHAS
+MOST_SCORES = 1 << 20  # texts times classes; with very many classes, the sample is thinned
 WORTHWHILE = 1.0  # the fall in log loss, summed over the sample, that justifies another alpha
 
 
@@ -116,7 +117,10 @@ class Learnt(NamedTuple):
         cls, statistics: Statistics, sample: TextSample, start: WordSmoothing, choose_alpha: bool
     ) -> "Learnt":
         """`sample` is settled, has the same classes, and holds some of the texts counted."""
-        held_out = HeldOut(statistics.parts[0], sample.parts[0])
+        rows = sample.parts[0]
+        if (step := 1 + len(rows.labels) * len(statistics.classes) // MOST_SCORES) > 1:
+            rows = rows.take(np.argsort(rows.labels, kind="stable")[::step])
+        held_out = HeldOut(statistics.parts[0], rows)
         smoothing, calibration = held_out.choose(start, choose_alpha, statistics.class_count)
         return cls(statistics.classes, smoothing.alpha, calibration)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cnb.arrays import Array, Codes, Floats
+from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.inputs.corpus import Corpus, gather
 from cnb.inputs.labels import positions, unite_classes
 
@@ -20,6 +20,9 @@ class TextRows(NamedTuple):
     corpus: Corpus
     labels: Codes
     weights: Floats  # negative for texts to forget
+
+    def take(self, rows: Indices) -> "TextRows":
+        return TextRows(self.corpus.take(rows), self.labels[rows], self.weights[rows])
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,9 @@ class WordCounter:
         )
 
     def add(self, rows: TextRows) -> None:
-        corpus, labels, weights = rows
-        if not weights.all():
-            kept = np.flatnonzero(weights)
-            corpus, labels, weights = corpus.take(kept), labels[kept], weights[kept]
+        corpus, labels, weights = (
+            rows if rows.weights.all() else rows.take(rows.weights.nonzero()[0])
+        )
         ids = self.vocabulary.add(corpus.vocabulary)
         if len(self.vocabulary) > len(self.counts):
             limits.check_table(len(self.texts), len(self.vocabulary), "words")
