@@ -12,7 +12,9 @@ from libc.stdint cimport int32_t, uint8_t
 from cnb._core.cells cimport Matrix, load_rows
 from cnb._core.counting cimport merge_cell
 from cnb._core.entries cimport Csr, column_of, row_start, value_of
-from cnb._core.simd cimport CNB_CHUNK, CNB_TILE, CNB_WIDEST, kernels, whole_vectors
+from cnb._core.simd cimport (
+    CNB_CHUNK, CNB_TILE, CNB_WIDEST, cnb_prefetch_bytes, kernels, whole_vectors,
+)
 from cnb._core.sparse_likelihood cimport spread_row
 
 import numpy as np
@@ -60,6 +62,10 @@ cdef class Reader:
         if self.dense is None:
             spread_row(&self.sparse.entries, row, &self.held[0, 0])
             return &self.held[0, 0]
+        if self.dense.cells.strips == NULL and 0 < self.dense.cells.column_step <= 8:
+            cnb_prefetch_bytes(
+                self.dense.cells.first.data, (row + CNB_TILE) * self.dense.cells.first.step,
+                min(self.columns, CNB_CHUNK) * self.dense.cells.column_step)
         while row % CNB_TILE == 0 and first < self.columns:
             count = min(CNB_CHUNK, self.columns - first)
             if count == self.columns:

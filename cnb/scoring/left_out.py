@@ -32,10 +32,13 @@ class LeftOut:
         self.inexact = np.zeros(len(joint), bool)
         self.own = np.arange(0, joint.size, joint.shape[1]) + batch.labels
         # A class's last row takes the class with it, which the shares of the others cannot show.
-        self.class_loss = self._loss(self.weights, batch.class_count[batch.labels])
+        if batch.weights is None and batch.class_count.min() > 1:
+            self.class_loss = np.log1p(-1 / batch.class_count).take(batch.labels)
+        else:
+            self.class_loss = self._loss(self.weights, batch.class_count[batch.labels])
 
     def add_to_own(self, changes: Floats) -> None:
-        self.joint.reshape(-1)[self.own] += changes
+        np.add.at(self.joint.reshape(-1), self.own, changes)
 
     def gaussians(self, moments: Moments, share: float, fit: Gaussians) -> None:
         model = kernels.Gaussians(moments.values, share, fit)
