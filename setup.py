@@ -1,4 +1,7 @@
-"""Compiles each src/NAME.pyx into the extension module cnb._core.NAME."""
+"""Compiles each src/NAME.pyx into the extension module cnb._core.NAME.
+
+CNB_SANITIZE=1 adds AddressSanitizer, UBSan and Cython's own checks; .ci/sanitize sets it.
+"""
 
 import os
 import runpy
@@ -8,43 +11,69 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+SANITIZE = os.environ.get("CNB_SANITIZE") == "1"
+BUILD = "build/sanitized" if SANITIZE else "build"
+
+# Cython's memoryview code is compiled once, into this module, and not into each of the others.
+SHARED = "cnb._core._cython"
+
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": SANITIZE,
     "wraparound": False,
-    "initializedcheck": False,
+    "initializedcheck": SANITIZE,
     "cdivision": True,
+    "show_performance_hints": not SANITIZE,
     "freethreading_compatible": True,
 }
 
 # Fused multiply-adds are written out where wanted, so that results do not vary by compiler.
-FLAGS = ["/O2", "/std:c11"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+EVERY_UNIX_BUILD = ["-ffp-contract=off", "-fvisibility=hidden"]
 
-UNICODE_TABLES = runpy.run_path("src/tokens/unicode_tables.py")["write_header"]()
+if SANITIZE:
+    LINK = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+    # Python's own flags define signed overflow, which would hide it. MSVC has no such flag.
+    COMPILE = [*EVERY_UNIX_BUILD, *LINK, "-O1", "-g1", "-fno-omit-frame-pointer", "-fno-wrapv"]
+elif sys.platform == "win32":
+    COMPILE, LINK = ["/O2", "/std:c11", "/utf-8"], []
+else:
+    COMPILE, LINK = [*EVERY_UNIX_BUILD, "-O3", "-g0"], []
 
 
 def files(pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in Path("src").glob(pattern))
 
 
-def extension(source: str) -> Extension:
-    name = Path(source).stem
-    # The C files in src/NAME/ belong to the module NAME.
-    return Extension(
-        f"cnb._core.{name}",
-        [source, *files(f"{name}/*.c")],
-        depends=files(f"{name}/*.h") + files(f"{name}/*.py"),
-        include_dirs=["src", UNICODE_TABLES],
-        extra_compile_args=FLAGS,
+def extensions() -> list[Extension]:
+    flags = {"extra_compile_args": COMPILE, "extra_link_args": LINK}
+    unicode_tables = runpy.run_path("src/tokens/unicode_tables.py")["write_header"]()
+    modules = [Extension(SHARED, [], **flags)]
+    for source in files("*.pyx"):
+        name = Path(source).stem
+        # The C files in src/NAME/ belong to the module NAME.
+        module = Extension(
+            f"cnb._core.{name}",
+            [source, *files(f"{name}/*.c")],
+            depends=files(f"{name}/*.h") + files(f"{name}/*.py"),
+            include_dirs=["src", unicode_tables],
+            **flags,
+        )
+        modules.append(module)
+    # The longest jobs start first, so that no core is left to finish one alone.
+    return sorted(modules, key=lambda module: -len(module.sources))
+
+
+# Cython's worker processes import this file on macOS and Windows.
+if __name__ == "__main__":
+    cores = os.cpu_count() or 1
+    setup(
+        ext_modules=cythonize(
+            extensions(),
+            compiler_directives=DIRECTIVES,
+            include_path=["."],
+            build_dir=f"{BUILD}/cython",
+            shared_utility_qualified_name=SHARED,
+            nthreads=min(cores, 8),
+        ),
+        options={"build": {"build_base": BUILD}, "build_ext": {"parallel": cores}},
     )
-
-
-setup(
-    ext_modules=cythonize(
-        [extension(source) for source in files("*.pyx")],
-        compiler_directives=DIRECTIVES,
-        include_path=["."],
-        build_dir="build/cython",
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
