@@ -1,0 +1,237 @@
+/* Compares every kernel of every instruction set that this processor has with plain loops.
+ * It needs no Python, so it runs under an emulator: see .ci/kernels.
+ * Inputs are small multiples of a quarter, whose sums are exact in any order. */
+#include "kernels.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EACH(i, count) for (int i = 0; i < (count); i++)
+#define SAME(got, wanted) compare(got, wanted, 0, __LINE__)
+#define CLOSE(got, wanted) compare(got, wanted, 2e-14, __LINE__)
+
+enum { T = CNB_TILE, WIDE = 40, ROOM = 8192 };
+
+extern const cnb_kernels cnb_scalar_kernels;
+
+static const cnb_kernels *kernels;
+static const cnb_rule anything = {-1e300, 1e300, NAN};
+static int rows, columns, classes, width, gaps;
+static double cells[ROOM], first[ROOM], second[ROOM], got[ROOM], wanted[ROOM];
+
+static void compare(double a, double b, double tolerance, int line)
+{
+    if (a == b || (isnan(a) && isnan(b)) || (isfinite(b) && fabs(a - b) <= tolerance * fabs(b)))
+        return;
+    printf("%s, line %d: %.17g is not %.17g (%d rows, %d columns, %d classes)\n", kernels->name,
+           line, a, b, rows, columns, classes);
+    exit(1);
+}
+
+static int below(int limit)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return (int)((state >> 33) % (uint64_t)limit);
+}
+
+static void draw(void)
+{
+    rows = 1 + below(T), columns = 1 + below(WIDE), classes = 1 + below(below(2) ? 5 : WIDE);
+    width = classes <= 2 ? 2 : classes <= 4 ? 4 : (classes + 7) / 8 * 8;
+    gaps = below(2);
+    EACH(i, ROOM) {
+        cells[i] = gaps && !below(9) ? NAN : (below(33) - 16) / 4.0;
+        first[i] = (below(33) - 16) / 4.0, second[i] = (1 + below(16)) / 4.0;
+    }
+}
+
+static void pad_tile(void)
+{
+    EACH(j, columns) for (int r = rows; r < T; r++) cells[j * T + r] = 0;
+}
+
+#define TRANSPOSE(tag, type, scale)                                                            \
+    do {                                                                                       \
+        static type items[T * WIDE];                                                           \
+        EACH(i, rows * columns) items[i] = (type)((int64_t)(first[i] * 4) * scale);            \
+        kernels->transpose(tag, (const char *)items, columns * (ptrdiff_t)sizeof(type), rows,  \
+                           columns, 64 * gaps, got, T);                                        \
+        EACH(r, rows) EACH(j, columns) SAME(got[j * T + r], (double)items[r * columns + j]);   \
+        kernels->convert(tag, (const char *)items, sizeof(type), columns, got);                \
+        EACH(j, columns) SAME(got[j], (double)items[j]);                                       \
+    } while (0)
+
+static void check_reading(void)
+{
+    TRANSPOSE(CNB_F64, double, 1);
+    TRANSPOSE(CNB_F32, float, 1);
+    TRANSPOSE(CNB_I64, int64_t, 123456789012345677);
+    TRANSPOSE(CNB_I32, int32_t, 1);
+    TRANSPOSE(CNB_I16, int16_t, 1);
+    TRANSPOSE(CNB_I8, int8_t, 1);
+    TRANSPOSE(CNB_U64, uint64_t, 1);
+    TRANSPOSE(CNB_U32, uint32_t, 1);
+    TRANSPOSE(CNB_U16, uint16_t, 1);
+    TRANSPOSE(CNB_U8, uint8_t, 1);
+
+    kernels->binarize(cells, columns, 0.5, got);
+    EACH(j, columns) SAME(got[j], isnan(cells[j]) ? NAN : cells[j] > 0.5);
+
+    const cnb_rule rule = {below(2) ? -3.9 : -9, below(2) ? 3.9 : 9, 0.5};
+    int findings = 0;
+    pad_tile();
+    kernels->mark_present(cells, columns, rows, got);
+    EACH(j, columns) EACH(r, rows) {
+        double x = cells[j * T + r];
+        SAME(got[j * T + r], !isnan(x));
+        findings |= isnan(x) ? CNB_GAPS : x < rule.lowest || x > rule.highest ? CNB_REFUSED : 0;
+        wanted[j * T + r] = isnan(x) ? NAN : x > 0.5;
+    }
+    SAME(kernels->inspect(cells, columns, rows, &rule), findings);
+    EACH(j, columns) EACH(r, rows) SAME(cells[j * T + r], wanted[j * T + r]);
+}
+
+static void check_slots(void)
+{
+    int32_t slots[T];
+    EACH(i, 200) first[i] = i - 2;
+    EACH(kind, 3) {
+        const int size = 1 + below(below(2) ? 8 : 200);
+        const cnb_axis axis = {.kind = kind, .start = 5, .size = size, .first = -2, .keys = first};
+        kernels->locate(cells, rows, &axis, slots);
+        EACH(r, rows) {
+            int slot = kind == CNB_BINS ? 0 : size + 1;
+            if (kind == CNB_BINS) EACH(i, size - 1) slot += first[i] < cells[r];
+            else EACH(i, size) slot = first[i] == cells[r] ? i : slot;
+            SAME(slots[r], 5 + (isnan(cells[r]) ? size : slot));
+        }
+    }
+}
+
+static void check_sums(void)
+{
+    int32_t labels[T];
+    EACH(r, rows) labels[r] = below(classes);
+    const cnb_rows block = {.cells = cells, .weights = below(2) ? second : NULL, .labels = labels,
+                            .stride = columns + 1, .rows = rows, .columns = columns};
+    EACH(moments, 2) {
+        const int size = (moments ? CNB_MOMENT_FIELDS : CNB_TOTAL_FIELDS) * WIDE;
+        EACH(i, classes * size) got[i] = wanted[i] = moments && i % size < WIDE ? NAN : 0;
+        EACH(r, rows) EACH(j, columns) {
+            double x = cells[r * block.stride + j], weight = block.weights ? second[r] : 1;
+            double *sums = wanted + labels[r] * size + j;
+            if (!moments) {
+                sums[(isnan(x) ? CNB_MISSING : CNB_TOTAL) * WIDE] += isnan(x) ? weight : x * weight;
+            } else if (!isnan(x)) {
+                if (isnan(sums[CNB_SHIFT * WIDE])) sums[CNB_SHIFT * WIDE] = x;
+                x -= sums[CNB_SHIFT * WIDE];
+                sums[CNB_WEIGHT * WIDE] += weight;
+                sums[CNB_SUM * WIDE] += weight * x;
+                sums[CNB_SQUARES * WIDE] += weight * x * x;
+            }
+        }
+        (moments ? kernels->moments : kernels->totals)(&block, &anything, got, WIDE);
+        EACH(i, classes * size) if (i % WIDE < columns) SAME(got[i], wanted[i]);
+    }
+}
+
+static void check_terms(void)
+{
+    EACH(square, 2) {
+        memset(got, 0, sizeof got);
+        if (square) kernels->quadratic(cells, columns, rows, gaps, first, second, width, classes, got);
+        else kernels->linear(cells, columns, rows, gaps, second, width, classes, got);
+        EACH(r, rows) EACH(k, classes) {
+            double sum = 0;
+            EACH(j, columns) {
+                double x = cells[j * T + r], by = second[j * width + k];
+                double z = (x - first[j * width + k]) * by;
+                if (square ? !isnan(x) : !gaps || x > 0) sum += square ? -z * z : x * by;
+            }
+            SAME(got[k * T + r], sum);
+        }
+    }
+
+    int32_t slots[WIDE * T];
+    EACH(i, WIDE * T) slots[i] = below(100);
+    memset(got, 0, sizeof got);
+    kernels->lookup(slots, columns, rows, first, width, got);
+    EACH(r, rows) EACH(k, classes) {
+        double sum = 0;
+        EACH(j, columns) sum += first[slots[j * T + r] * width + k];
+        SAME(got[r * width + k], sum);
+    }
+}
+
+static void check_sparse(void)
+{
+    int32_t places[WIDE];
+    EACH(i, columns) places[i] = below(100);
+    const cnb_run run = {.columns = places, .values = second, .count = columns,
+                         .readable = columns, .limit = 100, .highest = 9};
+    EACH(i, 100) got[i] = wanted[i] = 0;
+    EACH(i, columns) wanted[places[i]] += 3 * second[i];
+    SAME((double)kernels->scatter(&run, 3, got), columns);
+    EACH(i, 100) SAME(got[i], wanted[i]);
+
+    EACH(k, width) got[k] = wanted[k] = 0;
+    EACH(i, columns) EACH(k, width) wanted[k] += second[i] * first[places[i] * width + k];
+    SAME(kernels->gather(&run, first, width, got), 1);
+    EACH(k, width) SAME(got[k], wanted[k]);
+
+    const int bad = below(columns);
+    if (below(2)) places[bad] = below(2) ? 100 : -1;
+    else second[bad] = below(2) ? NAN : -1;
+    SAME((double)kernels->scatter(&run, 3, got), bad);
+    SAME(kernels->gather(&run, first, width, got), 0);
+}
+
+static void check_posterior(void)
+{
+    double top[T], *logs = second;
+    int32_t winner[T];
+    const int spoilt = below(rows), spread = 1 + below(80);
+    EACH(i, classes * T) first[i] *= spread;
+    first[spoilt] = NAN;
+    SAME(kernels->rank(first, classes, rows, top, winner), 1u << spoilt);
+    memcpy(got, first, sizeof got), memcpy(logs, first, sizeof got);
+    kernels->softmax(got, classes, rows, top);
+    kernels->log_softmax(logs, classes, rows, top);
+    EACH(r, rows) {
+        if (r == spoilt) continue;
+        int best = 0;
+        double others = 0;
+        EACH(k, classes) if (first[k * T + r] > first[best * T + r]) best = k;
+        SAME(winner[r], best);
+        SAME(top[r], first[best * T + r]);
+        EACH(k, classes) if (k != best) others += exp(first[k * T + r] - top[r]);
+        EACH(k, classes) {
+            CLOSE(got[k * T + r], exp(first[k * T + r] - top[r]) / (1 + others));
+            CLOSE(logs[k * T + r], first[k * T + r] - top[r] - log1p(others));
+        }
+    }
+
+    EACH(i, columns) got[i] = wanted[i] = ldexp(below(1000), below(2080) - 1074);
+    kernels->logarithm(got, columns);
+    EACH(i, columns) CLOSE(got[i], log(wanted[i]));
+}
+
+int main(void)
+{
+    void (*const checks[])(void) = {check_reading, check_slots,  check_sums,
+                                    check_terms,   check_sparse, check_posterior};
+    const cnb_kernels *tables[4] = {&cnb_scalar_kernels};
+    const int count = 1 + cnb_usable_kernels(tables + 1);
+    EACH(table, count) {
+        kernels = tables[table];
+        EACH(trial, 200) EACH(check, (int)(sizeof checks / sizeof *checks)) {
+            draw();
+            checks[check]();
+        }
+        printf("%s%s", kernels->name, table + 1 < count ? " " : "\n");
+    }
+    return 0;
+}
