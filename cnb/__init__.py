@@ -24,6 +24,7 @@ from cnb.models.naive_bayes import NaiveBayes
 from cnb.models.poisson import PoissonNB
 from cnb.models.text import TextNB
 from cnb.models.threshold import best_threshold
+from cnb.saving import load
 from cnb.tuning.search import GridSearchCV, RandomizedSearchCV
 from cnb.tuning.splitters import GroupKFold, LeaveOneOut, RepeatedStratifiedKFold, StratifiedKFold
 from cnb.tuning.validation import cross_validate
@@ -54,6 +55,7 @@ __all__ = [
     "confusion_matrix",
     "cross_validate",
     "evidence",
+    "load",
     "log_loss",
     "posterior",
     "precision_recall_curve",
@@ -64,7 +66,7 @@ __all__ = [
 ]
 
 # Each needs an optional dependency, so it is imported on first use.
-_LAZY_MODULES = ("plot",)
+_LAZY_MODULES = ("dask", "plot")
 
 
 def __getattr__(name: str) -> ModuleType:

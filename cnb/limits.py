@@ -2,6 +2,8 @@
 
 MAX_CLASSES = 25_000  # their confusion matrix takes 5 GB
 MAX_TABLE_CELLS = 2**29
+MAX_DOCUMENT_BYTES = 2**29
+MAX_FILE_BYTES = 2**35
 
 
 def check_classes(classes: int) -> None:
@@ -26,3 +28,14 @@ def check_explanation(rows: int, columns: int, classes: int) -> None:
             f"Explaining {rows:,} rows of {columns:,} columns for {classes:,} classes would take "
             f"more than {MAX_TABLE_CELLS:,} numbers, which is the limit. Pass fewer rows at a time."
         )
+
+
+def check_file(document: int, whole: int) -> None:
+    """For the bytes of a model file's JSON document, and of all of the file."""
+    if document > MAX_DOCUMENT_BYTES:
+        raise ValueError(
+            f"The model's names, labels and categories take {document:,} bytes; "
+            f"the limit is {MAX_DOCUMENT_BYTES:,}."
+        )
+    if whole > MAX_FILE_BYTES:
+        raise ValueError(f"The model takes {whole:,} bytes; the limit is {MAX_FILE_BYTES:,}.")

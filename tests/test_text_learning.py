@@ -91,11 +91,6 @@ def test_merge_keeps_the_left_models_learnt_parts():
         left.merge(TextNB(word_ngrams=2).fit(TEXTS, Y))
 
 
-def test_merged_partitions_can_be_calibrated_afterwards():
-    merged = TextNB().fit(TEXTS[:9], Y[:9]).merge(TextNB(**PLAIN).fit(TEXTS[9:], Y[9:]))
-    assert_same(merged._calibrate_on(TEXTS, Y), TextNB().fit(TEXTS, Y))
-
-
 def test_weights_equal_repeats(rng):
     weights = rng.integers(0, 4, 150)
     repeated = TextNB().fit(np.repeat(TEXTS, weights), np.repeat(Y, weights))

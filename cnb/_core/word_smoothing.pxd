@@ -36,9 +36,10 @@ cdef inline double inverse_size(Variant variant, double size, double total,
 
 cdef inline double chance(Variant variant, PseudoCounts pseudo, double count, double overall,
                           double shrink) noexcept nogil:
-    """With no smoothing it stops just short of 0, so that every score is finite."""
+    """Kept off 0 (no smoothing) and infinity (sums from a file), so that every score is finite."""
     count = overall - count if variant == COMPLEMENT else count
-    return max((count + pseudo.flat + pseudo.share * overall) * shrink, 1e-100)
+    cdef double p = (count + pseudo.flat + pseudo.share * overall) * shrink
+    return min(p, 1e100) if p > 1e-100 else 1e-100
 
 
 cdef inline double complement_of(double p) noexcept nogil:

@@ -69,6 +69,37 @@ class Learner(Classifier):
     def class_count_(self) -> Floats:
         return read_only(self._state().statistics.class_count)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the parameters and all that was learnt, but no rows, for `cnb.load`.
+
+        If it fails, or the process is killed, a file that was there before is left whole.
+        """
+        from cnb.saving import state
+
+        state.save(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from cnb.saving import new_model, state
+
+        layout = state.layout_of(self)
+        kind = layout.name if type(self) is layout.model else type(self)
+        return new_model, (kind,), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        from cnb.saving import state
+
+        return state.pickled(self)
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        from cnb.saving import state
+
+        state.unpickle(self, pickled)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
 

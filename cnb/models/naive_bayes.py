@@ -38,9 +38,6 @@ class Young(Fitted):
 
     memory: Memory | None = field(default=None, repr=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _frozen(self).__reduce__()
-
 
 class NaiveBayes(TableModel):
     """Takes a table as it is, and learns how far to trust each column.
@@ -123,7 +120,7 @@ class NaiveBayes(TableModel):
         return merged._with(_frozen(merged._state()))
 
     def _recipe(self, rows: Rows) -> Plan:
-        schema = Schema.of(_dense(rows.table))
+        schema = Schema.of(require_dense(rows.table))
         return self._plan(schema, draw(rows.table, rows.labels, rows.weights))
 
     def _plan(self, schema: Schema, sample: Sample) -> Plan:
@@ -137,7 +134,7 @@ class NaiveBayes(TableModel):
         return learn_plan(sample, kinds, tuple(stand_ins), flag(self.weighting, "weighting"))
 
     def _count(self, recipe: Plan, batch: Batch) -> Sequence[Part]:
-        _dense(batch.table)
+        require_dense(batch.table)
         return recipe.count(batch)
 
     def _input_column(self, recipe: Plan, part: int, column: int) -> int:
@@ -251,7 +248,7 @@ def _room(rows: Rows, kept: int) -> bool:
     return kept + rows.table.rows < capacity(rows.table.width)
 
 
-def _dense(table: Table) -> Table:
+def require_dense(table: Table) -> Table:
     if isinstance(table, SparseTable):
         raise TypeError(
             "NaiveBayes takes dense tables, and X is sparse. Pass the columns as they were before "

@@ -48,11 +48,8 @@ class TextLearner(Learner):
         Texts, labels and weights may be iterators, which are read a batch at a time.
         """
         recipe = self._new_recipe()
-        fitted = self._start(recipe, self._count(recipe, X, y, sample_weight), None)
-        class_priors(
-            self.priors, "priors", fitted.statistics.classes, fitted.statistics.class_count
-        )
-        self._update(lambda _: replace(fitted, recipe=replace(fitted.recipe, sample=None)))
+        fitted = self._whole(recipe, self._count(recipe, X, y, sample_weight))
+        self._update(lambda _: fitted)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -90,18 +87,6 @@ class TextLearner(Learner):
         counts = WordCounter(recipe.counting.binary, recipe.counting.max_words, 0).total()
         return self._with(Fitted(ONE_COLUMN, recipe, Statistics(classes, np.zeros(0), (counts,))))
 
-    def _calibrate_on(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Chooses alpha and the calibration again, and freezes them, from some texts learnt."""
-        counting = self._state().recipe.counting
-        sampling = TextRecipe(counting, sample=TextSample(np.empty(0, object)))
-        if (counted := self._count(sampling, X, y, sample_weight)) is None:
-            return self
-        with self._pinned() as old:
-            sampling = replace(sampling, sample=counted.sample)
-            learnt = sampling.chosen(counting.smoothing(self), old.statistics).learnt
-        self._update(lambda now: now and replace(now, recipe=TextRecipe(counting, learnt)))
-        return self
-
     @contextmanager
     def _pinned(self) -> Iterator[Fitted]:
         """The state, whose word table will not change inside the block."""
@@ -129,13 +114,6 @@ class TextLearner(Learner):
             fitted.part.table.pin(fitted.part.version)
         return twin
 
-    def __getstate__(self) -> dict[str, Any]:
-        if self._fitted is None:
-            return self.__dict__
-        with self._pinned() as fitted:
-            statistics = replace(fitted.statistics, parts=(fitted.part.copy(),))
-        return {**self.__dict__, "_fitted": replace(fitted, statistics=statistics)}
-
     def _new_recipe(self) -> TextRecipe:
         thread_count(self.n_jobs)
         check_priors(self.priors, "priors", sum_to_one=True)
@@ -149,6 +127,13 @@ class TextLearner(Learner):
         batches, stream = tokenizer.parts(X, self.n_jobs), LabelStream(y, sample_weight)
         found = count_texts(batches, stream, binary, max_words, recipe.sample is not None)
         return None if found is None else Counted(*found, stream.rows)
+
+    def _whole(self, recipe: TextRecipe, counted: Counted | None) -> Fitted:
+        """The state of a model that has counted all its texts, with the learnt parts frozen."""
+        fitted = self._start(recipe, counted, None)
+        statistics = fitted.statistics
+        class_priors(self.priors, "priors", statistics.classes, statistics.class_count)
+        return replace(fitted, recipe=replace(fitted.recipe, sample=None))
 
     def _start(self, recipe: TextRecipe, counted: Counted | None, declared: Array | None) -> Fitted:
         if counted is None:

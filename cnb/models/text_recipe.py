@@ -91,9 +91,6 @@ class TextRecipe:
     seen: int = 0  # texts learnt or forgotten while sampling,
     chosen_at: int = 0  # and how many that was when the learnt parts were chosen
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TextRecipe, (self.counting, self.learnt)
-
     def sampling(self, more: TextSample, texts: int, forgetting: bool) -> "TextRecipe":
         if self.sample is None:
             return self
