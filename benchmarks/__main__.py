@@ -12,6 +12,8 @@ SUITES = [
     "scaling",
     "memory",
     "tuning",
+    "saving",
+    "dask",
     "tables",
     "tables_accuracy",
     "text",

@@ -50,6 +50,10 @@ class Counted(NamedTuple):
         counts[np.ix_(targets, targets)] = self.counts[np.ix_(sources, sources)]
         return Counted(labels, counts)
 
+    def plus(self, other: "Counted") -> "Counted":
+        labels = unite_classes(self.labels, other.labels)
+        return Counted(labels, self.arranged(labels).counts + other.arranged(labels).counts)
+
 
 class Pairs(NamedTuple):
     """Actual and predicted labels of equal length, with their weights."""
@@ -89,8 +93,23 @@ def confusion_matrix(
     empty row or column then stays zero.
     """
     wanted = None if labels is None else listed_classes(labels, "labels")
+    return presented(count_all(y_true, y_pred, sample_weight, n_jobs), wanted, normalize)
+
+
+def count_all(y_true: Any, y_pred: Any, sample_weight: Any, n_jobs: int | None) -> Counted:
+    """As in scikit-learn, integer weights give integer counts."""
     pairs = Pairs.read(y_true, y_pred, sample_weight)
     counted = count_labels(pairs, n_jobs)
+    if pairs.weights is not None and counted.counts.max(initial=0) < 2**53:
+        is_list = isinstance(sample_weight, list | tuple)
+        weights = as_column(np.asarray(sample_weight), "") if is_list else pairs.weights
+        if weights.kind in ("integer", "boolean"):
+            return Counted(counted.labels, counted.counts.astype(np.int64))
+    return counted
+
+
+def presented(counted: Counted, wanted: Array | None, normalize: Normalize | None) -> Array:
+    """The counts of the `wanted` labels, or of all, normalised as asked."""
     if wanted is not None:
         if len(counted.labels) and (positions(counted.labels, wanted) < 0).all():
             raise ValueError(
@@ -100,11 +119,6 @@ def confusion_matrix(
         counted = counted.arranged(wanted)
     if normalize is not None:
         return np.nan_to_num(shares(counted.counts, normalize), copy=False)
-    if pairs.weights is not None and counted.counts.max(initial=0) < 2**53:
-        is_list = isinstance(sample_weight, list | tuple)
-        weights = as_column(np.asarray(sample_weight), "") if is_list else pairs.weights
-        if weights.kind in ("integer", "boolean"):
-            return counted.counts.astype(np.int64)
     return counted.counts
 
 

@@ -1,0 +1,47 @@
+"""Lazy predictions, partition by partition."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Array
+from cnb.dask.partitions import as_task, is_frame, whole_rows
+from cnb.inputs.rows import row_count
+from cnb.models.learner import Learner
+
+
+def predict(model: Learner, X: Any) -> Any:
+    """Each row's class: a Dask array for an array, and else a Dask series with X's index."""
+    return _lazily(model, X, "predict", np.array(model.classes_[:0]))
+
+
+def predict_proba(model: Learner, X: Any) -> Any:
+    """A Dask array for an array, and else a Dask frame with X's index and a column per class."""
+    return _lazily(model, X, "predict_proba", np.empty((0, len(model.classes_))))
+
+
+def _lazily(model: Learner, X: Any, method: str, empty: Array) -> Any:
+    """With the model as it is now, whatever it learns before the result is computed."""
+    X, model = whole_rows(X, "X"), copy.copy(model)
+    if is_frame(X):
+        meta = _on_frame(X._meta, model, method, empty)
+        return X.map_partitions(_on_frame, as_task(model), method, as_task(empty), meta=meta)
+    axes = {(2, 1): {"drop_axis": 1}, (1, 2): {"new_axis": 1}}.get((X.ndim, empty.ndim), {})
+    chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
+    return X.map_blocks(
+        _answer, as_task(model), method, as_task(empty), chunks=chunks, meta=empty, **axes
+    )
+
+
+def _answer(block: Any, model: Learner, method: str, empty: Array) -> Any:
+    return getattr(model, method)(block) if row_count(block) else empty
+
+
+def _on_frame(block: Any, model: Learner, method: str, empty: Array) -> Any:
+    import pandas
+
+    answers, labels = _answer(block, model, method, empty), pandas.Series(np.array(model.classes_))
+    if answers.ndim == 1:
+        return pandas.Series(answers, block.index, labels.dtype, name="prediction")
+    return pandas.DataFrame(answers, block.index, pandas.Index(labels), copy=False)
