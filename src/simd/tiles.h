@@ -127,11 +127,15 @@ static void mark_present(const double *tile, int columns, int rows, double *pres
         }
 }
 
-CNB_INLINE int32_t count_below(const double *sorted, int32_t count, double x)
+/* Binary searches for CNB_WIDEST cells, in step and without branches, so that they overlap. */
+CNB_INLINE void count_below(const double *sorted, int32_t count, const double *x, ptrdiff_t *below)
 {
-    const double *low = sorted;
-    for (; count > 1; count -= count / 2) low += low[count / 2 - 1] < x ? count / 2 : 0;
-    return (int32_t)(low - sorted) + (count && *low < x);
+    for (int r = 0; r < CNB_WIDEST; r++) below[r] = 0;
+    for (ptrdiff_t left = count, half; left; left -= half) {
+        half = left > 1 ? left / 2 : 1;
+        for (int r = 0; r < CNB_WIDEST; r++)
+            below[r] += half & -(ptrdiff_t)(sorted[below[r] + half - 1] < x[r]);
+    }
 }
 
 static void locate(const double *column, int rows, const cnb_axis *axis, int32_t *slots)
@@ -147,7 +151,7 @@ static void locate(const double *column, int rows, const cnb_axis *axis, int32_t
             at = v_select(known, at, v_select(m_nan(x), missing, unknown));
             v_store_i32(slots + r, v_add(at, first_slot));
         }
-    } else if (axis->kind == CNB_BINS && size <= 16 * LANES) {
+    } else if (axis->kind == CNB_BINS && size <= 8 * LANES) {
         /* With few edges, comparing whole vectors with all of them beats a search per cell. */
         for (int r = 0; r < rows; r += CNB_WIDEST) {
             vec x[CNB_WIDEST / LANES], at[CNB_WIDEST / LANES];
@@ -163,11 +167,15 @@ static void locate(const double *column, int rows, const cnb_axis *axis, int32_t
         }
     } else {
         const int bins = axis->kind == CNB_BINS;
-        for (int r = 0; r < rows; r++) {
-            double x = column[r];
-            int32_t at = count_below(axis->keys, size - bins, x);
-            int known = bins || (at < size && axis->keys[at] == x);
-            slots[r] = start + (isnan(x) ? size : known ? at : size + 1);
+        for (int first = 0; first < rows; first += CNB_WIDEST) {
+            ptrdiff_t below[CNB_WIDEST];
+            count_below(axis->keys, size - bins, column + first, below);
+            for (int r = 0; r < CNB_WIDEST; r++) {
+                double x = column[first + r];
+                int32_t at = (int32_t)below[r];
+                int known = bins || (at < size && axis->keys[at] == x);
+                slots[first + r] = start + (isnan(x) ? size : known ? at : size + 1);
+            }
         }
     }
 }
