@@ -102,6 +102,13 @@ def test_a_refused_batch_leaves_no_trace(model):
     assert_same_answers(stream.partial_fit(X[9:], Y[9:]), model, NEW)
 
 
+def test_a_column_that_was_empty_so_far_is_checked_too():
+    stream = NaiveBayes().partial_fit(X[:300].assign(late=np.nan), Y[:300])
+    with pytest.raises(ValueError, match=r"infinity.*'late'"):
+        stream.partial_fit(X[:1].assign(late=np.inf), Y[:1])
+    assert stream.partial_fit(X.assign(late=X.visits), Y).kinds_["late"] == "density"
+
+
 def test_blanks_count_shares_that_merge(model):
     with pytest.raises(NotFittedError):
         model.blank().predict(X)

@@ -15,6 +15,7 @@ from cnb.arrays import Array, Codes, Floats, Indices, Mask
 
 FEWEST_COPIED_ROWS = 12  # fewer distinct rows are all the combinations that there are
 MOST_UNEVEN_REPEATS = 12  # oversampling leaves most rows of some class single
+HEAVIEST = 1e12  # observations in one row, so that taking one away still changes the sum
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -69,7 +70,8 @@ class Repeats:
             unit = 1.0 if few else float(np.gcd.reduce(totals.astype(np.int64)))
         else:
             unit = min(1.0, float(totals.sum() / len(groups)))
-        return cls(firsts, labels, totals / unit, unit, contested, natural)
+        weights = np.minimum(totals, HEAVIEST * unit) / unit
+        return cls(firsts, labels, weights, unit, contested, natural)
 
     def taken(self, by_chance: Floats) -> Floats:
         """The weight that leaves with each row, given how often chance alone would repeat it."""

@@ -21,7 +21,7 @@ PENALTY = 1.0
 OFFSET_PENALTY = 1.0
 LUCK = 1.5  # nats that one free weight may gain by chance
 LEAST_TRUST = 0.02
-TOO_FEW_TO_JUDGE = 16  # rows; the columns then keep the benefit of the doubt
+TOO_FEW_TO_JUDGE = 16
 
 MOST_RIVALS = 8
 MOST_MARGINS = 2**21
@@ -63,7 +63,8 @@ def _fit(contest: Contest, telling: Floats, classes: int) -> tuple[Floats, Float
     loss, rows = LogLoss(*contest, classes), contest.weights.sum()
 
     # The penalty keeps doubtful columns near 0, and lets columns that agree share one weight.
-    expected = telling / _redundancy(contest)
+    redundancy = _redundancy(contest)
+    expected = telling / redundancy
     firmness = PENALTY * (1 + 3 * width / rows) / np.maximum(expected, 0.01)
     centre = np.concatenate([USUAL_WEIGHT * expected, np.zeros(classes)])
     penalty = np.concatenate([firmness, np.full(classes, OFFSET_PENALTY)])
@@ -83,9 +84,12 @@ def _fit(contest: Contest, telling: Floats, classes: int) -> tuple[Floats, Float
     # Picking a few columns out of many is lucky too.
     picked = telling.mean()
     luck = LUCK * freedom - width * picked * np.log(picked) * (1 - picked) ** 2
-    least = max(LEAST_TRUST, 1 / (1 + (rows / TOO_FEW_TO_JUDGE) ** 4))
-    point *= max(least, 1 - (luck / max(gain, 1e-9)) ** 2)
-    return point[:width], point[width:]
+    point *= max(LEAST_TRUST, 1 - (luck / max(gain, 1e-9)) ** 2)
+
+    # A handful of rows cannot judge a few columns, which then keep the benefit of the doubt.
+    doubt = min(1.0, rows / width) ** 2 / (1 + (rows / TOO_FEW_TO_JUDGE) ** 6)
+    point *= 1 - doubt
+    return point[:width] + doubt * USUAL_WEIGHT / redundancy, point[width:]
 
 
 def _chance_of_telling(gains: Floats) -> Floats:

@@ -10,11 +10,12 @@ import numpy as np
 from cnb.arrays import Floats
 from cnb.inputs.cells import plain_value
 from cnb.inputs.reading import Schema
+from cnb.inputs.screening import without
 from cnb.inputs.sparse import SparseTable
 from cnb.inputs.storage import ArrayColumn
 from cnb.inputs.tables import Table
 from cnb.learning.distributions import Distributions
-from cnb.learning.kinds import KINDS, Kind
+from cnb.learning.kinds import KINDS, Kind, read_column
 from cnb.learning.plan import Plan
 from cnb.learning.planning import learn_plan
 from cnb.learning.sample import Sample, capacity, draw, join
@@ -156,11 +157,19 @@ class NaiveBayes(TableModel):
             kept = join(memory.batches)
             plan = self._plan(schema, join([kept, sample]))
             return super()._continue(_frozen(self._recount(new, plan, kept)), rows)
+        self._read_ignored(new, sample)
         memory = memory.plus(sample)
         if not memory.outgrown and len(new.statistics.classes) == len(old.statistics.classes):
             return replace(new, memory=memory)
         kept = join(memory.batches)
         return self._recount(new, self._plan(schema, kept), kept)
+
+    def _read_ignored(self, fitted: Fitted, sample: Sample) -> None:
+        """Refuses now what counting skips, but a later plan would read and fail on."""
+        plan, wanted = fitted.recipe, _by_column(self.columns, "columns", fitted.schema)
+        for j, kind in enumerate(plan.kinds):
+            if kind == "ignore" and wanted[j] is None:
+                read_column(without(sample.table.column(j), plan.screen.stand_ins[j]), None)
 
     def _recount(self, old: Fitted, plan: Plan, kept: Sample) -> Young:
         rows = Rows(kept.table, kept.labels, ArrayColumn(kept.weights, "sample_weight"))
