@@ -37,7 +37,8 @@ def assert_same_results(ours, theirs):
 
 
 @pytest.mark.parametrize(("model", "grid"), GRIDS)
-def test_scores_equal_those_of_refitting(rng, model, grid):
+def test_scores_equal_those_of_refitting(rng, monkeypatch, model, grid):
+    monkeypatch.setattr(evaluation, "SLOW_SECONDS", 0)  # so that candidates share threads
     X, y = sample(rng, rows=90, missing=0.1)
     weights = rng.uniform(0.5, 2, 90)
     options = {

@@ -15,7 +15,7 @@ from cnb.arrays import Floats, Indices
 from cnb.models.training import Training
 from cnb.scoring.left_out import unsettled
 from cnb.scoring.scorer import JOINT, LEAST_WORK
-from cnb.threads import spans, thread_count
+from cnb.threads import run_blocks, spans, thread_count
 from cnb.tuning.answers import Answers, JointAnswers, ModelAnswers
 from cnb.tuning.candidates import Params, alike, configured, is_native
 from cnb.tuning.folds import fold_models
@@ -25,6 +25,8 @@ from cnb.tuning.splits import Splits
 
 STACK_CELLS = 2**20  # the most scores, and the most terms, that a stack of candidates may hold
 NEAR_TIE = 1e-9  # a short cut rounds otherwise than a refit, so it may not decide these
+SLOW_SECONDS = 0.004
+MOST_AT_ONCE = 8  # each holds a smoothed table
 
 
 @dataclass(frozen=True)
@@ -133,20 +135,49 @@ class Evaluation:
         if self.options.train_scores:
             sides.append((self.train, self.splits.train(split)))
         for scores, rows in sides:
-            queries, step = training.queries(rows), int(scores is self.test)
-            for place in self._score_stacks(family, split, fitted, queries, rows, scores):
+            queries = training.queries(rows)
+            places = self._score_stacks(family, split, fitted, queries, rows, scores)
+            self._score_alone(family, places, split, fitted, queries, rows, scores)
+
+    def _score_alone(
+        self,
+        family: Family,
+        places: Sequence[int],
+        split: int,
+        fitted: Any,
+        queries: Any,
+        rows: Indices,
+        scores: dict[str, Floats],
+    ) -> None:
+        testing, threads, done = scores is self.test, 1, 0
+
+        def attempt(place: int) -> dict[str, Any] | Exception:
+            try:
+                changes = family.changes[place] | ({"n_jobs": 1} if threads > 1 else {})
+                model = fitted._variant(changes) if self.native else fitted
+                answers = ModelAnswers(self.data.classes, model, queries)
+                found = self.judge.scores(answers, rows, model)
+                if testing and self.options.keep:
+                    self.options.keep(split, model, answers)
+            except Exception as error:
+                return error
+            return found
+
+        while run := places[done : done + (1 if threads == 1 else 4 * threads)]:
+            began = time.perf_counter()
+            for place, found in zip(run, run_blocks(attempt, run, threads), strict=True):
                 member = [family.members[place]]
-                try:
-                    model = fitted._variant(family.changes[place]) if self.native else fitted
-                    answers = ModelAnswers(self.data.classes, model, queries)
-                    for name, values in self.judge.scores(answers, rows, model).items():
-                        scores[name][member, split] = values
-                    if step and self.options.keep:
-                        self.options.keep(split, model, answers)
-                except Exception as error:
-                    self._fail(member, split, error)
-                else:
-                    self.progress.advance(step)
+                if isinstance(found, Exception):
+                    self._fail(member, split, found)
+                    continue
+                for name, values in found.items():
+                    scores[name][member, split] = values
+                self.progress.advance(testing)
+            done += len(run)
+            # Smoothing a large table takes one thread, so slow candidates each get their own.
+            slow = time.perf_counter() - began > SLOW_SECONDS
+            if slow and done < len(places) and not self.judge.callables:
+                threads = min(thread_count(fitted.n_jobs), len(places) - done, MOST_AT_ONCE)
 
     def _score_stacks(
         self,
