@@ -14,7 +14,7 @@ from libc.string cimport memset
 
 from cnb._core.cells cimport Cells
 from cnb._core.likelihood cimport DECISION, DONE, NO_MEMORY, WINNERS, Query, score_rows
-from cnb._core.simd cimport CNB_TILE
+from cnb._core.simd cimport CNB_TILE, cnb_prefetch_bytes
 from cnb._core.tokens cimport CnbEncoding, CnbWorkspace, Rules, Texts, find_words, free_workspace
 from cnb._core.word_smoothing cimport (
     BERNOULLI, COMPLEMENT, Variant, chance, complement_of, inverse_size, pseudo_counts,
@@ -89,25 +89,36 @@ cdef Status finish(const TextModel* model, const double* evidence, Py_ssize_t ro
 
 cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t count,
                         Output output, void* out) noexcept nogil:
+    cdef size_t i
     cdef Py_ssize_t row, done = 0, classes = model.classes
     cdef double* spare = <double*>malloc((min(count, CNB_TILE) + 1) * classes * sizeof(double))
     cdef Status status = DONE
-    cdef CnbWorkspace work
+    cdef CnbWorkspace[2] works
+    cdef CnbWorkspace* work
     if spare == NULL:
         return NO_MEMORY
-    memset(&work, 0, sizeof(work))
-    for row in range(count):
-        if find_words(&model.rules, texts[row], model.vocabulary, &work):
-            status = NO_MEMORY
-            break
-        weigh(model, work.ids, work.counts, work.size, spare, spare + (1 + row - done) * classes)
-        if row + 1 - done == CNB_TILE or row + 1 == count:
-            status = finish(model, spare + classes, row + 1 - done, output,
+    memset(works, 0, sizeof(works))
+    # Each text is weighed after the next has been read, which gives its terms time to be fetched.
+    for row in range(count + 1):
+        if row < count:
+            work = &works[row & 1]
+            if find_words(&model.rules, texts[row], model.vocabulary, work):
+                status = NO_MEMORY
+                break
+            for i in range(work.size if model.terms != NULL else 0):
+                cnb_prefetch_bytes(model.terms + work.ids[i] * classes, 0, 1)
+        if row == 0:
+            continue
+        work = &works[(row - 1) & 1]
+        weigh(model, work.ids, work.counts, work.size, spare, spare + (row - done) * classes)
+        if row - done == CNB_TILE or row == count:
+            status = finish(model, spare + classes, row - done, output,
                             <char*>out + done * row_bytes(model, output))
-            done = row + 1
+            done = row
             if status != DONE:
                 break
-    free_workspace(&work)
+    free_workspace(&works[0])
+    free_workspace(&works[1])
     free(spare)
     return status
 

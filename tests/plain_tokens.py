@@ -58,7 +58,7 @@ def plain_tokens(text, turkish=False, punctuation=True, word_ngrams=1):
             for before, letter in zip(["_", *letters], letters, strict=False):
                 tokens += [before + letter, letter] if shape[0] == "u" else [before + letter]
             tokens.append(letters[-1] + "_")
-            tokens += [word] if shape[0] == "h" and len(letters) != 2 else []
+            tokens += [word] if shape[0] == "h" and len(letters) in (1, 3, 4) else []
         words.append(word)
         tokens += [" ".join(words[-n:]) for n in range(2, min(word_ngrams, len(words)) + 1)]
     return tokens

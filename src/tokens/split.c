@@ -1,7 +1,7 @@
 /* Finds the tokens of folded text. A combining mark always stays with the character before it. */
 #include "tokens.h"
 
-enum { EDGE = '_', FEWEST_DIGITS = 3, MOST_DIGITS = 12 };
+enum { EDGE = '_', FEWEST_DIGITS = 3, MOST_DIGITS = 12, MOST_SYLLABLES = 4 };
 
 typedef struct {
     CnbBuffer *text;
@@ -114,7 +114,8 @@ static inline size_t emit_run(Splitter *splitter, const uint8_t *kinds, size_t s
         previous = at, at = stop;
     }
     emit_edge(splitter, previous, at, 0);
-    if (spaced && characters != 2) emit(splitter, start, at); /* a pair has been given already */
+    /* A pair has been given already, and a longer word would seldom come again. */
+    if (spaced && characters != 2 && characters <= MOST_SYLLABLES) emit(splitter, start, at);
     return at;
 }
 
