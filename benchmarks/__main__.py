@@ -17,6 +17,7 @@ SUITES = [
     "tables",
     "tables_accuracy",
     "text",
+    "startup",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

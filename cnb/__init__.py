@@ -1,75 +1,83 @@
-"""Naive Bayes for tables and text."""
+"""Naive Bayes for tables and text.
+
+Each name is imported on first use, so a program loads only the parts that it needs.
+"""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING
 
-from cnb.bayes import evidence, posterior
-from cnb.config import __version__, show_config
-from cnb.errors import DataConversionWarning, NotFittedError
-from cnb.metrics.counting import confusion_matrix
-from cnb.metrics.matrix import ConfusionMatrix
-from cnb.metrics.probability import brier_score, log_loss, reliability_curve
-from cnb.metrics.ranking import (
-    average_precision,
-    precision_recall_curve,
-    roc_auc,
-    roc_curve,
-)
-from cnb.models.bernoulli import BernoulliNB
-from cnb.models.categorical import CategoricalNB
-from cnb.models.explanation import Explanation
-from cnb.models.gaussian import GaussianNB
-from cnb.models.multinomial import ComplementNB, MultinomialNB
-from cnb.models.naive_bayes import NaiveBayes
-from cnb.models.poisson import PoissonNB
-from cnb.models.text import TextNB
-from cnb.models.threshold import best_threshold
-from cnb.saving import load
-from cnb.tuning.search import GridSearchCV, RandomizedSearchCV
-from cnb.tuning.splitters import GroupKFold, LeaveOneOut, RepeatedStratifiedKFold, StratifiedKFold
-from cnb.tuning.validation import cross_validate
-
-__all__ = [
-    "BernoulliNB",
-    "CategoricalNB",
-    "ComplementNB",
-    "ConfusionMatrix",
-    "DataConversionWarning",
-    "Explanation",
-    "GaussianNB",
-    "GridSearchCV",
-    "GroupKFold",
-    "LeaveOneOut",
-    "MultinomialNB",
-    "NaiveBayes",
-    "NotFittedError",
-    "PoissonNB",
-    "RandomizedSearchCV",
-    "RepeatedStratifiedKFold",
-    "StratifiedKFold",
-    "TextNB",
-    "__version__",
-    "average_precision",
-    "best_threshold",
-    "brier_score",
-    "confusion_matrix",
-    "cross_validate",
-    "evidence",
-    "load",
-    "log_loss",
-    "posterior",
-    "precision_recall_curve",
-    "reliability_curve",
-    "roc_auc",
-    "roc_curve",
-    "show_config",
-]
-
-# Each needs an optional dependency, so it is imported on first use.
+_NAMES = {
+    "bayes": ["evidence", "posterior"],
+    "config": ["__version__", "show_config"],
+    "errors": ["DataConversionWarning", "NotFittedError"],
+    "metrics.counting": ["confusion_matrix"],
+    "metrics.matrix": ["ConfusionMatrix"],
+    "metrics.probability": ["brier_score", "log_loss", "reliability_curve"],
+    "metrics.ranking": ["average_precision", "precision_recall_curve", "roc_auc", "roc_curve"],
+    "models.bernoulli": ["BernoulliNB"],
+    "models.categorical": ["CategoricalNB"],
+    "models.explanation": ["Explanation"],
+    "models.gaussian": ["GaussianNB"],
+    "models.multinomial": ["ComplementNB", "MultinomialNB"],
+    "models.naive_bayes": ["NaiveBayes"],
+    "models.poisson": ["PoissonNB"],
+    "models.text": ["TextNB"],
+    "models.threshold": ["best_threshold"],
+    "saving": ["load"],
+    "tuning.search": ["GridSearchCV", "RandomizedSearchCV"],
+    "tuning.splitters": ["GroupKFold", "LeaveOneOut", "RepeatedStratifiedKFold", "StratifiedKFold"],
+    "tuning.validation": ["cross_validate"],
+}
 _LAZY_MODULES = ("dask", "plot")
 
+# Type checkers and editors read these imports, which a test keeps in step with the names above.
+if TYPE_CHECKING:
+    from cnb import dask as dask
+    from cnb import plot as plot
+    from cnb.bayes import evidence as evidence
+    from cnb.bayes import posterior as posterior
+    from cnb.config import __version__ as __version__
+    from cnb.config import show_config as show_config
+    from cnb.errors import DataConversionWarning as DataConversionWarning
+    from cnb.errors import NotFittedError as NotFittedError
+    from cnb.metrics.counting import confusion_matrix as confusion_matrix
+    from cnb.metrics.matrix import ConfusionMatrix as ConfusionMatrix
+    from cnb.metrics.probability import brier_score as brier_score
+    from cnb.metrics.probability import log_loss as log_loss
+    from cnb.metrics.probability import reliability_curve as reliability_curve
+    from cnb.metrics.ranking import average_precision as average_precision
+    from cnb.metrics.ranking import precision_recall_curve as precision_recall_curve
+    from cnb.metrics.ranking import roc_auc as roc_auc
+    from cnb.metrics.ranking import roc_curve as roc_curve
+    from cnb.models.bernoulli import BernoulliNB as BernoulliNB
+    from cnb.models.categorical import CategoricalNB as CategoricalNB
+    from cnb.models.explanation import Explanation as Explanation
+    from cnb.models.gaussian import GaussianNB as GaussianNB
+    from cnb.models.multinomial import ComplementNB as ComplementNB
+    from cnb.models.multinomial import MultinomialNB as MultinomialNB
+    from cnb.models.naive_bayes import NaiveBayes as NaiveBayes
+    from cnb.models.poisson import PoissonNB as PoissonNB
+    from cnb.models.text import TextNB as TextNB
+    from cnb.models.threshold import best_threshold as best_threshold
+    from cnb.saving import load as load
+    from cnb.tuning.search import GridSearchCV as GridSearchCV
+    from cnb.tuning.search import RandomizedSearchCV as RandomizedSearchCV
+    from cnb.tuning.splitters import GroupKFold as GroupKFold
+    from cnb.tuning.splitters import LeaveOneOut as LeaveOneOut
+    from cnb.tuning.splitters import RepeatedStratifiedKFold as RepeatedStratifiedKFold
+    from cnb.tuning.splitters import StratifiedKFold as StratifiedKFold
+    from cnb.tuning.validation import cross_validate as cross_validate
+else:
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names}
+    __all__ = sorted(_HOMES)
 
-def __getattr__(name: str) -> ModuleType:
-    if name in _LAZY_MODULES:
-        return import_module(f"cnb.{name}")
-    raise AttributeError(f"module 'cnb' has no attribute {name!r}")
+    def __getattr__(name):
+        if name in _LAZY_MODULES:
+            return import_module(f"cnb.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'cnb' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"cnb.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__():
+        return __all__

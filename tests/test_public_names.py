@@ -1,0 +1,47 @@
+"""The names in `cnb`, which are imported on first use."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cnb
+
+
+def test_importing_cnb_loads_none_of_its_parts():
+    program = "import sys, cnb; print([name for name in sys.modules if name.startswith('cnb.')])"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_any_part_can_be_the_first_that_is_used():
+    program = """
+import sys, cnb
+for first, *_ in cnb._NAMES.values():
+    for name in list(sys.modules):
+        if name.split(".")[0] == "cnb" and not name.startswith("cnb._core"):
+            del sys.modules[name]
+    getattr(__import__("cnb"), first)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_type_checkers_see_the_same_names():
+    tree = ast.parse(Path(cnb.__file__).read_text("utf-8"))
+    (typed,) = (node.body for node in tree.body if isinstance(node, ast.If))
+    seen = {(line.module, name.asname) for line in typed for name in line.names}
+    names = {(f"cnb.{module}", name) for name, module in cnb._HOMES.items()}
+    assert seen == names | {("cnb", module) for module in cnb._LAZY_MODULES}
+
+
+def test_names_can_be_listed_and_imported_together():
+    namespace = {}
+    exec("from cnb import *", namespace)
+    assert namespace["GaussianNB"] is cnb.GaussianNB
+    assert set(cnb.__all__) <= set(dir(cnb)) & set(namespace)
+
+
+def test_an_unknown_name_is_an_attribute_error():
+    with pytest.raises(AttributeError, match="no attribute 'GausianNB'"):
+        cnb.GausianNB  # noqa: B018
