@@ -55,7 +55,7 @@ def extensions() -> list[Extension]:
             f"cnb._core.{name}",
             [source, *files(f"{name}/*.c")],
             depends=files(f"{name}/*.h") + files(f"{name}/*.py"),
-            include_dirs=["src", unicode_tables],
+            include_dirs=["src", "cnb/include", unicode_tables],
             **flags,
         )
         modules.append(module)
@@ -70,7 +70,7 @@ if __name__ == "__main__":
         ext_modules=cythonize(
             extensions(),
             compiler_directives=DIRECTIVES,
-            include_path=["."],
+            include_path=[".", "cnb/include"],
             build_dir=f"{BUILD}/cython",
             shared_utility_qualified_name=SHARED,
             nthreads=min(cores, 8),

@@ -14,6 +14,7 @@ SUITES = [
     "tuning",
     "saving",
     "dask",
+    "embedding",
     "tables",
     "tables_accuracy",
     "text",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 _NAMES = {
     "bayes": ["evidence", "posterior"],
+    "capi": ["get_include"],
     "config": ["__version__", "show_config"],
     "errors": ["DataConversionWarning", "NotFittedError"],
     "metrics.counting": ["confusion_matrix"],
@@ -28,14 +29,16 @@ _NAMES = {
     "tuning.splitters": ["GroupKFold", "LeaveOneOut", "RepeatedStratifiedKFold", "StratifiedKFold"],
     "tuning.validation": ["cross_validate"],
 }
-_LAZY_MODULES = ("dask", "plot")
+_LAZY_MODULES = ("capi", "dask", "plot")
 
 # Type checkers and editors read these imports, which a test keeps in step with the names above.
 if TYPE_CHECKING:
+    from cnb import capi as capi
     from cnb import dask as dask
     from cnb import plot as plot
     from cnb.bayes import evidence as evidence
     from cnb.bayes import posterior as posterior
+    from cnb.capi import get_include as get_include
     from cnb.config import __version__ as __version__
     from cnb.config import show_config as show_config
     from cnb.errors import DataConversionWarning as DataConversionWarning

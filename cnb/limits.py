@@ -4,6 +4,7 @@ MAX_CLASSES = 25_000  # their confusion matrix takes 5 GB
 MAX_TABLE_CELLS = 2**29
 MAX_DOCUMENT_BYTES = 2**29
 MAX_FILE_BYTES = 2**35
+MAX_EXPORTED_CELLS = 2**24  # about 400 MB of source
 
 
 def check_classes(classes: int) -> None:
@@ -39,3 +40,11 @@ def check_file(document: int, whole: int) -> None:
         )
     if whole > MAX_FILE_BYTES:
         raise ValueError(f"The model takes {whole:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
+
+
+def check_export(cells: int) -> None:
+    if cells > MAX_EXPORTED_CELLS:
+        raise ValueError(
+            f"This model's tables hold {cells:,} numbers; the limit for C source is "
+            f"{MAX_EXPORTED_CELLS:,}. The C API takes a model of any size."
+        )

@@ -1,5 +1,6 @@
 """Learning and scoring for every model of tables."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from cnb._core.snapshot import Snapshot
 from cnb.arrays import Array
+from cnb.embedding.description import Description
 from cnb.inputs.columns import as_column
 from cnb.inputs.labels import encode_labels, read_labels, read_weights
 from cnb.inputs.reading import Schema, read_table
@@ -117,6 +120,12 @@ class TableModel(Learner):
             statistics = own.statistics.plus(self._mergeable(own, more))
         return self._with(replace(own, statistics=statistics))
 
+    def export_c(self, directory: str | os.PathLike[str], name: str = "model") -> None:
+        """Writes NAME.h and NAME.c: this model in C99, for programs that have no Python."""
+        from cnb.embedding.export import export
+
+        export(*self._for_c(), directory, name)
+
     @property
     def n_features_in_(self) -> int:
         return self._state().schema.width
@@ -134,6 +143,16 @@ class TableModel(Learner):
         if scorer.reads_numbers and (out := scorer.core.score_small(X, output)) is not None:
             return scorer.classes.take(out) if output == WINNERS else out
         return scorer.run(fitted.schema.match(read_table(X), self._name), output, self.n_jobs)
+
+    def _for_c(self) -> tuple[Scorer, Description]:
+        fitted = self._state()
+        scorer = self._scorer(fitted)
+        return scorer, Description.of(scorer, fitted.schema.names)
+
+    def _snapshot(self) -> Snapshot:
+        """What a handle of the C API holds."""
+        scorer, description = self._for_c()
+        return Snapshot(scorer.core, description)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         return TableTraining(Rows.read(X, y, sample_weight))

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from cnb._core import likelihood
 from cnb._core.cells import Matrix
+from cnb._core.snapshot import Snapshot
 from cnb._core.text_likelihood import TextScorer
 from cnb._core.tokens import Texts
 from cnb.arrays import Array, Codes, Floats
+from cnb.embedding.description import Description
 from cnb.inputs.corpus import Corpus
 from cnb.inputs.texts import read_texts, thread_spans
 from cnb.models.classic import flag
@@ -113,6 +115,13 @@ class TextNB(TextLearner):
                 found[label] = list(zip(words, lead[best].tolist(), strict=True))
         return found
 
+    def export_c(self, directory: Any, name: str = "model") -> NoReturn:
+        """Only models of tables can be exported."""
+        raise ValueError(
+            "A TextNB cannot be exported as C, since it needs cnb's tokeniser. Score text through "
+            "the C API (see cnb.get_include), or export a MultinomialNB fitted on word counts."
+        )
+
     @property
     def vocabulary_(self) -> dict[str, int]:
         """Each word's column in `feature_count_`. It is built anew at each access."""
@@ -140,6 +149,14 @@ class TextNB(TextLearner):
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.sparse = tags.input_tags.two_d_array = False
         return tags
+
+    def _snapshot(self) -> Snapshot:
+        """What a handle of the C API holds."""
+        with self._pinned() as fitted:
+            if fitted.recipe.counting.tokenizer.custom is not None:
+                raise ValueError("The C API cannot call a tokenizer that is written in Python.")
+            description = Description.of_classes(fitted.statistics.classes)
+            return Snapshot(self._scorer(fitted), description)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         tokenizer = Counting.of(self).tokenizer

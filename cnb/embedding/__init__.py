@@ -1,0 +1,1 @@
+"""Takes a fitted model to C: the description that both ways share, and the export."""

@@ -1,0 +1,265 @@
+"""The functions of cnb.h. Each checks its arguments, then calls the loop that Python calls."""
+
+from cnb_api cimport (
+    CNB_API_CAPSULE, CNB_API_VERSION, CNB_BAD_ARGUMENT, CNB_BAD_INDEX, CNB_BAD_VALUE,
+    CNB_DECISION_FUNCTION, CNB_INT32, CNB_INT64, CNB_NO_MEMORY, CNB_OK, CNB_PREDICT,
+    CNB_SHORT_OUTPUT, CNB_TOO_LONG, CNB_UINT8, CNB_WRONG_INPUT, cnb_api, cnb_dense, cnb_scorer,
+    cnb_sparse, cnb_text,
+)
+from cpython.pycapsule cimport PyCapsule_New
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.float cimport DBL_MAX
+from libc.math cimport NAN
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free, malloc
+
+from cnb._core.cells cimport Cells, Strip
+from cnb._core.confusion cimport count_pairs
+from cnb._core.entries cimport Entries, column_of, find_repeats, row_start
+from cnb._core.likelihood cimport (
+    DECISION, DONE, JOINT, LOG_PROBABILITIES, PROBABILITIES, REFUSED, WINNERS, Output, Query,
+    Status, read_row, score_rows,
+)
+from cnb._core.simd cimport CNB_F32, CNB_F64, CNB_I32, CNB_I64, CNB_TILE, CNB_U8, cnb_type
+from cnb._core.snapshot cimport (
+    Handle, Snapshot, StandIn, category_key, describe, describe_column, is_array,
+)
+from cnb._core.text_likelihood cimport score_texts
+from cnb._core.tokens cimport CNB_MAX_TEXT, CNB_UTF8, CnbText
+
+import reprlib
+
+cdef enum:
+    TEXT_BATCH = 256
+
+# By the constants of cnb.h.
+cdef Output[5] OUTPUTS = [WINNERS, PROBABILITIES, LOG_PROBABILITIES, JOINT, DECISION]
+cdef cnb_type[5] TYPES = [CNB_F64, CNB_F32, CNB_I64, CNB_I32, CNB_U8]
+cdef size_t[5] SIZES = [8, 4, 8, 4, 1]
+
+
+cdef cnb_scorer* open_scorer(void* model) except NULL:
+    if model == NULL or not hasattr(type(<object>model), "_snapshot"):
+        given = "NULL" if model == NULL else reprlib.repr(<object>model)
+        raise TypeError(f"Expected a cnb model, such as a search's best_estimator_, not {given}.")
+    cdef Snapshot snapshot = (<object>model)._snapshot()
+    Py_INCREF(snapshot)
+    return <cnb_scorer*>&snapshot.handle
+
+
+cdef void close_scorer(cnb_scorer* scorer) noexcept nogil:
+    if scorer != NULL:
+        with gil:
+            Py_DECREF(<object>(<Handle*>scorer).owner)
+
+
+cdef const char* status_text(int status) noexcept nogil:
+    if status == CNB_OK:
+        return "No error."
+    if status == CNB_BAD_ARGUMENT:
+        return "A pointer is null or misaligned, a size is negative, or a constant is unknown."
+    if status == CNB_WRONG_INPUT:
+        return "The model was trained on another kind of input, or another number of columns."
+    if status == CNB_SHORT_OUTPUT:
+        return "The output buffer is too small."
+    if status == CNB_BAD_VALUE:
+        return "A value is infinite or out of range, such as a negative count or weight."
+    if status == CNB_BAD_INDEX:
+        return "A column index, row boundary or label is out of range."
+    if status == CNB_TOO_LONG:
+        return "A text is longer than the limit of 2^28 bytes."
+    return "Memory ran out." if status == CNB_NO_MEMORY else "The status is unknown."
+
+
+cdef inline size_t row_bytes(const Handle* handle, int output) noexcept nogil:
+    if output == CNB_PREDICT:
+        return sizeof(int32_t)
+    if output == CNB_DECISION_FUNCTION and handle.model.classes == 2:
+        return sizeof(double)
+    return handle.model.classes * sizeof(double)
+
+
+cdef inline int check_call(const Handle* handle, bint is_text, ptrdiff_t rows, ptrdiff_t columns,
+                           int output, void* out, size_t out_bytes) noexcept nogil:
+    if (handle == NULL or not 0 <= output <= CNB_DECISION_FUNCTION
+            or not is_array(out, rows, 4 if output == CNB_PREDICT else 8)):
+        return CNB_BAD_ARGUMENT
+    if is_text != handle.description.reads_text or columns != handle.model.columns:
+        return CNB_WRONG_INPUT
+    return CNB_SHORT_OUTPUT if <size_t>rows > out_bytes // row_bytes(handle, output) else CNB_OK
+
+
+cdef inline int status_of(Status status) noexcept nogil:
+    return CNB_OK if status == DONE else CNB_BAD_VALUE if status == REFUSED else CNB_NO_MEMORY
+
+
+cdef int score_copies(const Handle* handle, const Query* given, Py_ssize_t rows, cnb_type type,
+                      int output, void* out) noexcept nogil:
+    """Scores dense copies of the rows, a tile at a time, with their stand-ins made NaN."""
+    cdef Py_ssize_t columns = handle.model.columns, done = 0, row, i
+    cdef double* copies = <double*>malloc((min(rows, CNB_TILE) * columns + 1) * sizeof(double))
+    cdef Cells cells
+    cells.columns, cells.strips, cells.column_step = columns, NULL, 8
+    cells.first = Strip(<const char*>copies, columns * 8, CNB_F64)
+    cdef Query query = Query(&cells, NULL, NULL)
+    cdef int status = CNB_OK if copies != NULL else CNB_NO_MEMORY
+    cdef StandIn stand_in
+    while done < rows and status == CNB_OK:
+        cells.rows = min(rows - done, CNB_TILE)
+        for row in range(cells.rows):
+            read_row(given, done + row, copies + row * columns)
+            for i in range(handle.stand_in_count):
+                stand_in = handle.stand_ins[i]
+                if type == CNB_F32:  # so that -999.9 matches, as it does in Python
+                    stand_in.value = <float>stand_in.value
+                if copies[row * columns + stand_in.column] == stand_in.value:
+                    copies[row * columns + stand_in.column] = NAN
+        status = status_of(score_rows(
+            handle.model, &query, OUTPUTS[output], <char*>out + done * row_bytes(handle, output)))
+        done += cells.rows
+    free(copies)
+    return status
+
+
+cdef int score_dense(const cnb_scorer* scorer, const cnb_dense* given, int output, void* out,
+                     size_t out_bytes) noexcept nogil:
+    cdef const Handle* handle = <const Handle*>scorer
+    if (given == NULL or not 0 <= given.type <= CNB_UINT8
+            or not is_array(given.values, given.rows, SIZES[given.type])
+            or (given.row_stride | given.column_stride) & (SIZES[given.type] - 1)):
+        return CNB_BAD_ARGUMENT
+    cdef int status = check_call(handle, False, given.rows, given.columns, output, out, out_bytes)
+    if status != CNB_OK:
+        return status
+    cdef Cells cells
+    cells.rows, cells.columns = given.rows, given.columns
+    cells.strips, cells.column_step = NULL, given.column_stride
+    cells.first = Strip(<const char*>given.values, given.row_stride, TYPES[given.type])
+    cdef Query query = Query(&cells, NULL, NULL)
+    if handle.stand_in_count:
+        return score_copies(handle, &query, cells.rows, cells.first.type, output, out)
+    return status_of(score_rows(handle.model, &query, OUTPUTS[output], out))
+
+
+cdef bint starts_ascend(const Entries* entries, Py_ssize_t stored) noexcept nogil:
+    cdef Py_ssize_t row, previous = 0
+    for row in range(entries.rows + 1):
+        if not previous <= row_start(entries, row) <= stored:
+            return False
+        previous = row_start(entries, row)
+    return True
+
+
+cdef bint columns_fit(const Entries* entries) noexcept nogil:
+    cdef Py_ssize_t at
+    for at in range(row_start(entries, 0), row_start(entries, entries.rows)):
+        if column_of(entries, at) < 0:
+            return False
+    return True
+
+
+cdef int score_sparse(const cnb_scorer* scorer, const cnb_sparse* given, int output, void* out,
+                      size_t out_bytes) noexcept nogil:
+    cdef const Handle* handle = <const Handle*>scorer
+    if (given == NULL or not 0 <= given.type <= CNB_UINT8
+            or given.index_type not in (CNB_INT32, CNB_INT64)
+            or not is_array(given.values, given.stored, SIZES[given.type])
+            or not is_array(given.indices, given.stored, SIZES[given.index_type])
+            or not is_array(given.starts, given.rows, SIZES[given.index_type])):
+        return CNB_BAD_ARGUMENT
+    cdef int status = check_call(handle, False, given.rows, given.columns, output, out, out_bytes)
+    if status != CNB_OK or given.rows == 0:
+        return status
+    cdef Entries entries
+    entries.rows, entries.columns = given.rows, given.columns
+    entries.starts, entries.indices = given.starts, given.indices
+    entries.wide_starts = entries.wide_indices = given.index_type == CNB_INT64
+    entries.values = Strip(<const char*>given.values, SIZES[given.type], TYPES[given.type])
+    cdef Query query = Query(NULL, &entries, NULL)
+    if not starts_ascend(&entries, given.stored):
+        return CNB_BAD_INDEX
+    cdef int repeats = 0 if handle.model.additive else find_repeats(&entries)
+    if repeats < 0:
+        return CNB_NO_MEMORY
+    if repeats or handle.stand_in_count:
+        if not columns_fit(&entries):
+            return CNB_BAD_INDEX
+        return score_copies(handle, &query, entries.rows, entries.values.type, output, out)
+    status = status_of(score_rows(handle.model, &query, OUTPUTS[output], out))
+    return CNB_BAD_INDEX if status == CNB_BAD_VALUE and not columns_fit(&entries) else status
+
+
+cdef int score_text(const cnb_scorer* scorer, const cnb_text* texts, ptrdiff_t count, int output,
+                    void* out, size_t out_bytes) noexcept nogil:
+    cdef const Handle* handle = <const Handle*>scorer
+    cdef CnbText[TEXT_BATCH] batch
+    cdef Py_ssize_t done = 0, size, i
+    cdef cnb_text text
+    if not is_array(texts, count, sizeof(void*)):
+        return CNB_BAD_ARGUMENT
+    cdef int status = check_call(handle, True, count, 0, output, out, out_bytes)
+    while done < count and status == CNB_OK:
+        size = min(count - done, TEXT_BATCH)
+        for i in range(size):
+            text = texts[done + i]
+            if not is_array(text.data, text.size, 1):
+                return CNB_BAD_ARGUMENT
+            if text.size > CNB_MAX_TEXT:
+                return CNB_TOO_LONG
+            batch[i] = CnbText(text.data, text.size, CNB_UTF8)
+        status = status_of(score_texts(&handle.text, batch, size, OUTPUTS[output],
+                                       <char*>out + done * row_bytes(handle, output)))
+        done += size
+    return status
+
+
+cdef int check_counting(const int32_t* actual, const int32_t* predicted, ptrdiff_t rows,
+                        ptrdiff_t classes, const void* counts, size_t counts_bytes) noexcept nogil:
+    if not (is_array(actual, rows, 4) and is_array(predicted, rows, 4) and classes > 0
+            and is_array(counts, classes, 8)):
+        return CNB_BAD_ARGUMENT
+    return CNB_SHORT_OUTPUT if <size_t>classes > counts_bytes // 8 // <size_t>classes else CNB_OK
+
+
+cdef int count_confusion(const int32_t* actual, const int32_t* predicted, ptrdiff_t rows,
+                         ptrdiff_t classes, int64_t* counts, size_t counts_bytes) noexcept nogil:
+    cdef const int64_t* ones = NULL
+    cdef int status = check_counting(actual, predicted, rows, classes, counts, counts_bytes)
+    if status != CNB_OK:
+        return status
+    cdef Py_ssize_t row, counted = count_pairs(
+        actual, predicted, ones, rows, 0, classes, classes, counts)
+    if counted == rows:
+        return CNB_OK
+    for row in range(counted):  # undoing on failure saves a checking pass on success
+        counts[actual[row] * classes + predicted[row]] -= 1
+    return CNB_BAD_INDEX
+
+
+cdef int weigh_confusion(const int32_t* actual, const int32_t* predicted, const double* weights,
+                         ptrdiff_t rows, ptrdiff_t classes, double* counts,
+                         size_t counts_bytes) noexcept nogil:
+    cdef Py_ssize_t row
+    if not is_array(weights, rows, 8):
+        return CNB_BAD_ARGUMENT
+    cdef int status = check_counting(actual, predicted, rows, classes, counts, counts_bytes)
+    if status != CNB_OK:
+        return status
+    for row in range(rows):  # rounded sums cannot be undone, so check first
+        if not (0 <= actual[row] < classes and 0 <= predicted[row] < classes):
+            return CNB_BAD_INDEX
+        if not 0 <= weights[row] <= DBL_MAX:
+            return CNB_BAD_VALUE
+    count_pairs(actual, predicted, weights, rows, 0, classes, classes, counts)
+    return CNB_OK
+
+
+cdef cnb_api api
+api.version = CNB_API_VERSION
+api.open, api.close, api.status_text = open_scorer, close_scorer, status_text
+api.describe, api.describe_column, api.category_key = describe, describe_column, category_key
+api.score_dense, api.score_sparse, api.score_text = score_dense, score_sparse, score_text
+api.count_confusion, api.weigh_confusion = count_confusion, weigh_confusion
+
+table = PyCapsule_New(&api, CNB_API_CAPSULE, NULL)
