@@ -18,7 +18,7 @@ from benchmarks.harness import best_time, close, duration, header, row
 from benchmarks.peers import onnx_proba
 
 # More rows than a branch predictor can learn, and enough calls to dwarf the one from Python.
-ROWS, ROUNDS, TARGET = 4096, 25, 100
+ROWS, ROUNDS, TARGET = 4096, 4, 100
 
 
 def build(model, folder):

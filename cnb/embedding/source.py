@@ -12,6 +12,7 @@ from cnb._core import simd
 from cnb.arrays import Array
 from cnb.embedding import literals
 from cnb.embedding.description import Description, Kind
+from cnb.inputs.rules import FINITE
 from cnb.scoring.scorer import Scorer
 from cnb.scoring.terms import Terms
 from cnb.statistics.tallies import starts_of
@@ -37,14 +38,14 @@ def source(name: str, description: Description, scorer: Scorer) -> Iterator[str]
     groups = sorted((t for t in scorer.terms if len(t.columns)), key=lambda t: t.kind != "lookup")
     # A call for each group, in place of a loop, lets compilers fold its constants in.
     additions = [
-        f"    add_group(groups + {number}, row, fused, &refused, scores);"
+        f"    add_group(groups + {number}, row, closely, &refused, scores);"
         for number in range(len(groups))
     ]
     text = _template("model.c.in").safe_substitute(
         banner=BANNER,
         name=name,
         NAME=name.upper(),
-        additions="\n".join(additions) or "    (void)row, (void)fused;",
+        additions="\n".join(additions) or "    (void)row, (void)closely;",
     )
     before, after = text.split("$tables\n")
     yield before
@@ -89,7 +90,7 @@ def _tables(scorer: Scorer, groups: Sequence[Terms], description: Description) -
             f"{{{kind}, {len(terms.columns)}, {pointers[0]}, {literals.double(lowest)}, "
             f"{literals.double(highest)}, {reading},\n     {', '.join(pointers[1:])}}}"
         )
-    yield from _list("Group groups", entries, "{LINEAR, 0, NULL, 0, 0, 0, 0" + ", NULL" * 7 + "}")
+    yield from _list("Group groups", entries, "{LINEAR, 0, NULL, 0, 0, 0, 0" + ", NULL" * 8 + "}")
 
 
 def _arrays(terms: Terms, description: Description) -> dict[str, Array | None]:
@@ -97,11 +98,13 @@ def _arrays(terms: Terms, description: Description) -> dict[str, Array | None]:
     columns = terms.columns.tolist() if description.stand_ins else []
     stand_ins = [description.stand_ins.get(column, []) for column in columns]
     is_lookup, is_screened = terms.kind == "lookup", any(stand_ins)
+    is_quick = terms.kind == "quadratic" and terms.rule is FINITE and not is_screened
     return {
         "columns": terms.columns,
         "factor": terms.factor,
         "mean": terms.mean,
         "base": terms.base,
+        "base_sum": terms.base.sum(axis=0) if is_quick and terms.base is not None else None,
         "keys": np.concatenate(terms.keys) if is_lookup else None,
         "key_starts": starts_of([len(own) for own in terms.keys]) if is_lookup else None,
         "stand_ins": np.concatenate(stand_ins) if is_screened else None,

@@ -23,6 +23,8 @@ typedef __mmask8 mask;
 #define v_load _mm512_loadu_pd
 #define v_store _mm512_storeu_pd
 #define v_load_part(p, n) _mm512_maskz_loadu_pd((mask)((1u << (n)) - 1), p)
+#define v_load_few(p, n) /* 2 or 4, repeated; a masked load would straddle cache lines */ \
+    ((n) == 2 ? _mm512_broadcast_f64x2(_mm_loadu_pd(p)) : _mm512_broadcast_f64x4(_mm256_loadu_pd(p)))
 #define v_load_f32(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define v_load_i64(p) _mm512_cvtepi64_pd(_mm512_loadu_si512(p))
 #define v_store_i32(p, v) _mm256_storeu_si256((__m256i *)(p), _mm512_cvttpd_epi32(v))

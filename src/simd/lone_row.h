@@ -2,7 +2,7 @@
  * class gets the operations of terms.h in the same order, and therefore the same bits. */
 
 /* Whether no cell is missing or breaks the rule. */
-static int is_plain(const double *x, ptrdiff_t columns, const cnb_rule *rule)
+CNB_INLINE int is_plain(const double *x, ptrdiff_t columns, const cnb_rule *rule)
 {
     survey seen = {ZERO, ZERO, NO_LANE};
     ptrdiff_t j = 0;
@@ -11,16 +11,20 @@ static int is_plain(const double *x, ptrdiff_t columns, const cnb_rule *rule)
     return !findings(&seen, rule);
 }
 
+#ifndef v_load_few
+#define v_load_few v_load_part
+#endif
+
 CNB_INLINE vec v_load_line(const double *line, int lanes)
 {
-    return lanes < LANES ? v_load_part(line, lanes) : v_load(line);
+    return lanes < LANES ? v_load_few(line, lanes) : v_load(line);
 }
 
 /* The scores of `lanes` classes, from class `k` on. */
 CNB_INLINE vec lone_sums(int square, int lanes, const double *x, const cnb_lone_terms *terms,
                          ptrdiff_t k)
 {
-    const ptrdiff_t width = terms->width, columns = terms->columns;
+    const ptrdiff_t width = lanes < LANES ? lanes : terms->width, columns = terms->columns;
     vec score = ZERO;
     for (ptrdiff_t first = 0; first < columns; first += CNB_CHUNK) {
         const ptrdiff_t last = first + CNB_CHUNK < columns ? first + CNB_CHUNK : columns;
