@@ -44,6 +44,12 @@ def test_the_sample_is_bounded_even_and_keeps_rare_classes():
     kept = from_left.sample.table.column(0).numbers()
     assert_array_equal(kept, from_right.sample.table.column(0).numbers())
     assert_array_equal(from_left.sample.labels.numbers(), y[kept])
+    early = parts[0].plus(parts[20]).plus(parts[30])
+    for at in sorted(set(range(30)) - {0, 20}):
+        own = Reservoir.of(at, rows[at].table, rows[at].labels, None, early.ceilings())
+        assert len(own.draws) < 300
+        early = early.plus(own)
+    assert sorted(early.sample.table.column(0).numbers()) == kept.tolist()
     assert 400 <= len(kept) <= 407
     assert np.bincount(y[kept])[2] == 7
     assert np.bincount(kept // 10_000)[:3].min() > 100

@@ -84,7 +84,7 @@ def test_more_rows_than_the_sample_holds(rng):
         return pd.DataFrame({**X, "y": y}).sort_values("y", ignore_index=True)
 
     train, test = table(120_000), table(20_000)
-    lazy, columns = dd.from_pandas(train, npartitions=5), ["a", "b", "c"]
+    lazy, columns = dd.from_pandas(train, npartitions=16), ["a", "b", "c"]
     model = cnb.dask.fit(cnb.NaiveBayes(), lazy[columns], lazy["y"])
     whole = cnb.NaiveBayes().fit(train[columns], train["y"])
     assert_array_equal(model.class_count_, whole.class_count_)

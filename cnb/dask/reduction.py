@@ -12,7 +12,7 @@ from cnb.dask.partitions import aligned, as_task
 from cnb.inputs.labels import listed_classes
 from cnb.inputs.rows import row_count
 from cnb.metrics.counting import Counted, Normalize, count_all, presented
-from cnb.models.chunks import Model, Pass, fit_by_passes
+from cnb.models.chunks import Model, Pass, Sampling, fit_by_passes
 
 BRANCHES = 4
 
@@ -26,10 +26,15 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     partitions = aligned(X=X, y=y, sample_weight=sample_weight)
 
-    def run(step: Pass[Any]) -> Any:
+    def total(step: Pass[Any], numbers: range) -> Any:
         task, read = as_task(step), dask.delayed(_read)
-        results = [read(task, number, *chunk) for number, chunk in enumerate(partitions)]
-        return _total(results, _add, task)
+        return _total([read(task, number, *partitions[number]) for number in numbers], _add, task)
+
+    def run(step: Pass[Any]) -> Any:
+        # A sample of the first few partitions tells the others which rows are not worth sending.
+        few = len(partitions) // 16 if isinstance(step, Sampling) else 0
+        first = total(step, range(few)) if few else None
+        return step.add(first, total(step.after(first), range(few, len(partitions))))
 
     return fit_by_passes(model, run)
 

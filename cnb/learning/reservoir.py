@@ -5,17 +5,24 @@ with the lowest in each class. So samples can be added up in any grouping, with 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from cnb import limits
-from cnb.arrays import Codes, Floats, Indices
+from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.inputs.coding import factorize
 from cnb.inputs.labels import Labels, checked_weights, encode_labels, positions, unite_classes
 from cnb.inputs.storage import ArrayColumn, Column
 from cnb.inputs.tables import ColumnTable, Table
 from cnb.learning.sample import Sample, capacity, join
+
+
+class Ceilings(NamedTuple):
+    """By class, the draw above which a row can no longer enter a sample."""
+
+    classes: Array
+    draws: Floats
 
 
 @dataclass(frozen=True)
@@ -26,14 +33,26 @@ class Reservoir:
     draws: Floats
 
     @classmethod
-    def of(cls, chunk: int, table: Table, labels: Column, weights: Column | None) -> Self | None:
-        """`chunk` is the chunk's number, which seeds its draws. None if no row has weight."""
+    def of(
+        cls,
+        chunk: int,
+        table: Table,
+        labels: Column,
+        weights: Column | None,
+        ceilings: Ceilings | None = None,
+    ) -> Self | None:
+        """`chunk` is the chunk's number, which seeds its draws. None if no row can be chosen."""
         classes, codes = encode_labels(labels)
         limits.check_classes(len(classes))
         by_row = np.ones(table.rows) if weights is None else checked_weights(weights)
-        if not len(rows := np.flatnonzero(by_row)):
-            return None
+        rows = np.flatnonzero(by_row)
         draws = np.random.default_rng(chunk).random(len(rows))
+        if ceilings is not None:
+            highest = np.append(ceilings.draws, 1.0)[positions(ceilings.classes, classes)]
+            hopeful = draws < highest[codes[rows]]
+            rows, draws = rows[hopeful], draws[hopeful]
+        if not len(rows):
+            return None
         kept = _lowest(draws, codes[rows], capacity(table.width))
         rows = rows[kept]
         taken = table.take(rows)
@@ -52,6 +71,20 @@ class Reservoir:
         both = [self.sample.take(first), other.sample.take(second - len(self.draws))]
         return type(self)(join([sample for sample in both if sample.table.rows]), draws[kept])
 
+    def ceilings(self) -> Ceilings:
+        """They spare later chunks the copying of rows that would be dropped. No result changes."""
+        classes, codes = encode_labels(self.sample.labels)
+        room, highest = capacity(self.sample.table.width), np.ones(len(classes))
+        if len(self.draws) >= room:
+            highest[:] = np.partition(self.draws, room - 1)[room - 1]
+            np.maximum.at(highest, codes, self.draws)
+            highest[np.bincount(codes) < _least_per_class(room, len(classes))] = 1
+        return Ceilings(classes, highest)
+
+
+def _least_per_class(room: int, classes: int) -> int:
+    return max(2, room // (4 * classes))
+
 
 def _common_codes(own: Labels, more: Labels) -> Codes:
     classes = unite_classes(own.classes, more.classes)
@@ -65,7 +98,7 @@ def _lowest(draws: Floats, codes: Codes, room: int) -> Indices:
         return np.arange(len(draws))
     kept = draws <= np.partition(draws, room - 1)[room - 1]
     sizes = np.bincount(codes)
-    least = max(2, room // (4 * int(np.count_nonzero(sizes))))
+    least = _least_per_class(room, int(np.count_nonzero(sizes)))
     short = np.bincount(codes[kept], minlength=len(sizes)) < least
     rows = np.flatnonzero(short[codes])
     rows = rows[np.lexsort((draws[rows], codes[rows]))]

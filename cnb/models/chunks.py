@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from cnb.inputs.reading import Schema
 from cnb.inputs.rows import row_count
-from cnb.learning.reservoir import Reservoir
+from cnb.learning.reservoir import Ceilings, Reservoir
 from cnb.models.learner import Fitted, Learner
 from cnb.models.naive_bayes import NaiveBayes, require_dense
 from cnb.models.table_model import Rows, TableModel
@@ -55,6 +55,10 @@ class Pass(ABC, Generic[Result]):
                 total = result if total is None else self._add(total, result)
         return total
 
+    def after(self, some: Result | None) -> "Pass[Result]":
+        """A pass that may read the other chunks more quickly, knowing this result of some."""
+        return self
+
     def finish(self, total: Result | None) -> "Pass[Any] | Fitted":
         """The next pass or, after the last, the model's state."""
         if total is None:
@@ -63,13 +67,16 @@ class Pass(ABC, Generic[Result]):
 
 
 class Sampling(Pass[Reservoir]):
-    def __init__(self, model: NaiveBayes) -> None:
-        self.model = model
+    def __init__(self, model: NaiveBayes, ceilings: Ceilings | None = None) -> None:
+        self.model, self.ceilings = model, ceilings
+
+    def after(self, some: Reservoir | None) -> "Sampling":
+        return self if some is None else Sampling(self.model, some.ceilings())
 
     def _read(self, number: int, chunk: Chunk) -> Reservoir | None:
         rows = Rows.read(*chunk)
         Schema.of(require_dense(rows.table))
-        return Reservoir.of(number, rows.table, rows.labels, rows.weights)
+        return Reservoir.of(number, rows.table, rows.labels, rows.weights, self.ceilings)
 
     def _add(self, own: Reservoir, more: Reservoir) -> Reservoir:
         table = Schema.of(own.sample.table).match(more.sample.table, self.model._name)
@@ -136,6 +143,7 @@ def fit_chunks(model: Model, chunks: Callable[[], Iterable[tuple[Any, ...]]]) ->
             sums.append(step.read(number, *chunk))
             while len(sums) > (number + 1).bit_count():
                 sums[-2:] = [step.add(*sums[-2:])]
+            step = step.after(sums[0]) if len(sums) == 1 else step
         return step.add(*sums)
 
     return fit_by_passes(model, run)

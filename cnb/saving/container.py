@@ -77,7 +77,8 @@ def _copy_access(old: os.stat_result, path: str) -> None:
         for owner in ((-1, old.st_gid), (old.st_uid, -1)):
             with suppress(OSError):  # only some users may give a file away
                 os.chown(path, *owner)
-    os.chmod(path, stat.S_IMODE(old.st_mode))
+    if os.stat(path).st_mode != old.st_mode:  # some file systems refuse any chmod
+        os.chmod(path, stat.S_IMODE(old.st_mode))
 
 
 class Archive(Mapping[str, Array]):
