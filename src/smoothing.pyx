@@ -20,6 +20,7 @@ def log_shares(const double[:, :] counts, const Py_ssize_t[::1] starts, const do
     cdef Py_ssize_t classes = counts.shape[0], values = counts.shape[1], d, k, i
     cdef double[::1] totals = np.empty(classes)
     cdef double total, added, pooled, pooled_total
+    cdef bint some_empty
     if (pseudo.shape[0] != values or logs.shape[0] != values or logs.shape[1] != classes
             or starts[starts.shape[0] - 1] != values):
         raise ValueError("The table does not fit the counts.")
@@ -27,7 +28,7 @@ def log_shares(const double[:, :] counts, const Py_ssize_t[::1] starts, const do
         return
     with nogil:
         for d in range(starts.shape[0] - 1):
-            added = pooled_total = 0
+            added = pooled_total = some_empty = 0
             for i in range(starts[d], starts[d + 1]):
                 added += pseudo[i]
             for k in range(classes):
@@ -35,11 +36,12 @@ def log_shares(const double[:, :] counts, const Py_ssize_t[::1] starts, const do
                 for i in range(starts[d], starts[d + 1]):
                     total += counts[k, i]
                 totals[k] = total + added if total > 0 or not pool_empty else 0
+                some_empty |= totals[k] == 0
                 pooled_total += total
             pooled_total += added
             for i in range(starts[d], starts[d + 1]):
                 pooled = pseudo[i]
-                for k in range(classes):
+                for k in range(classes if some_empty else 0):
                     pooled += counts[k, i]
                 for k in range(classes):
                     if totals[k] > 0:

@@ -2,7 +2,8 @@
 
 from libc.float cimport DBL_MAX
 from libc.math cimport NAN
-from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
 
 from cnb._core.axes cimport Axes
 from cnb._core.cells cimport Cells, Matrix, load_tile
@@ -17,46 +18,95 @@ ctypedef fused Integer:
     int8_t
 
 
-cdef void tally_integers(const Integer* data, const Cells* cells, const cnb_axis* axes,
-                         const int32_t* labels, const double* weights, double* tallies,
-                         Py_ssize_t slots) noexcept nogil:
-    """Row-major integers whose axes are all one range index their slots with no conversion.
+# Row-major integers whose axes are all one range, which find their slots with no conversion.
+cdef struct Direct:
+    const Cells* cells
+    const int32_t* labels
+    const double* weights
+    double* tallies  # at the first column's first slot
+    Py_ssize_t classes, slots
+    uint64_t first, size
 
-    Returns False on an infinity.
-    """
-    cdef Py_ssize_t row, j, columns = cells.columns, stride = cells.first.step // cells.column_step
-    cdef uint64_t first = <int64_t>axes.first, size = axes.size, slot
-    cdef double* own
-    cdef double weight = 1
-    cdef const Integer* cell
-    tallies += axes.start
-    for row in range(cells.rows):
-        own, cell = tallies + labels[row] * slots, data + row * stride
-        if weights != NULL:
-            weight = weights[row]
-        cnb_prefetch_bytes(cell, 4096, min(columns * cells.column_step, 512))
+
+cdef inline void add_code(const Direct* job, Py_ssize_t k, Py_ssize_t column, int64_t code,
+                          double weight) noexcept nogil:
+    cdef uint64_t slot = <uint64_t>code - job.first
+    slot = slot if slot < job.size else job.size + 1
+    job.tallies[k * job.slots + column * (job.size + 2) + slot] += weight
+
+
+cdef inline void count_codes(const Integer* data, Direct job, uint64_t room,
+                             uint32_t* counts) noexcept nogil:
+    """Counts the codes below `room`, a power of two, in integers: half the work of `add_code`."""
+    cdef Py_ssize_t row, j, k, lane, columns = job.cells.columns, rows = job.cells.rows
+    cdef Py_ssize_t stride = job.cells.first.step // job.cells.column_step
+    cdef uint64_t a, b, c, d
+    cdef uint32_t* own
+    for row in range(rows):
+        k, j = job.labels[row], 0
+        own = counts + k * columns * room
+        cnb_prefetch_bytes(data, 4096, columns * sizeof(Integer))
+        while j + 4 <= columns:
+            a, b, c, d = data[j], data[j + 1], data[j + 2], data[j + 3]
+            if (a | b | c | d) < room:
+                own[a] += 1
+                own[b + room] += 1
+                own[c + 2 * room] += 1
+                own[d + 3 * room] += 1
+            else:
+                for lane in range(j, j + 4):
+                    add_code(&job, k, lane, data[lane], 1)
+            j, own = j + 4, own + 4 * room
+        for lane in range(j, columns):
+            add_code(&job, k, lane, data[lane], 1)
+        data += stride
+
+
+cdef void tally_integers(const Integer* data, Direct job) noexcept nogil:
+    cdef Py_ssize_t row, j, k, columns = job.cells.columns
+    cdef Py_ssize_t stride = job.cells.first.step // job.cells.column_step
+    cdef uint64_t code, room = 16
+    cdef uint32_t* counts = NULL
+    while room < job.size:
+        room *= 2
+    if job.weights == NULL and 4 * job.classes * <Py_ssize_t>room < job.cells.rows <= INT32_MAX:
+        counts = <uint32_t*>calloc(job.classes * columns * room, sizeof(uint32_t))
+    if counts == NULL:
+        for row in range(job.cells.rows):
+            cnb_prefetch_bytes(data + row * stride, 4096, columns * sizeof(Integer))
+            for j in range(columns):
+                add_code(&job, job.labels[row], j, data[row * stride + j],
+                         1 if job.weights == NULL else job.weights[row])
+        return
+    if room == 16:  # as a constant, it becomes part of the addresses
+        count_codes(data, job, 16, counts)
+    else:
+        count_codes(data, job, room, counts)
+    for k in range(job.classes):
         for j in range(columns):
-            slot = <uint64_t><int64_t>cell[j] - first
-            own[slot if slot < size else size + 1] += weight
-            own += size + 2
+            for code in range(room):
+                add_code(&job, k, j, code, counts[(k * columns + j) * room + code])
+    free(counts)
 
 
 cdef bint tally_directly(const Cells* cells, const cnb_axis* axes, const int32_t* labels,
-                         const double* weights, double* tallies, Py_ssize_t slots) noexcept nogil:
-    """False, with nothing done, unless `tally_integers` applies."""
+                         const double* weights, double[:, ::1] tallies) noexcept nogil:
+    """False, with nothing done, unless the cells and their axes are as `Direct` needs."""
     cdef const char* data = cells.first.data
     cdef Py_ssize_t j
     for j in range(cells.columns):
         if axes[j].kind != CNB_RANGE or axes[j].first != axes.first or axes[j].size != axes.size:
             return False
-    if cells.strips != NULL:
+    if cells.strips != NULL or cells.columns == 0:
         return False
+    cdef Direct job = Direct(cells, labels, weights, &tallies[0, axes.start], tallies.shape[0],
+                             tallies.shape[1], <int64_t>axes.first, axes.size)
     if cells.first.type == CNB_I64 and cells.column_step == 8:
-        tally_integers(<const int64_t*>data, cells, axes, labels, weights, tallies, slots)
+        tally_integers(<const int64_t*>data, job)
     elif cells.first.type == CNB_I32 and cells.column_step == 4:
-        tally_integers(<const int32_t*>data, cells, axes, labels, weights, tallies, slots)
+        tally_integers(<const int32_t*>data, job)
     elif cells.first.type == CNB_I8 and cells.column_step == 1:
-        tally_integers(<const int8_t*>data, cells, axes, labels, weights, tallies, slots)
+        tally_integers(<const int8_t*>data, job)
     else:
         return False
     return True
@@ -80,8 +130,7 @@ def add_tallies(Matrix matrix not None, const int32_t[::1] labels, const double[
         raise ValueError("The tallies do not fit the matrix.")
     with nogil:
         if cells.rows and tally_directly(cells, axes.axes + first_axis, &labels[0],
-                                         &weights[0] if weighted else NULL, &tallies[0, 0],
-                                         axes.slots):
+                                         &weights[0] if weighted else NULL, tallies):
             first = cells.columns
         while first < cells.columns:
             count, row = min(CNB_CHUNK, cells.columns - first), 0

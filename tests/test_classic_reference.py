@@ -174,6 +174,15 @@ def test_rare_categories_after_the_first_rows(rng):
     assert_matches(cnb.CategoricalNB, X, y)
 
 
+@pytest.mark.parametrize("dtype", ["i8", "i4", "i1"])
+@pytest.mark.parametrize("levels", [3, 40])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_integer_codes_with_strays(dtype, levels, weighted, rng):
+    X, y = rng.integers(0, levels, (3000, 11)).astype(dtype), np.arange(3000) % 3
+    X[::7, 1], X[2990, 0], X[2991, 5], X[2992, 6], X[2993, 10] = -1, 127, -3, 15, 100
+    assert_matches(cnb.CategoricalNB, X, y, weights=rng.random(3000) if weighted else None)
+
+
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_string_categories(library, rng):
     X, y = sample(rng, missing=0.1)

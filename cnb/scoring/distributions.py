@@ -47,13 +47,16 @@ class Gaussians:
 
     def terms(self) -> Terms:
         """A column that is constant overall is no evidence."""
+        if self.varies.all():
+            return _normal_terms(self.means, self.variances)
         used = self.varies[:, None]
-        variances = np.where(used, self.variances, 1.0)
-        return quadratic(
-            np.where(used, self.means, 0.0),
-            np.where(used, np.sqrt(0.5 / variances), 0.0),
-            np.where(used, -0.5 * (np.log(variances) + math.log(2 * math.pi)), 0.0),
-        )
+        terms = _normal_terms(np.where(used, self.means, 0.0), np.where(used, self.variances, 1.0))
+        return terms.times(self.varies.astype(np.float64))
+
+
+def _normal_terms(means: Floats, variances: Floats) -> Terms:
+    base = -0.5 * (np.log(variances) + math.log(2 * math.pi))
+    return quadratic(means, np.sqrt(0.5 / variances), base)
 
 
 def variance_share(var_smoothing: Any) -> float:
@@ -89,7 +92,7 @@ def count_terms(table: Floats) -> Terms:
 def bernoulli_logs(bits: Sums, smoothing: Smoothing) -> Floats:
     """Log probabilities by column, [one, zero] and class."""
     _, classes, width = bits.totals.shape
-    counts = bits.totals.transpose(1, 2, 0).reshape(classes, 2 * width)
+    counts = np.stack(list(bits.totals), axis=2).reshape(classes, 2 * width)
     starts = np.arange(0, 2 * width + 1, 2, dtype=np.intp)
     pseudo = smoothing.within_columns(counts, starts, smoothing.given_bits(width))
     return log_shares(counts, starts, pseudo, pool_empty=True).reshape(width, 2, classes)

@@ -66,7 +66,10 @@ def remainder(whole: Floats, part: Floats) -> Floats:
         return left
     # Whole numbers subtract exactly. A sum of fractions drifts, and may be asked for more than
     # it still holds.
-    inexact = (left != np.rint(left)) | (whole > 2.0**53)
+    inexact = left != np.rint(left)
+    inexact |= whole > 2.0**53
+    if not inexact.any():
+        return left
     left[inexact & (part > 0) & (left <= 1e-9 * whole) & (left >= -1e-6 * whole)] = 0
     return left
 

@@ -65,8 +65,8 @@ class Statistics:
         return replace(self.for_classes(classes), declared=True)
 
     def for_classes(self, classes: Array) -> "Statistics":
-        if np.array_equal(classes, self.classes):
-            return replace(self, classes=classes)
+        if len(classes) == len(self.classes) and np.array_equal(classes, self.classes):
+            return Statistics(classes, self.class_count, self.parts, self.declared)
         return self._pick(classes, positions(self.classes, classes))
 
     def without_empty_classes(self) -> "Statistics":
@@ -76,7 +76,7 @@ class Statistics:
         return self._pick(self.classes[kept], kept)
 
     def _pick(self, classes: Array, places: Indices) -> "Statistics":
-        class_count = np.append(self.class_count, 0.0)[places]
+        class_count = np.concatenate([self.class_count, [0.0]])[places]
         parts = tuple(part.for_classes(places) for part in self.parts)
         return Statistics(classes, class_count, parts, self.declared)
 
