@@ -137,20 +137,20 @@ cdef bint sum_terms(const Model* model, const Query* query, Py_ssize_t row, int 
     return True
 
 
-cdef inline bint sum_lone_row(const Model* model, const Query* query,
-                              double* scores) noexcept nogil:
-    """A short cut past the tile, for one row of doubles. False if it does not apply."""
+cdef inline const double* lone_row(const Model* model, const Query* query,
+                                   cnb_lone_terms* terms) noexcept nogil:
+    """The query's one row of doubles, if it can skip the tile; else NULL."""
     cdef const Cells* cells = query.cells
     cdef const Group* group = model.groups
-    if (cells == NULL or cells.strips != NULL or cells.first.type != CNB_F64
+    if (cells == NULL or cells.rows != 1 or cells.strips != NULL or cells.first.type != CNB_F64
             or cells.column_step != sizeof(double) or query.extra != NULL
             or model.group_count != 1 or group.count != model.columns or group.kind == LOOKUP
             or group.has_infinity or not isnan(group.rule.threshold)):
-        return False
-    cdef cnb_lone_terms terms = cnb_lone_terms(
+        return NULL
+    terms[0] = cnb_lone_terms(
         group.factor, group.mean, group.base_sums, model.bias, model.columns, model.classes,
         model.width)
-    return kernels.lone_row(<const double*>cells.first.data, &group.rule, &terms, scores)
+    return <const double*>cells.first.data
 
 
 cdef void read_row(const Query* query, Py_ssize_t row, double* dense) noexcept nogil:
@@ -224,6 +224,11 @@ cdef Status score_rows(const Model* model, const Query* query, Output output,
     cdef Workspace work
     cdef Status status = DONE
     cdef int rows
+    cdef cnb_lone_terms terms
+    cdef const double* lone = lone_row(model, query, &terms)
+    if (lone != NULL and output == PROBABILITIES and model.classes == 2
+            and kernels.lone_pair(lone, &model.groups.rule, &terms, <double*>out)):
+        return DONE
     if needed > STACK_CELLS:
         heap = malloc((needed + CNB_WIDEST) * sizeof(double))
         if heap == NULL:
@@ -237,7 +242,7 @@ cdef Status score_rows(const Model* model, const Query* query, Output output,
     work.far_row = NULL
     while row < total and status == DONE:
         rows = min(CNB_TILE, total - row)
-        if not (total == 1 and sum_lone_row(model, query, work.scores)
+        if not (lone != NULL and kernels.lone_row(lone, &model.groups.rule, &terms, work.scores)
                 or sum_terms(model, query, row, rows, &work)):
             status = REFUSED
         elif not finish(model, query, output, row, rows, &work, out):

@@ -61,6 +61,7 @@ cdef extern from "simd/kernels.h" nogil:
             const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
         int (*lone_row)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
+        int (*lone_pair)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
         ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
         int (*gather)(const cnb_run*, const double*, ptrdiff_t, double*) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil

@@ -28,6 +28,7 @@ const cnb_kernels KERNELS = {
     .linear = linear,
     .lookup = lookup,
     .lone_row = lone_row,
+    .lone_pair = lone_pair,
     .scatter = scatter,
     .gather = gather,
     .rank = rank,

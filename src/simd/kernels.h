@@ -83,6 +83,7 @@ typedef struct {
     void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
                    ptrdiff_t width, double *by_row);
     int (*lone_row)(const double *x, const cnb_rule *, const cnb_lone_terms *, double *scores);
+    int (*lone_pair)(const double *x, const cnb_rule *, const cnb_lone_terms *, double *out);
 
     ptrdiff_t (*scatter)(const cnb_run *, double weight, double *total);
     int (*gather)(const cnb_run *, const double *table, ptrdiff_t width, double *row);

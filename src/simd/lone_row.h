@@ -63,3 +63,20 @@ static int lone_row(const double *x, const cnb_rule *rule, const cnb_lone_terms 
     else lone_classes(LANES, x, terms, scores);
     return 1;
 }
+
+/* The commonest call in one go: the probabilities of two classes, as `softmax` rounds them. Returns 0,
+ * having done nothing, unless the row is plain and `rank` would not doubt its scores. */
+static int lone_pair(const double *x, const cnb_rule *rule, const cnb_lone_terms *terms, double *out)
+{
+    double line[LANES + 1];
+    if (LANES < 2 || !is_plain(x, terms->columns, rule)) return 0;
+    v_store(line, terms->mean ? lone_sums(1, 2, x, terms, 0) : lone_sums(0, 2, x, terms, 0));
+    if (!(fabs(line[0]) <= 1e6 && fabs(line[1]) <= 1e6)) return 0;
+    const int winner = line[1] > line[0];
+    vec odds = v_exp(v_set(-fabs(line[1] - line[0]))), share = v_div(ONE, v_add(ONE, odds));
+    v_store(line, share);
+    out[winner] = line[0];
+    v_store(line, v_mul(odds, share));
+    out[!winner] = line[0];
+    return 1;
+}

@@ -189,6 +189,27 @@ static void check_sparse(void)
     SAME(kernels->gather(&run, first, width, got), 0);
 }
 
+static void check_lone_row(void)
+{
+    const double *mean = below(2) ? first : NULL, *base = first + 4000, *bias = first + 5000;
+    const cnb_lone_terms terms = {second, mean, base, bias, columns, classes, width};
+    int plain = 1;
+    EACH(j, columns) plain &= !isnan(cells[j]);
+    SAME(kernels->lone_row(cells, &anything, &terms, got), plain);
+    if (!plain) return;
+    EACH(k, classes) {
+        wanted[k] = base[k] + bias[k];
+        EACH(j, columns) {
+            const double z = (cells[j] - (mean ? mean[j * width + k] : 0)) * second[j * width + k];
+            wanted[k] += mean ? -z * z : z;
+        }
+        SAME(got[k * T], wanted[k]);
+    }
+    if (classes == 2 && fabs(wanted[1] - wanted[0]) < 700 &&
+        kernels->lone_pair(cells, &anything, &terms, got))
+        EACH(k, 2) CLOSE(got[k], 1 / (1 + exp(wanted[1 - k] - wanted[k])));
+}
+
 static void check_posterior(void)
 {
     double top[T], *logs = second;
@@ -222,7 +243,8 @@ static void check_posterior(void)
 int main(void)
 {
     void (*const checks[])(void) = {check_reading, check_slots,  check_sums,
-                                    check_terms,   check_sparse, check_posterior};
+                                    check_terms,   check_sparse, check_lone_row,
+                                    check_posterior};
     const cnb_kernels *tables[4] = {&cnb_scalar_kernels};
     const int count = 1 + cnb_usable_kernels(tables + 1);
     EACH(table, count) {
