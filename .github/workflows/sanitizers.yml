@@ -18,6 +18,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: python .ci/install_test_packages.py setuptools Cython
+      - run: python .ci/install_test_packages.py
       - run: .ci/sanitize
       - run: CNB_SIMD=baseline .ci/sanitize
