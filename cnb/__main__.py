@@ -1,0 +1,3 @@
+from cnb.cli import run
+
+run()

@@ -1,0 +1,36 @@
+"""What the command tells its user, beside its results."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from cnb.metrics.wording import label_text
+
+NAMES_LISTED = 12
+
+
+def say(line: str) -> None:
+    """One line on standard error, in which nothing from a file can act on the terminal."""
+    print(label_text(line, 2000), file=sys.stderr)
+
+
+def quoted(text: Any) -> str:
+    return f"'{label_text(text, 60)}'"
+
+
+def listed(names: Iterable[Any], most: int = NAMES_LISTED) -> str:
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + rest
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def progress_bar(doing: str) -> Any:
+    """From 0 to 1. It shows on a terminal, once the work has lasted a moment."""
+    from tqdm import tqdm
+
+    look = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
+    return tqdm(desc=doing, total=1.0, bar_format=look, disable=None, delay=0.3, leave=False)
