@@ -95,7 +95,7 @@ def test_gzip_parquet_encodings_and_odd_names(run, expected, tmp_path):
     pytest.importorskip("pyarrow.parquet").write_table(TABLE, tmp_path / "a.parquet")
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     (tmp_path / "[a]';.csv").write_bytes(CLEAN.encode("utf-16"))
-    for file in ("a.parquet", "a.csv.gz", "[a]';.csv --encoding utf-16"):
+    for file in ("a.parquet", "a.parquet --decimal ,", "a.csv.gz", "[a]';.csv --encoding utf-16"):
         run(f"train {file} --target label -o model")
         assert_allclose(probabilities(run(f"predict model {file}")[0]), expected, atol=1e-9)
 

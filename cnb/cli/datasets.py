@@ -41,7 +41,8 @@ class Dataset:
     def _allowed(self, readings: Sequence[str]) -> list[str]:
         """Less those that --decimal and --dates rule out."""
         rivals = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
-        barred = rivals.get(self.options.decimal), rivals.get(self.options.dates)
+        decimal = self.options.decimal if self.source.separator else None  # Parquet has no mark
+        barred = rivals.get(decimal or ""), rivals.get(self.options.dates)
         return [reading for reading in readings if reading not in barred]
 
     def _find(self, given: Sequence[str]) -> list[int]:
