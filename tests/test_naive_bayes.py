@@ -173,7 +173,7 @@ def test_summary(model):
         ({"weighting": "yes"}, X, "weighting must be True or False"),
         ({"m": -1}, X, "m must be"),
         ({}, X.assign(income=[np.inf, *X.income[1:]]), "infinity.*row 0 of column 'income'"),
-        ({}, X.assign(income=["?", *X.income[1:]]), r"'income' holds both numbers and text.*'\?'"),
+        ({}, X.assign(income=["x", *X.income[1:]]), r"'income' holds both numbers and text.*'x'"),
     ],
 )
 def test_bad_training_input(settings, frame, message):

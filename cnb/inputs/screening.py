@@ -10,12 +10,14 @@ from cnb.inputs.categories import NUMERIC_KINDS, family
 from cnb.inputs.coding import factorize
 from cnb.inputs.storage import ArrayColumn, CategoricalColumn, Column
 from cnb.inputs.tables import ArrayTable, ColumnTable, Table
+from cnb.inputs.written import Written, read_written
 
 
 @dataclass(frozen=True)
 class Screen:
     """`stand_ins` has each column's values that mean "missing". `dates` and `numbers` are the
-    columns that were learnt as one or the other; both are read as floats."""
+    columns that were learnt as one or the other; both are read as floats, and also from text if
+    the column has a stand-in that is text."""
 
     stand_ins: tuple[tuple[Any, ...], ...] = ()
     dates: tuple[int, ...] = ()
@@ -36,12 +38,27 @@ class Screen:
                 _refuse_any(table.column(index), "dates", "numbers")
         if not any(self.stand_ins):
             return table
-        columns = [without(table.column(j), own) for j, own in enumerate(self.stand_ins)]
+        written: dict[int, Written] = dict.fromkeys(self.numbers, "numbers")
+        written.update(dict.fromkeys(self.dates, "dates"))
+        columns = [
+            screened(table.column(j), own, written.get(j)) for j, own in enumerate(self.stand_ins)
+        ]
         return ColumnTable(columns, table.rows, table.names)
 
 
+def screened(column: Column, stand_ins: Sequence[Any], written: Written | None) -> Column:
+    """The column with these values missing, and any text read as what it spells."""
+    column = without(column, stand_ins)
+    if written is None or not any(isinstance(value, str) for value in stand_ins):
+        return column
+    read = read_written(column, written)
+    return read if read is column else without(read, stand_ins)
+
+
 def without(column: Column, stand_ins: Sequence[Any]) -> Column:
-    """The column with these values missing."""
+    """The column with these values missing. Spaces around text do not hide it."""
+    if column.kind in (*NUMERIC_KINDS, "datetime"):
+        stand_ins = [value for value in stand_ins if not isinstance(value, str)]
     if not stand_ins:
         return column
     if column.kind in NUMERIC_KINDS:
@@ -53,12 +70,16 @@ def without(column: Column, stand_ins: Sequence[Any]) -> Column:
                     missing |= numbers == value
         return ArrayColumn(numbers, column.what, missing, column.kind, column.rows)
     codes, values = factorize(column)
-    kept = [-1 if value in stand_ins else code for code, value in enumerate(values)]
+    hidden = set(stand_ins)
+    kept = [
+        -1 if value in hidden or (isinstance(value, str) and value.strip() in hidden) else code
+        for code, value in enumerate(values)
+    ]
     levels = ArrayColumn(np.fromiter(values, object, len(values)), column.what)
     codes = np.array([*kept, -1], np.int32).take(codes, mode="wrap")
-    screened = CategoricalColumn(codes, levels, column.what, column.rows)
-    screened.kind = column.kind
-    return screened
+    rest = CategoricalColumn(codes, levels, column.what, column.rows)
+    rest.kind = column.kind
+    return rest
 
 
 def _refuse_any(column: Column, then: str, now: str) -> None:

@@ -13,7 +13,9 @@ from cnb.arrays import Codes, Floats
 from cnb.inputs.categories import NUMERIC_KINDS, code_categories, families
 from cnb.inputs.corpus import Corpus
 from cnb.inputs.rules import COUNTS, FINITE
+from cnb.inputs.screening import screened
 from cnb.inputs.storage import Column
+from cnb.inputs.written import MISSING_MARKS, written_as
 from cnb.learning.text_columns import TOKENIZER, is_prose
 
 Kind: TypeAlias = Literal[
@@ -26,7 +28,10 @@ MANY_VALUES = 32
 FEWEST_IDENTIFIERS = 20
 IDENTIFYING_SHARE = 0.9
 ID_NAME = r"(^|[\W_])(?i:id)$|[a-z]I[Dd]$"
-NUMERAL = r"\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*"
+LOOKS_LIKE = {
+    "dates": r"\s*\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?",
+    "numbers": r"\s*[-+]?[$€£¥₩]?\s?[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?\s?[%€]?\s*",
+}
 
 
 class Sampled(NamedTuple):
@@ -43,10 +48,22 @@ class Sampled(NamedTuple):
     corpus: Corpus | None = None
 
 
-def read_column(column: Column, wanted: Kind | None) -> Sampled:
-    """As the `wanted` kind, or else as the one that suits its values."""
+def read_column(
+    column: Column, wanted: Kind | None, stand_ins: tuple[Any, ...]
+) -> tuple[Sampled, tuple[Any, ...]]:
+    """As the `wanted` kind, or else as the one that suits its values; and its stand-ins for
+    missing, to which numbers and dates that are written as text add the usual marks."""
     if wanted == "ignore":
-        return Sampled("ignore", np.empty(0, np.int32), 0)
+        return Sampled("ignore", np.empty(0, np.int32), 0), stand_ins
+    written = None
+    if wanted not in ("categorical", "text"):
+        written = written_as(column, stand_ins, 0 if wanted else MANY_VALUES)
+    if written:
+        stand_ins = tuple(dict.fromkeys((*stand_ins, *MISSING_MARKS)))
+    return _read(screened(column, stand_ins, written), wanted), stand_ins
+
+
+def _read(column: Column, wanted: Kind | None) -> Sampled:
     kind: Kind
     dated = column.kind == "datetime"
     if column.kind in (*NUMERIC_KINDS, "datetime") and wanted not in ("categorical", "text"):
@@ -112,11 +129,16 @@ def _notice_numbers(values: list[Any], what: str) -> None:
             f"{reprlib.repr(texts[0])}. Name the text in missing_values if it means 'missing', "
             "or set the column's kind to 'categorical'."
         )
-    numerals = sum(bool(re.fullmatch(NUMERAL, text[:40])) for text in texts)
-    if numerals >= 0.9 * len(values) and not all(text.isdecimal() for text in texts):
-        warnings.warn(
-            f"The values in {what} look like numbers but are text, such as "
-            f"{reprlib.repr(texts[0])}, so their order is not used. Convert them to numbers, or "
-            "set the column's kind to 'categorical'.",
-            stacklevel=2,
-        )
+    if all(text.isdecimal() for text in texts) and len(set(map(len, texts))) == 1:
+        return  # codes, such as postcodes
+    for name, pattern in LOOKS_LIKE.items():
+        others = [text for text in texts if not re.fullmatch(pattern, text[:40])]
+        if len(texts) - len(others) >= 0.9 * len(values):
+            warnings.warn(
+                f"The values in {what} look like {name} but are text, such as "
+                f"{reprlib.repr((others or texts)[0])}, so their order is not used. Convert them "
+                f"to {name}, name any mark for 'missing' in missing_values, or set the column's "
+                "kind to 'categorical'.",
+                stacklevel=2,
+            )
+            return

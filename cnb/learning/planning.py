@@ -8,7 +8,7 @@ import numpy as np
 from cnb import limits
 from cnb.arrays import Codes, Floats
 from cnb.inputs.labels import encode_labels
-from cnb.inputs.screening import Screen, without
+from cnb.inputs.screening import Screen
 from cnb.learning.bins import cut
 from cnb.learning.choosing import Trial, choose
 from cnb.learning.evidence import Evidence, Observed, gaussian_evidence, poisson_evidence, summed
@@ -43,7 +43,8 @@ def learn_plan(
     table, width = sample.table, sample.table.width
     classes, labels = encode_labels(sample.labels)
     limits.check_classes(len(classes))
-    columns = [read_column(without(table.column(j), stand_ins[j]), wanted[j]) for j in range(width)]
+    read = [read_column(table.column(j), wanted[j], stand_ins[j]) for j in range(width)]
+    columns, stand_ins = [column for column, _ in read], tuple(own for _, own in read)
     repeats = _set_identifiers_aside(columns, wanted, table.names, labels, sample.weights)
     used = {j: _binned(c, repeats) for j, c in enumerate(columns) if c.kind != "ignore"}
 

@@ -10,7 +10,6 @@ import numpy as np
 from cnb.arrays import Floats
 from cnb.inputs.cells import plain_value
 from cnb.inputs.reading import Schema
-from cnb.inputs.screening import without
 from cnb.inputs.sparse import SparseTable
 from cnb.inputs.storage import ArrayColumn
 from cnb.inputs.tables import Table
@@ -169,7 +168,7 @@ class NaiveBayes(TableModel):
         plan, wanted = fitted.recipe, _by_column(self.columns, "columns", fitted.schema)
         for j, kind in enumerate(plan.kinds):
             if kind == "ignore" and wanted[j] is None:
-                read_column(without(sample.table.column(j), plan.screen.stand_ins[j]), None)
+                read_column(sample.table.column(j), None, plan.screen.stand_ins[j])
 
     def _recount(self, old: Fitted, plan: Plan, kept: Sample) -> Young:
         rows = Rows(kept.table, kept.labels, ArrayColumn(kept.weights, "sample_weight"))
