@@ -229,3 +229,22 @@ def test_one_sparse_row_copies_no_table(model, rng):
 def test_many_classes_need_no_table_of_rows_by_classes(model, rng):
     X, y = rng.integers(0, 3, (3000, 4)), np.arange(3000) % 1000
     assert peak_bytes(lambda: model().fit(X, y).predict(X)) < 3000 * 1000
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series])
+@pytest.mark.parametrize(("name", "others"), [("alpha", {}), ("feature_prior", {"m": 3})])
+def test_values_per_column_go_by_name(form, name, others):
+    frame = pd.DataFrame(M, columns=["a", "b"])
+
+    def fitted(values):
+        return cnb.MultinomialNB(**others, **{name: values}).fit(frame, M_LABELS).feature_log_prob_
+
+    assert_allclose(fitted(form({"b": 3, "a": 1})), fitted([1, 3]))
+    with pytest.raises(ValueError, match="no value for column 'b'"):
+        fitted(form({"c": 3, "a": 1}))
+
+
+def test_shares_of_categories_in_a_series_go_by_its_index():
+    model = cnb.CategoricalNB(m=1, feature_prior=[pd.Series({"b": 0.75, "a": 0.25})])
+    model.fit([["a"], ["b"]], [0, 1])
+    assert_allclose(model.predict_proba([["a"]]), [[5 / 6, 1 / 6]])

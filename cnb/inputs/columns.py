@@ -14,7 +14,10 @@ __all__ = ["Column", "Kind", "as_column", "frame_columns"]
 
 
 def frame_columns(X: Any) -> tuple[list[Hashable], list[Any]] | None:
-    """The names and columns of a pandas, Polars or Arrow frame; None for anything else."""
+    """The names and columns of a pandas, Polars or Arrow frame, or a structured array."""
+    if isinstance(X, np.ndarray):
+        names = X.dtype.names
+        return (list(names), [X[name] for name in names]) if names and X.ndim == 1 else None
     if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.DataFrame):
         # Making a Series of each column, the public way, costs ten times as much.
         arrays = getattr(X, "_iter_column_arrays", lambda: (column for _, column in X.items()))

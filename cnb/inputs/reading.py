@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ def read_table(X: Any) -> Table:
     """X as a Table. Its cells are checked where they are used."""
     if isinstance(X, Table):
         return X
-    if not isinstance(X, np.ndarray):
+    if not isinstance(X, np.ndarray) or X.dtype.names:
         if (frame := frame_columns(X)) is not None:
             names, cells = frame
             columns = [as_column(c, f"column {n!r}") for n, c in zip(names, cells, strict=True)]
@@ -36,6 +36,8 @@ def read_table(X: Any) -> Table:
 
 
 def _as_array(X: Any) -> Array:
+    if isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping):
+        raise TypeError("X holds its values in a dict. Make a data frame of it first.")
     if not isinstance(X, Sequence):
         if not hasattr(X, "__array__"):
             raise TypeError(
@@ -63,7 +65,8 @@ def _check_two_dimensional(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"Expected a 2D array of rows by columns, but X has the shape {shape}. Reshape your "
-            "data: X.reshape(1, -1) for one row, X.reshape(-1, 1) for one column."
+            "data: X.reshape(1, -1) for one row, X.reshape(-1, 1) for one column; "
+            "from a pandas frame, frame.iloc[[row]] or frame[[name]]."
         )
 
 
@@ -87,6 +90,17 @@ class Schema:
 
     def label(self, index: int) -> str:
         return f"column {index if self.names is None else self.names[index]!r}"
+
+    def in_order(self, setting: Any, parameter: str) -> Any:
+        """A setting's values in column order, if it has them by name as a dict or Series does."""
+        if self.names is None or not hasattr(setting, "items"):
+            return setting
+        given = dict(setting.items())
+        if not (absent := [name for name in self.names if name not in given]):
+            return [given[name] for name in self.names]
+        if _numbered(list(given)):
+            return list(given.values())
+        raise ValueError(f"{parameter} has no value for column {absent[0]!r}.")
 
     def match(self, table: Table, model: str) -> Table:
         """The table's columns in training order: by name if both sides have names."""

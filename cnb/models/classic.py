@@ -138,9 +138,9 @@ class CountModel(ClassicModel):
 
     def _smoothing(self, fitted: Fitted) -> Smoothing:
         force_alpha = flag(self.force_alpha, "force_alpha")
-        return Smoothing.of(
-            self.alpha, self.m, self.feature_prior, fitted.schema.width, force_alpha
-        )
+        alpha = fitted.schema.in_order(self.alpha, "alpha")
+        prior = fitted.schema.in_order(self.feature_prior, "feature_prior")
+        return Smoothing.of(alpha, self.m, prior, fitted.schema.width, force_alpha)
 
     def _positive_alpha(self, fitted: Fitted) -> Floats | None:
         """Each column's alpha, if the smoothing is no more than that and rules nothing out."""

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -109,7 +109,7 @@ class Smoothing:
         found = [np.empty(0)]
         for column, (given, values) in enumerate(zip(self.prior, levels, strict=True)):
             name = f"feature_prior[{column}]"
-            if isinstance(given, Mapping):
+            if hasattr(given, "items"):  # also a Series, as from value_counts
                 if absent := [value for value in values if value not in given]:
                     raise ValueError(f"{name} has no share for the category {absent[0]!r}.")
                 given = [given[value] for value in values]
