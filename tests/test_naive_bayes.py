@@ -192,9 +192,8 @@ def test_a_changed_type_is_an_error(model, change):
     assert model.class_count_.sum() == len(Y)
 
 
-def test_numbers_spelt_as_text_get_a_warning():
-    with pytest.warns(UserWarning, match="'income' look like numbers"):
-        NaiveBayes().fit(X.astype({"income": str}), Y)
+def test_fractions_spelt_as_text_are_numbers():
+    assert NaiveBayes().fit(X.astype({"income": str}), Y).kinds_["income"] == "density"
 
 
 def test_sparse_input_is_refused():
@@ -244,3 +243,24 @@ def test_check_estimator():
     assert len(results) > 40
     failed = [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]
     assert failed == []
+
+
+@pytest.mark.parametrize("form", [lambda at: at.time, lambda at: at.to_period("s")])
+def test_times_of_day_and_periods_have_an_order(form, rng):
+    seconds = rng.normal(40_000 + 9_000 * np.unique(Y, return_inverse=True)[1], 4_000).round()
+    times = pd.to_datetime(seconds, unit="s")
+    frames = pd.DataFrame({"at": form(times)}), pd.DataFrame({"at": times})
+    np.testing.assert_allclose(*(NaiveBayes().fit(own, Y).predict_proba(own) for own in frames))
+
+
+def test_a_structured_array_is_a_frame():
+    frame = X.drop(columns="shop")  # NumPy has no categorical type
+    records = frame.to_records(index=False)
+    expected = NaiveBayes().fit(frame, Y).predict_proba(X)
+    np.testing.assert_allclose(NaiveBayes().fit(records, Y).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("orient", ["list", "records"])
+def test_dicts_are_refused_with_advice(orient):
+    with pytest.raises(TypeError, match="Make a data frame"):
+        NaiveBayes().fit(X.to_dict(orient), Y)

@@ -93,6 +93,7 @@ def test_noise_gives_the_prior(rows, width, classes, rng):
     [
         ("row", np.arange(600)),
         ("row", 1e6 + 10.0 * np.arange(600)),
+        ("row", np.r_[0, 0, np.arange(598)]),
         ("customer_id", np.cumsum(np.arange(600) ** 2)),
         ("name", [f"person {i}" for i in range(600)]),
         ("name", pd.Categorical([f"person {i}" for i in range(600)])),
@@ -140,3 +141,11 @@ def test_a_large_table_counts_every_row_and_keeps_a_rare_class(rng):
     np.testing.assert_allclose(fitted.predict_proba(cells).mean(axis=0), fitted.class_prior_, 0.2)
     assert fitted.predict([[0, 8]]) == [2]
     assert fitted.predict_proba([[1.5, 0]])[0, 1] == pytest.approx(1 / (1 + np.exp(-1)), abs=0.02)
+
+
+def test_rows_whose_weight_has_faded_do_no_harm():
+    frame, y = mixed(6000, seed=2)
+    weights = 0.99 ** np.arange(6000)
+    recent = NaiveBayes().fit(frame[:1000], y[:1000], weights[:1000])
+    whole = NaiveBayes().fit(frame, y, weights)
+    assert loss(whole, NEW, NEW_Y) < 1.1 * loss(recent, NEW, NEW_Y)

@@ -45,6 +45,14 @@ def test_a_numeric_stand_in_matches_its_numeral():
     assert not model.explain(as_read("?").assign(rooms="4")).contributions[:, 1].any()
 
 
+@pytest.mark.parametrize("frame", [CLEAN, as_read("?")])
+def test_a_stand_in_that_is_text_matches_what_it_spells(frame):
+    row = CLEAN[1:2]
+    spelt = {"size": str(row["size"].item()), "day": str(row["day"].item().date())}
+    model = NaiveBayes(missing_values=spelt, weighting=False).fit(frame, Y)
+    assert (model.explain(row).contributions[0] == 0).tolist() == [True, False, True, False]
+
+
 @pytest.mark.parametrize("change", [{"size": "big"}, {"day": "2020-02-31"}, {"day": "3"}])
 def test_other_text_is_refused(change):
     with pytest.raises(ValueError, match=f"row 0 of column '{next(iter(change))}' holds"):

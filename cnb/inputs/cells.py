@@ -1,13 +1,13 @@
 """What one cell means, whichever library it came from.
 
 Dates have one form: as a value, a naive `datetime` in UTC (a `timedelta` for a duration), to the
-microsecond; as a number, seconds since 1970 (or in all).
+microsecond; as a number, seconds since 1970 (or in all, or since midnight).
 """
 
 import math
 import reprlib
 import sys
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Complex, Real
 from typing import Any
@@ -58,6 +58,10 @@ def number(cell: Any, place: str) -> float:
         return math.nan
     if isinstance(value, str | bytes):
         raise ValueError(f"Expected a number, but {place} holds the string {reprlib.repr(value)}.")
+    if isinstance(value, time):
+        value = datetime.combine(EPOCH, value, tzinfo=None)
+    elif (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Period):
+        value = value.start_time
     if isinstance(value, datetime | timedelta):
         elapsed = value - EPOCH if isinstance(value, datetime) else value
         return elapsed.days * 86_400 + elapsed.seconds + elapsed.microseconds / 10**6

@@ -32,7 +32,8 @@ SPELLINGS: dict[Written, str] = {
 def written_as(column: Column, stand_ins: tuple[Any, ...], many: int) -> Written | None:
     """What a column of text spells, marks of missing cells aside.
 
-    Numerals with no such mark were made text on purpose, unless `many` come with a stand-in.
+    Numerals with no such mark were made text on purpose. But a sample may miss a rare mark, so
+    `many` numerals count if they have fractions, or come with a stand-in.
     """
     if column.kind not in ("string", "object"):
         return None
@@ -50,7 +51,8 @@ def written_as(column: Column, stand_ins: tuple[Any, ...], many: int) -> Written
     others = {type(value) for value in values} - {str}
     if others <= {datetime} and all(_is_date(text) for text in rest):
         return "dates"
-    is_marked = len(rest) < len(texts) or (named and len(rest) > many)
+    is_marked = len(rest) < len(texts)
+    is_marked |= len(rest) > many and (bool(named) or any("." in text for text in rest))
     spells = re.compile(SPELLINGS["numbers"]).fullmatch
     return "numbers" if is_marked and others <= {int, float} and all(map(spells, rest)) else None
 
@@ -78,6 +80,15 @@ def read_written(column: Column, written: Written) -> Column:
     if written == "dates":
         by_row = np.rint(by_row * 1e6).astype("M8[us]")
     return ArrayColumn(by_row, column.what, rows=column.rows)
+
+
+def spelt_by(stand_ins: tuple[Any, ...], written: Written) -> list[Any]:
+    """The numbers or dates that stand-ins such as "-999" and "1900-01-01" spell."""
+    texts = [value for value in stand_ins if isinstance(value, str)]
+    if written == "numbers":
+        return [float(text) for text in texts if re.fullmatch(SPELLINGS[written], text)]
+    dates = [datetime.fromisoformat(text.strip()) for text in texts if _is_date(text)]
+    return [cells.plain_value(date, "missing_values") for date in dates]
 
 
 def _is_date(text: str) -> bool:

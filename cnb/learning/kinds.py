@@ -15,7 +15,7 @@ from cnb.inputs.corpus import Corpus
 from cnb.inputs.rules import COUNTS, FINITE
 from cnb.inputs.screening import screened
 from cnb.inputs.storage import Column
-from cnb.inputs.written import MISSING_MARKS, written_as
+from cnb.inputs.written import MISSING_MARKS, spelt_by, written_as
 from cnb.learning.text_columns import TOKENIZER, is_prose
 
 Kind: TypeAlias = Literal[
@@ -23,7 +23,7 @@ Kind: TypeAlias = Literal[
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-TIMES = {"datetime", "timedelta"}
+TIMES = {"datetime", "timedelta", "time", "Period"}
 MANY_VALUES = 32
 FEWEST_IDENTIFIERS = 20
 IDENTIFYING_SHARE = 0.9
@@ -59,7 +59,10 @@ def read_column(
     if wanted not in ("categorical", "text"):
         written = written_as(column, stand_ins, 0 if wanted else MANY_VALUES)
     if written:
-        stand_ins = tuple(dict.fromkeys((*stand_ins, *MISSING_MARKS)))
+        stand_ins += (*MISSING_MARKS, *spelt_by(stand_ins, written))
+    elif column.kind in (*NUMERIC_KINDS, "datetime"):
+        stand_ins += (*spelt_by(stand_ins, "dates" if column.kind == "datetime" else "numbers"),)
+    stand_ins = tuple(dict.fromkeys(stand_ins))
     return _read(screened(column, stand_ins, written), wanted), stand_ins
 
 
@@ -95,16 +98,16 @@ def is_identifier(column: Sampled, codes: Codes, name: Hashable) -> bool:
         singles = np.count_nonzero(np.bincount(codes + 1)[1:] == 1)
         return bool(singles >= IDENTIFYING_SHARE * present)
     numbers = column.numbers
-    if column.size < present or (numbers != np.rint(numbers)).any():
+    if (numbers != np.rint(numbers)).any():
         return False
     if re.search(ID_NAME, str(name)):
         return True
     if np.abs(numbers).max() > 2**53:
         return False
-    # Measurements this close together would have met: serial numbers never do.
+    # Measurements this close together would have met more often: serial numbers only do by mistake.
     gaps = np.diff(np.sort(numbers)).astype(np.int64)
     meetings = present**2 / 2 / (gaps.sum() / np.gcd.reduce(gaps))
-    return bool(meetings >= 8)
+    return bool(meetings >= 8 + 4 * (present - column.size))
 
 
 def _kind_of(values: list[Any], column: Column) -> Kind:

@@ -16,6 +16,7 @@ from cnb.arrays import Array, Codes, Floats, Indices, Mask
 FEWEST_COPIED_ROWS = 12  # fewer distinct rows are all the combinations that there are
 MOST_UNEVEN_REPEATS = 12  # oversampling leaves most rows of some class single
 HEAVIEST = 1e12  # observations in one row, so that taking one away still changes the sum
+FEWEST_HEAVY, FAINTEST = 32, 1e-6  # an observation weighs at least that share of so many rows
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -65,7 +66,9 @@ class Repeats:
             or _least_median(times, labels) > MOST_UNEVEN_REPEATS * np.gcd.reduce(times)
         )
         if not natural:
-            unit = _least_median(totals, labels)
+            # Weights that fade with age leave most rows with next to nothing.
+            heavy = np.partition(totals, place := max(len(totals) - FEWEST_HEAVY, 0))[place]
+            unit = max(_least_median(totals, labels), float(heavy) * FAINTEST)
         elif totals.max() < 2**53 and (totals == np.rint(totals)).all():
             unit = 1.0 if few else float(np.gcd.reduce(totals.astype(np.int64)))
         else:
