@@ -2,6 +2,7 @@
 
 MAX_CLASSES = 25_000  # their confusion matrix takes 5 GB
 MAX_TABLE_CELLS = 2**29
+MAX_SPARSE_COLUMNS = 2**31 - 1
 MAX_DOCUMENT_BYTES = 2**29
 MAX_FILE_BYTES = 2**35
 MAX_EXPORTED_CELLS = 2**24  # about 400 MB of source
@@ -21,6 +22,11 @@ def check_table(classes: int, lines: int, of_what: str) -> None:
             f"{classes:,} classes by {lines:,} {of_what} would make a table of more than "
             f"{MAX_TABLE_CELLS:,} cells, which is the limit."
         )
+
+
+def check_sparse_width(columns: int) -> None:
+    if columns > MAX_SPARSE_COLUMNS:
+        raise ValueError(f"X has {columns:,} columns; the limit is {MAX_SPARSE_COLUMNS:,}.")
 
 
 def check_explanation(rows: int, columns: int, classes: int) -> None:

@@ -3,6 +3,10 @@
 import re
 import unicodedata
 
+AWKWARD = (
+    "aIiİıßΣςᾳ _.'$€½ﬁ㈱ﷺ019٣無料のｶﾞ무료가각ㅋㅠकिष़ाำน้😀🇰🇷🏽\0\ud800\ufffd\U0010ffff"
+    "\u0301\u0307\u0323\u0338\u0345\u0344\u0b47\u0b3e\u0f73\u1100\u1161\u11a8\u200d\u00ad\ufe0f\u3164="
+)
 INVISIBLE = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 )

@@ -1,43 +1,18 @@
-import io
-import json
 import pickle
 import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
+from model_files import STORED, change, npy, opened, write
 
 import cnb
 from cnb import limits
-from stored_models import CASES, FOLDER, from_json
-
-STORED = FOLDER / "version-1"
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.cnb"
-
-
-def opened(name):
-    with np.load(STORED / f"{name}.cnb") as members:
-        arrays = dict(members)
-    return json.loads(arrays.pop("model.json")), arrays
-
-
-def npy(array):
-    if isinstance(array, bytes):
-        return array
-    np.save(buffer := io.BytesIO(), array)
-    return buffer.getvalue()
-
-
-def write(path, document, arrays, compression=zipfile.ZIP_STORED):
-    with zipfile.ZipFile(path, "w", compression) as archive:
-        archive.writestr("model.json", document if type(document) is str else json.dumps(document))
-        for name, array in arrays.items():
-            archive.writestr(f"{name}.npy", npy(array))
-    return path
 
 
 def refused(path, message):
@@ -91,13 +66,6 @@ def test_truncation_and_flipped_bits_are_noticed_or_harmless(path, rng):
 def test_oversized_files(limit, monkeypatch):
     monkeypatch.setattr(limits, limit, 10)
     refused(STORED / "GaussianNB.cnb", "limit")
-
-
-def change(document, place, value):
-    *way, last = place.split(".") if isinstance(place, str) else place
-    for step in way:
-        document = document[int(step) if isinstance(document, list) else step]
-    document[int(last) if isinstance(document, list) else last] = value
 
 
 @pytest.mark.parametrize(
@@ -163,51 +131,3 @@ def test_many_classes_by_many_empty_columns(path):
     refused(
         write(path, document, {**arrays, "category_weights": np.ones((5000, 0))}), "no category"
     )
-
-
-NUMBERS = [0, 1, -1, 5e-324, 1e-300, 1e-150, 1e-9, 1e9, 1e149, 1e297, 1e308, np.inf, np.nan]
-ODD = [None, True, "", "auto", "uniform", "bell", "density", [], {}, [[]], [0, 1, 0], 2**62]
-ODD += [{"float": "inf"}, {"decimal": "sNaN"}, {"decimal": "1e9999999"}, {"int": "9" * 400}]
-
-
-def places(item, way=()):
-    if isinstance(item, dict | list):
-        for key in item if isinstance(item, dict) else range(len(item)):
-            yield (*way, key)
-            yield from places(item[key], (*way, key))
-
-
-def mutated(name, rng):
-    document, arrays = opened(name)
-    for _ in range(rng.integers(1, 4)):
-        number = NUMBERS[rng.integers(len(NUMBERS))]
-        if rng.random() < 0.35:
-            found = list(places(document))
-            value = number if rng.random() < 0.5 else ODD[rng.integers(len(ODD))]
-            change(document, found[rng.integers(len(found))], json.loads(json.dumps(value)))
-        elif (array := arrays[rng.choice(list(arrays))]).dtype.kind == "f":
-            with np.errstate(all="ignore"):
-                chosen = rng.random(array.shape) < rng.choice([0.1, 0.5, 1])
-                np.copyto(array, number * array if rng.random() < 0.5 else number, where=chosen)
-        else:
-            array.view(np.uint8)[rng.integers(array.nbytes)] = rng.integers(256)
-    return document, arrays
-
-
-def check_mutants(name, path, rng, count):
-    """Returns how many of them loaded and predicted."""
-    X, usable = from_json(json.loads((STORED / f"{name}.json").read_text())["X"]), 0
-    for _ in range(count):
-        try:
-            probabilities = cnb.load(write(path, *mutated(name, rng))).predict_proba(X)
-        except (ValueError, UserWarning):
-            continue
-        assert probabilities.min() >= 0
-        np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-        usable += 1
-    return usable
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_a_mutated_file_is_refused_or_gives_probabilities(name, path, rng):
-    assert 0 < check_mutants(name, path, rng, 100) < 100

@@ -7,14 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from plain_tokens import plain_tokens
+from plain_tokens import AWKWARD, plain_tokens
 
 from cnb._core import tokens as core
 
-AWKWARD = (
-    "aIiİıßΣςᾳ _.'$€½ﬁ㈱ﷺ019٣無料のｶﾞ무료가각ㅋㅠकिष़ाำน้😀🇰🇷🏽\0\ud800\ufffd\U0010ffff"
-    "\u0301\u0307\u0323\u0338\u0345\u0344\u0b47\u0b3e\u0f73\u1100\u1161\u11a8\u200d\u00ad\ufe0f\u3164="
-)
 texts = st.text(st.sampled_from(AWKWARD) | st.characters(), max_size=40) | st.lists(
     st.sampled_from(AWKWARD), max_size=300
 ).map("".join)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cnb import limits
 from cnb._core.entries import Csr
 from cnb.arrays import Array, Indices
 from cnb.inputs.rules import Rule
@@ -24,17 +25,50 @@ def read_sparse(X: Any) -> "SparseTable":
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X is a complex sparse matrix.")
     rows, width = X.shape
-    if width >= 2**31:
-        raise ValueError(f"X has {width:,} columns; the limit is {2**31 - 1:,}.")
+    limits.check_sparse_width(width)
     if X.format == "csc":
         _compressed(X, width, rows, "column").check_indices()
     elif X.format == "bsr":
-        _compressed(X, rows // X.blocksize[0], width // X.blocksize[1], "block row").check_indices()
+        _check_blocks(X, rows, width)
     elif X.format == "coo":
-        for indices, size, what in ((X.row, rows, "row"), (X.col, width, "column")):
-            if indices.shape != X.data.shape or not np.all((indices >= 0) & (indices < size)):
-                raise _malformed(f"a {what} index is outside 0..{size - 1}, or has no value")
-    return _compressed(X.tocsr(), rows, width, "row")
+        _check_coordinates(X, rows, width)
+    elif X.format == "lil":
+        _check_lists(X, rows)
+    elif X.format == "dia":
+        X = _inner_diagonals(X, rows, width)
+    try:
+        X = X.tocsr()
+    except OverflowError:
+        raise _malformed("an index or a value is too large for its type") from None
+    return _compressed(X, rows, width, "row")
+
+
+def _check_blocks(X: Any, rows: int, width: int) -> None:
+    block = X.data.shape[1:]
+    if len(block) != 2 or 0 in block or rows % block[0] or width % block[1]:
+        raise _malformed(f"blocks of shape {block} do not tile it")
+    _compressed(X, rows // block[0], width // block[1], "block row").check_indices()
+
+
+def _check_coordinates(X: Any, rows: int, width: int) -> None:
+    for indices, size, what in ((X.row, rows, "row"), (X.col, width, "column")):
+        paired = indices.ndim == 1 and indices.shape == X.data.shape
+        if not paired or not np.all((indices >= 0) & (indices < size)):
+            raise _malformed(f"a {what} index is outside 0..{size - 1}, or has no value")
+
+
+def _check_lists(X: Any, rows: int) -> None:
+    if X.rows.shape != (rows,) or list(map(len, X.rows)) != list(map(len, X.data)):
+        raise _malformed("each row must have a list of columns, and as many values")
+
+
+def _inner_diagonals(X: Any, rows: int, width: int) -> Any:
+    """Without those that miss the matrix, whose offsets can overflow in SciPy."""
+    offsets, values = X.offsets, X.data
+    if offsets.dtype.kind not in "iu" or values.ndim != 2 or offsets.shape != values.shape[:1]:
+        raise _malformed("each diagonal must have one integer offset")
+    inner = (offsets > -rows) & (offsets < width)
+    return type(X)((values[inner], offsets[inner]), shape=X.shape)
 
 
 def _malformed(cause: str) -> ValueError:
