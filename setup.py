@@ -54,7 +54,8 @@ def extensions() -> list[Extension]:
         module = Extension(
             f"cnb._core.{name}",
             [source, *files(f"{name}/*.c")],
-            depends=files(f"{name}/*.h") + files(f"{name}/*.py"),
+            # Modules share structs, so any header can change any module's layout.
+            depends=files("*/*.h") + files(f"{name}/*.py"),
             include_dirs=["src", "cnb/include", unicode_tables],
             **flags,
         )

@@ -2,6 +2,8 @@
 
 MAX_CLASSES = 25_000  # their confusion matrix takes 5 GB
 MAX_TABLE_CELLS = 2**29
+MAX_COLUMN_CATEGORIES = 2**22
+MAX_CATEGORIES = 2**24  # over all columns; each is a Python object
 MAX_SPARSE_COLUMNS = 2**31 - 1
 MAX_DOCUMENT_BYTES = 2**29
 MAX_FILE_BYTES = 2**35
@@ -21,6 +23,14 @@ def check_table(classes: int, lines: int, of_what: str) -> None:
         raise ValueError(
             f"{classes:,} classes by {lines:,} {of_what} would make a table of more than "
             f"{MAX_TABLE_CELLS:,} cells, which is the limit."
+        )
+
+
+def check_categories(categories: int) -> None:
+    if categories > MAX_CATEGORIES:
+        raise ValueError(
+            f"The columns have {categories:,} or more categories in all; the limit is "
+            f"{MAX_CATEGORIES:,}. Are they identifiers or measurements?"
         )
 
 

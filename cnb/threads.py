@@ -3,11 +3,31 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import TypeVar
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+
+
+class Abandoned(BaseException):
+    """Ends a helper thread's work once the call that started it has been interrupted."""
+
+
+class _Helper(threading.local):
+    # One for the call that started this thread, and for each call around that one.
+    interrupts: tuple[threading.Event, ...] = ()
+
+
+_helper = _Helper()
+
+
+def checkpoint() -> None:
+    """Long blocks call this now and then, since a signal reaches only the main thread."""
+    for interrupt in _helper.interrupts:
+        if interrupt.is_set():
+            raise Abandoned
 
 
 def available_cores() -> int:
@@ -39,9 +59,14 @@ def run_blocks(
 
     The calling thread works too, so Ctrl-C is noticed between blocks.
     """
+
+    def checked(block: Block) -> Result:
+        checkpoint()
+        return work(block)
+
     threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
     if threads == 1:
-        return [work(block) for block in blocks]
+        return [checked(block) for block in blocks]
 
     results: dict[int, Result] = {}
     failures: dict[int, Exception] = {}
@@ -54,22 +79,32 @@ def run_blocks(
             except IndexError:
                 return
             try:
-                results[index] = work(blocks[index])
+                results[index] = checked(blocks[index])
             except Exception as failure:
                 failures[index] = failure
                 waiting.clear()
 
-    started = []
+    def assist() -> None:
+        _helper.interrupts = interrupts
+        with suppress(Abandoned):
+            drain()
+
+    interrupt = threading.Event()
+    interrupts, started = (*_helper.interrupts, interrupt), []
     try:
         for _ in range(threads - 1):
-            helper = threading.Thread(target=drain, name="cnb")
+            helper = threading.Thread(target=assist, name="cnb")
             helper.start()
             started.append(helper)
         drain()
-    finally:
-        waiting.clear()
         for helper in started:
             helper.join()
+    except BaseException:
+        interrupt.set()
+        for helper in started:
+            helper.join()
+        raise
+    checkpoint()
     if failures:
         raise failures[min(failures)]
     return [results[index] for index in range(len(blocks))]

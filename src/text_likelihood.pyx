@@ -15,7 +15,9 @@ from libc.string cimport memset
 from cnb._core.cells cimport Cells
 from cnb._core.likelihood cimport DECISION, DONE, NO_MEMORY, WINNERS, Query, score_rows
 from cnb._core.simd cimport CNB_TILE, cnb_prefetch_bytes
-from cnb._core.tokens cimport CnbEncoding, CnbWorkspace, Rules, Texts, find_words, free_workspace
+from cnb._core.tokens cimport (
+    CnbEncoding, CnbWorkspace, Rules, Texts, explain_failure, find_words, free_workspace,
+    poll_interrupts)
 from cnb._core.word_smoothing cimport (
     BERNOULLI, COMPLEMENT, Variant, chance, complement_of, inverse_size, pseudo_counts,
     read_smoothing, sum_of,
@@ -203,11 +205,12 @@ cdef class TextScorer:
         if start == stop:
             return
         open_pinned(self, &model)
+        model.rules.poll = poll_interrupts
         with nogil:
             status = score_texts(&model, texts.items + start, stop - start, output, &memory[0])
         self.close()
         if status != DONE:
-            raise MemoryError()
+            explain_failure()
 
     def score_small(self, cells, Output output):
         """The result for a list of one short string, with no set-up. None for anything else."""

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AsString
+from cpython.exc cimport PyErr_Occurred
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.unicode cimport (
     PyUnicode_DATA, PyUnicode_DecodeUTF8, PyUnicode_GET_LENGTH, PyUnicode_KIND)
@@ -13,6 +14,8 @@ from cnb._core.arrow cimport ArrowData, Reader, Text, text_at
 import os
 
 import numpy as np
+
+from cnb.threads import checkpoint
 
 
 cdef extern from "tokens/tokens.h" nogil:
@@ -47,6 +50,18 @@ cdef int find_words(const CnbRules* rules, CnbText text, const CnbVocabulary* vo
 
 cdef void free_workspace(CnbWorkspace* workspace) noexcept nogil:
     cnb_free_workspace(workspace)
+
+
+cdef int poll_interrupts() except -1 nogil:
+    with gil:
+        checkpoint()  # running any Python function also handles signals
+    return 0
+
+
+cdef int explain_failure() except -1:
+    if PyErr_Occurred() == NULL:
+        raise MemoryError()
+    return -1
 
 
 cdef str decode(const uint8_t* word, size_t size):
@@ -262,7 +277,7 @@ cdef class Rules:
     def __cinit__(self, bint turkish, bint punctuation, int word_ngrams):
         if not 1 <= word_ngrams <= CNB_MAX_NGRAM:
             raise ValueError(f"word_ngrams must be from 1 to {MAX_NGRAM}, not {word_ngrams}.")
-        self.rules = CnbRules(turkish, punctuation, word_ngrams)
+        self.rules = CnbRules(turkish, punctuation, word_ngrams, NULL)
 
     def __reduce__(self):
         return Rules, (self.rules.turkish, self.rules.punctuation, self.rules.word_ngrams)
@@ -285,14 +300,17 @@ cdef class Rules:
         cdef Py_ssize_t[::1] starts = np.zeros(stop - start + 1, np.intp)
         cdef int32_t[:, ::1] entries = np.empty((min(texts.size, 1 << 21), 2), np.int32)
         cdef Py_ssize_t row, i, size, used = 0
+        cdef CnbRules rules = self.rules
         cdef CnbWorkspace workspace
+        rules.poll = poll_interrupts
         memset(&workspace, 0, sizeof(workspace))
         try:
             cnb_reserve(&vocabulary.table, min(texts.size // 32, 1 << 14), 0)  # only saves growing
             with nogil:
                 for row in range(start, stop):
-                    if cnb_encode(&self.rules, texts.items[row], &vocabulary.table, 1, &workspace):
-                        raise MemoryError()
+                    if cnb_encode(&rules, texts.items[row], &vocabulary.table, 1, &workspace):
+                        with gil:
+                            explain_failure()
                     size = workspace.size
                     if used + size > entries.shape[0]:
                         with gil:

@@ -1,18 +1,20 @@
-"""Threads, forks and interrupts, for the models of tables."""
+"""Threads, forks and interrupts. tests/trials sends real signals."""
 
 import os
 import signal
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import cnb
 from cnb import threads
-from reference import MODELS, sample
+from reference import MODELS, assert_same_model, sample
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -97,3 +99,56 @@ def test_the_earliest_failure_is_raised():
 def test_thread_counts(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert [threads.thread_count(n_jobs) for n_jobs in (None, -1, -5, 3)] == [1, 1, 1, 3]
+
+
+@pytest.mark.parametrize("while_waiting", [False, True])
+def test_an_interrupt_reaches_a_helper_inside_a_long_block(while_waiting, monkeypatch):
+    helping, finished = threading.Event(), []
+
+    def interrupted_once(thread):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    def work(block):
+        if threading.current_thread() is not threading.main_thread():
+            helping.set()
+            finished.append(threads.run_blocks(time.sleep, [0.01] * 3000, 2))
+            return
+        helping.wait()
+        if not while_waiting:
+            raise KeyboardInterrupt
+        monkeypatch.setattr(threading.Thread, "join", interrupted_once)
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.run_blocks(work, range(2), 2)
+    assert not finished
+    assert "cnb" not in [thread.name for thread in threading.enumerate()]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_short_calls_count_the_same(model, form, rng, monkeypatch):
+    X, y = sample(rng, missing=0.1)
+    weights = rng.choice([0, 0.3, 2], len(y))
+    whole = model().fit(form(X), y, weights)
+    for name in (
+        "batch.LONGEST_CALL_CELLS",
+        "batch.LONGEST_CALL_ENTRIES",
+        "tallying.SORTED_ENTRIES",
+    ):
+        monkeypatch.setattr(f"cnb.statistics.{name}", 50)
+    assert_same_model(model().fit(form(X), y, weights), whole, X)
+
+
+@pytest.mark.parametrize("text", ["x" * 2**21, "!" * 600_000], ids=["folding", "splitting"])
+def test_one_long_text_can_be_interrupted(text, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    model = cnb.TextNB().fit(["a", "b"], [0, 1])
+    monkeypatch.setattr("cnb._core.tokens.checkpoint", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.predict([text])
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit([text], [0])
+    assert model.vocabulary_ == {"a": 0, "b": 1}

@@ -16,6 +16,7 @@ cdef extern from "tokens/tokens.h" nogil:
 
     ctypedef struct CnbRules:
         int turkish, punctuation, word_ngrams
+        int (*poll)() except -1
 
     ctypedef struct CnbVocabulary:
         uint8_t* bytes
@@ -49,3 +50,7 @@ cdef class Texts:
 cdef int find_words(const CnbRules* rules, CnbText text, const CnbVocabulary* vocabulary,
                     CnbWorkspace* workspace) noexcept nogil
 cdef void free_workspace(CnbWorkspace* workspace) noexcept nogil
+
+# As the rules' `poll`, lets Ctrl-C stop a long text. `explain_failure` then raises what it caught.
+cdef int poll_interrupts() except -1 nogil
+cdef int explain_failure() except -1

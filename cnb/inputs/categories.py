@@ -34,7 +34,10 @@ def families(values: Iterable[Any]) -> set[str]:
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
     """Sorted, so that a model does not depend on the order of its rows."""
     values = list(values)
-    if families(values) <= {"number", "string"}:
+    found = families(values)
+    if found in ({"number"}, {"string"}):
+        return tuple(sorted(values))
+    if found <= {"number", "string"}:
         return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
     try:
         return tuple(sorted(values, key=lambda value: (family(value), value)))

@@ -117,6 +117,10 @@ class SparseTable(Table):
         """Where this table's entries are in `indices` and `values`."""
         return slice(int(self.starts[0]), int(self.starts[-1]))
 
+    def rows_holding(self, entries: int) -> int:
+        """How many average rows store about this many entries; at least 1."""
+        return self.rows * entries // max(self.stored.stop - self.stored.start, 1) + 1
+
     def slice(self, start: int, stop: int) -> "SparseTable":
         if start == 0 and stop >= self.rows:
             return self

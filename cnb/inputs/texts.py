@@ -107,9 +107,11 @@ class Tokenizer:
         return parts[0] if len(parts) == 1 else gather([(p, np.arange(len(p))) for p in parts])
 
 
-def thread_spans(texts: Texts, n_jobs: int | None, cost: int = 1) -> list[tuple[int, int]]:
+def thread_spans(
+    texts: Texts, n_jobs: int | None, cost: int = 1, least: int = 1
+) -> list[tuple[int, int]]:
     worthwhile = texts.size // (cost * SIZE_PER_THREAD)
-    return texts.spans(min(worthwhile, thread_count(n_jobs)) if worthwhile > 1 else 1)
+    return texts.spans(max(least, min(worthwhile, thread_count(n_jobs)) if worthwhile > 1 else 1))
 
 
 def _cells(source: Source) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from cnb.scoring.left_out import LeftOut, lookup_changes
 from cnb.scoring.terms import Terms
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import Part
-from cnb.statistics.tallies import Tallies
+from cnb.statistics.tallies import Tallies, check_sizes
 from cnb.statistics.tallying import count_categories
 
 
@@ -100,7 +100,12 @@ class CategoricalNB(CountModel):
                 f"not {self.min_categories!r}."
             )
         sizes = np.broadcast_to(least, width).tolist()
-        limits.check_table(len(seen.counts), sum(sizes), "categories")
+        if max(sizes) > limits.MAX_COLUMN_CATEGORIES:
+            raise ValueError(
+                f"min_categories is {max(sizes):,}; the limit is "
+                f"{limits.MAX_COLUMN_CATEGORIES:,} categories in a column."
+            )
+        check_sizes(len(seen.counts), sizes)
         for column, values in enumerate(seen.levels):
             if values and "number" not in families(values):
                 raise ValueError(
@@ -111,6 +116,7 @@ class CategoricalNB(CountModel):
             in_order({*values, *range(size)})
             for values, size in zip(seen.levels, sizes, strict=True)
         )
+        limits.check_table(len(seen.counts), sum(map(len, levels)), "categories")
         return Tallies(levels, seen.spread_over(levels))
 
     def _categories(self, fitted: Fitted) -> Mapping[int, Categories]:

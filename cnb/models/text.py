@@ -29,6 +29,8 @@ from cnb.scoring.words import WordSmoothing, corpus_evidence, text_scorer
 from cnb.statistics.words import row_sums
 from cnb.threads import run_blocks
 
+LONGEST_CALL = 2**29  # characters times classes; keeps Ctrl-C prompt
+
 
 class TextNB(TextLearner):
     """Classifies strings in any script, with calibrated probabilities.
@@ -180,12 +182,14 @@ class TextNB(TextLearner):
         if tokenizer.custom is None:
             fitted.derived["scorer for strings"] = scorer
 
+        classes = len(fitted.statistics.classes)
+
         def score(texts: Texts) -> Array:
             out = scorer.priors.allocate(len(texts), output)
             scorer.expect(texts.size)
             run_blocks(
                 lambda span: scorer.score(texts, *span, output, out[span[0] : span[1]]),
-                thread_spans(texts, self.n_jobs),
+                thread_spans(texts, self.n_jobs, least=texts.size * classes // LONGEST_CALL),
                 self.n_jobs,
             )
             return out

@@ -13,10 +13,11 @@ from cnb._core.entries import Csr
 from cnb.arrays import Codes, Floats
 from cnb.inputs.sparse import SparseTable
 from cnb.inputs.tables import Table
-from cnb.threads import run_blocks, spans
+from cnb.threads import checkpoint, run_blocks, spans
 
 BLOCK_CELLS = 2**20
-LONGEST_CALL_CELLS = 2**26  # keeps Ctrl-C prompt
+LONGEST_CALL_CELLS = 2**26  # these two keep Ctrl-C prompt
+LONGEST_CALL_ENTRIES = 2**22
 MOST_BLOCKS = 32
 PARTIAL_CELLS = 2**19  # over all blocks' sums
 
@@ -59,11 +60,12 @@ class Batch:
         sums = np.zeros((blocks, *shape))
         rows = [table.rows * block // blocks for block in range(blocks + 1)]
         edges = [table.width * panel // panels for panel in range(panels + 1)]
-        step = table.block_rows
+        step = min(table.block_rows, LONGEST_CALL_CELLS // (table.width // panels + 1) + 1)
 
         def work(task: tuple[int, range]) -> bool:
             block, columns = task
             for start, stop in spans(rows[block + 1] - rows[block], step):
+                checkpoint()
                 span = slice(rows[block] + start, rows[block] + stop)
                 window = table.slice(span.start, span.stop)
                 matrix = (window if panels == 1 else window.select(columns)).numbers()
@@ -90,5 +92,13 @@ class Batch:
                     yield order[first:stop]
                     first = stop
 
+        def work(rows: Codes) -> bool:
+            for span in spans(len(rows), step):
+                checkpoint()
+                if not add(entries, rows[slice(*span)]):
+                    return False
+            return True
+
+        step = self.table.rows_holding(LONGEST_CALL_ENTRIES)
         tasks = [order] if share == len(order) else list(groups())
-        return all(run_blocks(lambda rows: add(entries, rows), tasks, self.n_jobs))
+        return all(run_blocks(work, tasks, self.n_jobs))

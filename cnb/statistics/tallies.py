@@ -22,6 +22,18 @@ def starts_of(sizes: Sequence[int]) -> Indices:
     return np.cumsum([0, *sizes], dtype=np.intp)
 
 
+def check_sizes(classes: int, sizes: Sequence[int]) -> None:
+    """Refuses columns with these numbers of categories, if they are past a limit."""
+    if (most := max(sizes, default=0)) > limits.MAX_COLUMN_CATEGORIES:
+        raise ColumnError(
+            f"There are {most:,} or more categories in {{column}}; the limit is "
+            f"{limits.MAX_COLUMN_CATEGORIES:,}. Is it an identifier or a measurement?",
+            sizes.index(most),
+        )
+    limits.check_categories(sum(sizes))
+    limits.check_table(classes, sum(sizes), "categories")
+
+
 @dataclass(frozen=True)
 class Tallies(Part):
     """`levels` has each column's categories in order. `counts` is by class, then by category of
@@ -79,20 +91,21 @@ class Tallies(Part):
             place_of = {value: start + place for place, value in enumerate(wider)}
             places.extend(map(place_of.__getitem__, own))
             start += len(wider)
-        limits.check_table(len(self.counts), start, "categories")
         counts = np.zeros((len(self.counts), start))
         counts[:, places] = self.counts
         return counts
 
     def _united(self, other: Self) -> Levels:
-        united = []
+        added = []
         for column, (own, more) in enumerate(zip(self.levels, other.levels, strict=True)):
-            new = () if own == more else set(more).difference(own)
+            new = () if own == more else in_order(set(more).difference(own))
             if new and own and families(own).isdisjoint(families(more)):
                 raise ColumnError(
                     "The type of {column} has changed since training: it held values like "
                     f"{reprlib.repr(own[0])}, and now holds {reprlib.repr(more[0])}.",
                     column,
                 )
-            united.append(in_order([*own, *new]) if new else own)
-        return tuple(united)
+            added.append(new)
+        pairs = list(zip(self.levels, added, strict=True))
+        check_sizes(len(self.counts), [len(own) + len(new) for own, new in pairs])
+        return tuple(in_order([*own, *new]) if new else own for own, new in pairs)

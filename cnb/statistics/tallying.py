@@ -1,26 +1,29 @@
 """Counts rows into categories or bins."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 
 from cnb import limits
-from cnb._core import tallying
+from cnb._core import counting, tallying
 from cnb._core.axes import Axes
 from cnb.arrays import Floats
 from cnb.inputs.categories import NUMERIC_KINDS, code_categories, in_order
+from cnb.inputs.coding import Coded
 from cnb.inputs.rules import FINITE
 from cnb.inputs.sparse import SparseTable
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import remainder
 from cnb.statistics.sums import Sums
-from cnb.statistics.tallies import Tallies, starts_of
-from cnb.threads import run_blocks
+from cnb.statistics.tallies import Tallies, check_sizes, starts_of
+from cnb.threads import run_blocks, spans
 
 HEAD_ROWS = 256
 LARGEST_CODE = 255
+SORTED_ENTRIES = 2**21  # at a time, which bounds memory and keeps Ctrl-C prompt
 
 ColumnTally = tuple[Sequence[Any], Floats]
 
@@ -42,14 +45,26 @@ def count_bins(batch: Batch, edges: Sequence[Floats]) -> Sums:
 
 def count_categories(batch: Batch) -> Tallies:
     if isinstance(batch.table, SparseTable):
-        return _count_sparse(batch, batch.table.without_repeats())
+        table = batch.table
+        blocks = spans(table.rows, table.rows_holding(max(SORTED_ENTRIES, 4 * table.width)))
+        return reduce(Tallies.plus, (_count_sparse(batch, table, *span) for span in blocks))
     found = _count_small_codes(batch)
     others = [column for column in range(batch.table.width) if column not in found]
     n_jobs = batch.n_jobs if batch.table.rows > 2**14 else 1
-    tallies = run_blocks(lambda column: _count_values(batch, column), others, n_jobs)
+    so_far = 0
+
+    def count(column: int) -> ColumnTally:
+        nonlocal so_far  # only to refuse early, so an update lost between threads does no harm
+        coded = code_categories(batch.table.column(column))
+        so_far += len(coded.values)
+        limits.check_categories(so_far)
+        limits.check_table(len(batch.class_count), so_far, "categories")
+        return _count_values(batch, coded)
+
+    tallies = run_blocks(count, others, n_jobs)
     found.update(zip(others, tallies, strict=True))
     levels, counts = zip(*(found[column] for column in range(batch.table.width)), strict=True)
-    limits.check_table(len(batch.class_count), sum(map(len, levels)), "categories")
+    check_sizes(len(batch.class_count), list(map(len, levels)))
     return Tallies.of(levels, np.hstack(counts))
 
 
@@ -103,9 +118,8 @@ def _count_small_codes(batch: Batch) -> dict[int, ColumnTally]:
     }
 
 
-def _count_values(batch: Batch, index: int) -> ColumnTally:
-    codes, values = code_categories(batch.table.column(index))
-    limits.check_table(len(batch.class_count), len(values), "categories")
+def _count_values(batch: Batch, coded: Coded) -> ColumnTally:
+    codes, values = coded
     counts = np.zeros((len(batch.class_count), len(values)))
     tallying.add_codes(codes, batch.labels, batch.weights, counts)
     levels = in_order(values)
@@ -113,25 +127,30 @@ def _count_values(batch: Batch, index: int) -> ColumnTally:
     return levels, counts[:, [code_of[value] for value in levels]]
 
 
-def _count_sparse(batch: Batch, table: SparseTable) -> Tallies:
-    """Tallies the stored entries. The zeros get whatever weight is left."""
+def _count_sparse(batch: Batch, whole: SparseTable, first: int, last: int) -> Tallies:
+    """Tallies the stored entries of some rows. The zeros get whatever weight is left."""
+    table = whole.slice(first, last).without_repeats()
     table.check(FINITE)
     classes, width = len(batch.class_count), table.width
+    labels = batch.labels[first:last]
+    by_row = None if batch.weights is None else batch.weights[first:last]
     limits.check_table(classes, width, "columns")
+    limits.check_categories(width)
     rows = np.repeat(np.arange(table.rows), np.diff(table.starts))
     stored = np.concatenate([np.zeros(1, table.values.dtype), table.values[table.stored]])
     distinct, value_codes = np.unique(stored, return_inverse=True)
     columns = np.concatenate([np.arange(width), table.indices[table.stored]])
     codes = np.concatenate([np.full(width, value_codes[0]), value_codes[1:]])
     pairs, slots = np.unique(columns * len(distinct) + codes, return_inverse=True)
-    limits.check_table(classes, len(pairs), "categories")
+    starts = np.searchsorted(pairs, np.arange(width + 1) * len(distinct))
+    check_sizes(classes, np.diff(starts).tolist())
 
     counts = np.zeros((classes, len(pairs)))
-    weights = None if batch.weights is None else batch.weights[rows]
-    tallying.add_codes(slots[width:].astype(np.int32), batch.labels[rows], weights, counts)
-    starts = np.searchsorted(pairs, np.arange(width + 1) * len(distinct))
+    weights = None if by_row is None else by_row[rows]
+    tallying.add_codes(slots[width:].astype(np.int32), labels[rows], weights, counts)
     taken = np.add.reduceat(counts, starts[:-1], axis=1)
-    everything = np.broadcast_to(batch.class_count[:, None], taken.shape)
+    class_count = counting.class_weights(labels, by_row, classes)
+    everything = np.broadcast_to(class_count[:, None], taken.shape)
     counts[:, slots[:width]] += np.maximum(remainder(everything, taken), 0)
 
     values = distinct[pairs % len(distinct)]

@@ -173,11 +173,16 @@ static int fold_segment(CnbText text, size_t *at, int turkish, CnbWorkspace *wor
 }
 
 /* Inlined once for each encoding. */
-INLINE int fold_as(CnbEncoding encoding, CnbText text, int turkish, CnbWorkspace *workspace) {
-    enum { STRIDE = 4096 };
+INLINE int fold_as(CnbEncoding encoding, CnbText text, const CnbRules *rules, CnbWorkspace *workspace) {
+    enum { STRIDE = 4096, POLL_STRIDE = 1 << 20 };
+    const int turkish = rules->turkish;
     const uint32_t capital_i = turkish ? 'I' : INVALID;
-    size_t at = 0, last = 0, size_before_last = 0;
+    size_t at = 0, last = 0, size_before_last = 0, polled = 0;
     while (at < text.size) {
+        if (at > polled + POLL_STRIDE) {
+            if (rules->poll && rules->poll()) return -1;
+            polled = at;
+        }
         size_t stop = text.size - at < STRIDE ? text.size : at + STRIDE, size = workspace->text.size;
         if (make_room(workspace, 4 * (stop - at))) return -1;
         uint8_t *out = workspace->text.data, *kinds = workspace->kinds.data;
@@ -216,9 +221,9 @@ INLINE int fold_as(CnbEncoding encoding, CnbText text, int turkish, CnbWorkspace
 int cnb_fold(const CnbRules *rules, CnbText text, CnbWorkspace *workspace) {
     workspace->text.size = 0;
     switch (text.encoding) {
-    case CNB_UCS1: return fold_as(CNB_UCS1, text, rules->turkish, workspace);
-    case CNB_UCS2: return fold_as(CNB_UCS2, text, rules->turkish, workspace);
-    case CNB_UCS4: return fold_as(CNB_UCS4, text, rules->turkish, workspace);
-    default: return fold_as(CNB_UTF8, text, rules->turkish, workspace);
+    case CNB_UCS1: return fold_as(CNB_UCS1, text, rules, workspace);
+    case CNB_UCS2: return fold_as(CNB_UCS2, text, rules, workspace);
+    case CNB_UCS4: return fold_as(CNB_UCS4, text, rules, workspace);
+    default: return fold_as(CNB_UTF8, text, rules, workspace);
     }
 }

@@ -1,19 +1,22 @@
 /* Finds the tokens of folded text. A combining mark always stays with the character before it. */
 #include "tokens.h"
 
-enum { EDGE = '_', FEWEST_DIGITS = 3, MOST_DIGITS = 12, MOST_SYLLABLES = 4 };
+enum { EDGE = '_', FEWEST_DIGITS = 3, MOST_DIGITS = 12, MOST_SYLLABLES = 4, BATCHES_PER_POLL = 4096 };
 
 typedef struct {
     CnbBuffer *text;
-    size_t folded_size, count;
+    size_t folded_size, count, batches;
     CnbToken batch[CNB_BATCH];
     CnbToken recent[CNB_MAX_NGRAM]; /* the latest words, newest first */
     int recent_count, word_ngrams, failed;
     CnbSink sink;
     void *context;
+    int (*poll)(void);
 } Splitter;
 
 static void flush(Splitter *splitter) {
+    if (++splitter->batches % BATCHES_PER_POLL == 0 && splitter->poll && !splitter->failed)
+        splitter->failed = splitter->poll();
     if (!splitter->failed)
         splitter->failed = splitter->sink(splitter->context, splitter->text->data, splitter->batch, splitter->count);
     splitter->count = 0;
@@ -122,7 +125,7 @@ static inline size_t emit_run(Splitter *splitter, const uint8_t *kinds, size_t s
 static void split_folded(Splitter *splitter, const uint8_t *kinds, int punctuation) {
     const size_t size = splitter->folded_size;
     const int ngrams = splitter->word_ngrams > 1;
-    for (size_t start = 0, stop; start < size; start = stop + (kinds[stop] == CNB_SPACE)) {
+    for (size_t start = 0, stop; start < size && !splitter->failed; start = stop + (kinds[stop] == CNB_SPACE)) {
         uint8_t kind = kinds[start];
         if (kind == CNB_LETTER || kind == CNB_DIGIT) {
             emit(splitter, start, stop = word_end(kinds, start));
@@ -161,7 +164,8 @@ int cnb_split(const CnbRules *rules, CnbText text, CnbWorkspace *workspace, CnbS
     Splitter splitter; /* an initialiser would zero the batch for every text */
     splitter.text = &workspace->text;
     splitter.folded_size = workspace->text.size;
-    splitter.count = 0;
+    splitter.count = splitter.batches = 0;
+    splitter.poll = rules->poll;
     splitter.recent_count = splitter.failed = 0;
     splitter.word_ngrams = rules->word_ngrams;
     splitter.sink = sink;

@@ -1,5 +1,5 @@
 /* From raw text to word ids: fold.c normalises, split.c finds the tokens and encode.c looks them
-   up. None of it touches Python. Functions return 0, or -1 when memory runs out. */
+   up. None of it touches Python. Functions return 0, or -1 when memory runs out or a poll fails. */
 #ifndef CNB_TOKENS_H
 #define CNB_TOKENS_H
 
@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     int turkish, punctuation, word_ngrams;
+    int (*poll)(void); /* NULL, or called now and then within a long text; -1 gives the text up */
 } CnbRules;
 
 typedef struct {
