@@ -132,3 +132,21 @@ def test_different_bins_refuse_to_merge(model):
         model.merge(NaiveBayes(columns=KINDS).fit(NEW, NEW_Y))
     with pytest.raises(ValueError, match=r"different kinds.*column 'size'"):
         model.merge(NaiveBayes().fit(X, Y))
+
+
+@pytest.mark.parametrize("batch", [70, 400])
+def test_a_sample_full_of_one_class_waits_for_the_others(monkeypatch, batch):
+    def echoed(frame):
+        return frame.assign(**{f"echo {i}": frame["size"] * i for i in range(1, 6)})
+
+    monkeypatch.setattr(sample, "MOST_ROWS", 300)
+    (frame, y), (new, new_y) = mixed(1600), mixed(2000, seed=1)
+    frame, y, new = echoed(frame).iloc[np.argsort(y)], np.sort(y), echoed(new)
+    stream = NaiveBayes()
+    for start in range(0, len(y), batch):
+        stream.partial_fit(frame[start : start + batch], y[start : start + batch])
+        assert_same_answers(pickle.loads(pickle.dumps(stream)), stream, new[:20])
+    assert loss(stream, new, new_y) < 1.1 * loss(NaiveBayes().fit(frame, y), new, new_y)
+    assert_same_answers(stream, stream.blank().partial_fit(frame, y), new)
+    weights = stream.weights_
+    np.testing.assert_array_equal(stream.partial_fit(new, new_y).weights_, weights)

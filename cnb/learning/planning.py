@@ -38,15 +38,20 @@ def learn_plan(
     wanted: Sequence[Kind | None],
     stand_ins: tuple[tuple[Any, ...], ...],
     weighted: bool,
+    edges: Sequence[Floats] | None = None,
 ) -> Plan:
-    """`wanted` has the kinds that the user chose, and None for the rest."""
+    """`wanted` has the kinds that the user chose, and None for the rest. Given `edges` are kept."""
     table, width = sample.table, sample.table.width
     classes, labels = encode_labels(sample.labels)
     limits.check_classes(len(classes))
     read = [read_column(table.column(j), wanted[j], stand_ins[j]) for j in range(width)]
     columns, stand_ins = [column for column, _ in read], tuple(own for _, own in read)
     repeats = _set_identifiers_aside(columns, wanted, table.names, labels, sample.weights)
-    used = {j: _binned(c, repeats) for j, c in enumerate(columns) if c.kind != "ignore"}
+    used = {
+        j: _binned(column, repeats, None if edges is None else edges[j])
+        for j, column in enumerate(columns)
+        if column.kind != "ignore"
+    }
 
     # Copies of a column are learnt once, and share its weight.
     originals: dict[tuple[Kind, bytes], int] = {}
@@ -129,7 +134,7 @@ def _set_identifiers_aside(
     return repeats() if identifiers else found
 
 
-def _binned(column: Sampled, repeats: Repeats) -> Binned:
+def _binned(column: Sampled, repeats: Repeats, edges: Floats | None) -> Binned:
     codes = column.codes
     codes = codes if len(codes) == len(repeats.firsts) else codes.take(repeats.firsts)
     if column.corpus is not None:
@@ -138,10 +143,12 @@ def _binned(column: Sampled, repeats: Repeats) -> Binned:
         return Binned(column, NO_EDGES, codes, column.size)
     if column.kind == "bernoulli":
         edges, bins = np.zeros(1), (column.numbers > 0).astype(np.int32)
+    elif edges is not None:
+        bins = np.searchsorted(edges, column.numbers).astype(np.int32)
     else:
         edges, bins = cut(column.numbers, summed(codes + 1, repeats.weights)[1:])
     by_row = np.append(bins, np.int32(-1)).take(codes, mode="wrap")
-    variety = np.bincount(bins).astype(np.float64)
+    variety = np.bincount(bins, minlength=len(edges) + 1).astype(np.float64)
     return Binned(column, edges, by_row, len(edges) + 1, variety)
 
 

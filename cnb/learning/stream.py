@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from cnb.arrays import Array
 from cnb.inputs.coding import factorize
+from cnb.inputs.labels import encode_labels, positions
 from cnb.learning.repeats import grouped, row_keys
-from cnb.learning.sample import Sample, join
+from cnb.learning.sample import Sample, capacity, join
 from cnb.statistics.part import remainder
 
 # Learning again at each growth by this factor costs a fixed multiple of learning once.
@@ -56,6 +58,28 @@ class Memory:
         rows = np.flatnonzero(weights)
         rest = both.take(rows)._replace(weights=weights[rows])
         return type(self)((rest,), len(rows), min(self.planned_at, len(rows)))
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A sample that filled with `rows` of one class, which say nothing of the columns' weights.
+
+    The bins are fixed, since the rows that follow are only counted. The memory takes as many rows
+    again from other classes, and the weights are learnt anew whenever those have doubled.
+    """
+
+    lone_class: Array
+    rows: int
+
+    def others(self, sample: Sample) -> Sample:
+        classes, codes = encode_labels(sample.labels)
+        return sample.take(np.flatnonzero((positions(self.lone_class, classes) < 0)[codes]))
+
+    def is_over(self, memory: Memory) -> bool:
+        return memory.rows - self.rows >= capacity(memory.batches[0].table.width)
+
+    def is_due(self, memory: Memory) -> bool:
+        return memory.rows - self.rows >= 2 * (memory.planned_at - self.rows)
 
 
 def _copied(sample: Sample) -> Sample:

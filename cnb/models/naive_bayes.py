@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from cnb.models.classic import flag
 from cnb.models.classifier import read_only
 from cnb.models.summary import Summary
 from cnb.models.table_model import Fitted, Rows, TableModel, nothing_to_learn
+from cnb.models.young import Young, filled, frozen, reweighted
 from cnb.scoring.distributions import variance_share
 from cnb.scoring.priors import check_priors, class_priors, log_of
 from cnb.scoring.scorer import Scorer
@@ -30,13 +31,6 @@ from cnb.scoring.smoothing import Smoothing, non_negative
 from cnb.statistics.batch import Batch
 from cnb.statistics.part import Part
 from cnb.statistics.whole import Statistics
-
-
-@dataclass(frozen=True)
-class Young(Fitted):
-    """A stream whose plan may still change. Pickles and saved copies leave its rows behind."""
-
-    memory: Memory | None = field(default=None, repr=False)
 
 
 class NaiveBayes(TableModel):
@@ -117,7 +111,7 @@ class NaiveBayes(TableModel):
     def merge(self, other: Self) -> Self:
         """A new model that has counted the rows of both, with this one's weights."""
         merged = super().merge(other)
-        return merged._with(_frozen(merged._state()))
+        return merged._with(frozen(merged._state()))
 
     def _recipe(self, rows: Rows) -> Plan:
         schema = Schema.of(require_dense(rows.table))
@@ -142,20 +136,22 @@ class NaiveBayes(TableModel):
 
     def _start_stream(self, rows: Rows) -> Fitted:
         fitted = self._start(rows)
+        sample = self._sample(fitted.schema, rows)
         if _room(rows, 0):
-            memory = Memory.of(self._sample(fitted.schema, rows))
-            return Young(fitted.schema, fitted.recipe, fitted.statistics, memory=memory)
-        return fitted
+            return Young(fitted.schema, fitted.recipe, fitted.statistics, memory=Memory.of(sample))
+        return filled(fitted, sample)
 
     def _continue(self, old: Fitted, rows: Rows) -> Fitted:
         new = super()._continue(old, rows)
         if new is old or not isinstance(new, Young) or (memory := new.memory) is None:
             return new
         schema, sample = new.schema, self._sample(new.schema, rows)
+        if new.wait is not None:
+            return reweighted(new, memory, new.wait, new.wait.others(sample))
         if not _room(rows, memory.rows):
             kept = join(memory.batches)
-            plan = self._plan(schema, join([kept, sample]))
-            return super()._continue(_frozen(self._recount(new, plan, kept)), rows)
+            plan = self._plan(schema, full := join([kept, sample]))
+            return filled(super()._continue(self._recount(new, plan, kept), rows), full)
         self._read_ignored(new, sample)
         memory = memory.plus(sample)
         if not memory.outgrown and len(new.statistics.classes) == len(old.statistics.classes):
@@ -181,7 +177,7 @@ class NaiveBayes(TableModel):
         if new is old or not isinstance(new, Young) or new.memory is None:
             return new
         if not _room(rows, 0):
-            return _frozen(new)
+            return frozen(new)
         return replace(new, memory=new.memory.minus(self._sample(new.schema, rows)))
 
     def _sample(self, schema: Schema, rows: Rows) -> Sample:
@@ -246,10 +242,6 @@ class NaiveBayes(TableModel):
         tags.input_tags.sparse = False
         tags.input_tags.categorical = True
         return tags
-
-
-def _frozen(fitted: Fitted) -> Fitted:
-    return Fitted(fitted.schema, fitted.recipe, fitted.statistics, fitted.cutoff)
 
 
 def _room(rows: Rows, kept: int) -> bool:
