@@ -31,7 +31,7 @@ def word_counts(rows=200_000, columns=100_000, classes=20, entries=12_000_000):
     """CSR counts of words drawn by Zipf's law, with about `entries` stored."""
     rng = np.random.default_rng(0)
     shares = 1 / np.arange(1, columns + 1)
-    draws = int(1.15 * entries / rows)
+    draws = round(1.25 * entries / rows)  # a word drawn twice is one entry
     ranks = rng.choice(columns, rows * draws, p=shares / shares.sum())
     words = rng.permutation(columns).astype(np.int32)[ranks]
     starts = np.arange(rows + 1, dtype=np.int32) * draws

@@ -73,7 +73,7 @@ def read_moments(fields: Fields, classes: int, columns: int) -> Moments:
     )
     finest, wear = fields.floats("least_variances", (columns,), most=math.inf), None
     if not fields.is_null("rounding_errors"):
-        wear = fields.floats("rounding_errors", (2, *shape), most=math.inf)
+        wear = fields.floats("rounding_errors", (2, *shape), most=1e305)
     Moments.of(values, finest)  # refuses what counting would have refused
     return Moments(values, finest, wear)
 

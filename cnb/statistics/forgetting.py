@@ -79,7 +79,8 @@ def _check_variances(after: Floats, changed: Mask, finest: Floats) -> None:
 def settle(values: Floats, wear: Wear) -> None:
     """Snaps residues to zero, in place, so that a constant column is exactly constant again."""
     (weight, mean, squares), (drift, noise) = values, wear
-    squares[squares <= RESIDUE * (noise + drift * drift * weight)] = 0
+    with np.errstate(over="ignore"):
+        squares[squares / RESIDUE <= noise + drift * (drift * weight)] = 0
     flat = squares == 0
     mean[flat & (abs(mean) <= RESIDUE * drift)] = 0
     surest = np.where(weight > 0, drift, math.inf).argmin(axis=0)

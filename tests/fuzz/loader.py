@@ -36,8 +36,9 @@ def spoilt_array(rng, array):
     if not array.size:
         return array
     if rng.random() < 0.15:
-        other = pick(rng, "u1", "i8", "f4", "?") if array.dtype.kind in "iuf" else "S2"
-        return pick(rng, array[1:], array[..., 1:], array[:0], array[::-1], array.astype(other))
+        numeric = array.dtype.kind in "iuf"
+        other = array.astype(pick(rng, "u1", "i8", "f4", "?")) if numeric else np.ones(array.shape)
+        return pick(rng, array[1:], array[..., 1:], array[:0], array[::-1], other)
     if array.dtype.kind == "f":
         number, chosen = pick(rng, *NUMBERS), rng.random(array.shape) < pick(rng, 0.1, 0.5, 1)
         return np.where(chosen, pick(rng, number * array, number), array)
