@@ -35,17 +35,18 @@ def absent_terms(settings, const double[::1] sizes, census):
 
 def held_out(settings, const double[::1] sizes, double words, const double[::1] absent,
              const double[:, ::1] counts, const Py_ssize_t[::1] starts,
-             const int32_t[:, ::1] entries, const int32_t[::1] labels, const double[::1] weights):
+             const int32_t[:, ::1] entries, const double[:, ::1] taken):
     """Each learnt text's uncalibrated evidence, and its length, had it not been learnt.
 
-    `counts` are the table's rows for the texts' own vocabulary. For Bernoulli counts the text
-    is blanked rather than dropped, which leaves the terms of all other words as they are.
+    `counts` are the table's rows for the texts' own vocabulary, and `taken` has the weight of
+    each text that leaves each class. For Bernoulli counts the text is blanked rather than
+    dropped, which leaves the terms of all other words as they are.
     """
     cdef Smoothing smoothing = read_smoothing(settings)
     cdef Variant variant = smoothing.variant
-    cdef Py_ssize_t row, at, i, k, size, label, classes = sizes.shape[0]
-    cdef double[:, ::1] out = np.zeros((labels.shape[0], classes))
-    cdef double[::1] lengths = np.zeros(labels.shape[0]), overall = np.empty(counts.shape[0])
+    cdef Py_ssize_t row, at, i, k, size, classes = sizes.shape[0]
+    cdef double[:, ::1] out = np.zeros((taken.shape[0], classes))
+    cdef double[::1] lengths = np.zeros(taken.shape[0]), overall = np.empty(counts.shape[0])
     cdef int32_t[:, ::1] kept = np.empty((counts.shape[0] + 1, 2), np.int32)
     cdef double weight, own, gone, length, shrink, product, logs, p, removed
     cdef double total = sum_of(&sizes[0], classes)
@@ -55,8 +56,8 @@ def held_out(settings, const double[::1] sizes, double words, const double[::1] 
     with nogil:
         for i in range(counts.shape[0]):
             overall[i] = sum_of(&counts[i, 0], classes)
-        for row in range(labels.shape[0]):
-            label, weight, size, removed, length = labels[row], weights[row], 0, 0, 0
+        for row in range(taken.shape[0]):
+            weight, size, removed, length = sum_of(&taken[row, 0], classes), 0, 0, 0
             for at in range(starts[row], starts[row + 1]):
                 word, times = entries[at, 0], 1 if smoothing.binary else entries[at, 1]
                 kept[size, 0], kept[size, 1] = word, times
@@ -67,12 +68,12 @@ def held_out(settings, const double[::1] sizes, double words, const double[::1] 
             if size == 0:
                 continue
             gone = starts[row + 1] - starts[row] - size
-            removed = 0 if variant == BERNOULLI else removed * weight
-            pseudo = pseudo_counts(&smoothing, total - removed, words - gone)
+            removed = 0 if variant == BERNOULLI else removed
+            pseudo = pseudo_counts(&smoothing, total - removed * weight, words - gone)
             for k in range(classes):
-                shrink = inverse_size(variant, sizes[k] - removed * (k == label),
-                                      total - removed, pseudo.added)
-                own, product, logs = weight * (k == label), 1, 0
+                own, product, logs = taken[row, k], 1, 0
+                shrink = inverse_size(variant, sizes[k] - removed * own,
+                                      total - removed * weight, pseudo.added)
                 for i in range(size):
                     word, times = kept[i, 0], kept[i, 1]
                     p = chance(variant, pseudo, max(counts[word, k] - own * times, 0),

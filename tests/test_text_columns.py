@@ -61,6 +61,19 @@ def test_copies_of_rows_and_of_the_column_do_not_mislead():
     assert weights["noise"] != weights["body"]
 
 
+def test_descriptions_that_recur_tell_as_much_as_categories(rng):
+    items = rng.integers(100, size=4000)
+    words = rng.integers(300, size=(100, 9))[items]
+    X = pd.DataFrame({"body": [" ".join(f"w{n}" for n in row) for row in words]})
+    X["size"] = rng.normal(size=4000)
+    y = rng.logistic(size=4000) < rng.normal(0, 1.5, 100)[items] + X["size"].to_numpy()
+    as_text, as_categories = (
+        cnb.log_loss(y[2000:], model.fit(X[:2000], y[:2000]).predict_proba(X[2000:]))
+        for model in (NaiveBayes(), NaiveBayes(columns={"body": "categorical"}))
+    )
+    assert as_text < 1.1 * as_categories
+
+
 def test_missing_text_is_no_evidence_and_explanations_add_up():
     X, y = mail(200)
     X.loc[:9, "body"] = ["", None, "w1", "w1", None] * 2

@@ -19,7 +19,7 @@ from sklearn.model_selection import cross_val_score
 import cnb
 from cnb import TextNB
 from cnb._core import calibration
-from cnb.scoring.words import HeldOut
+from cnb.learning.text_trials import HeldOut, Trials
 
 VARIANTS = ["multinomial", "complement", "bernoulli"]
 TEXTS = ["Win a FREE prize now", "see you at lunch", "무료 대출 상담", "lunch at noon?"]
@@ -65,10 +65,11 @@ def test_the_korean_spam_sentence():
 @pytest.mark.parametrize("variant", ["multinomial", "complement"])
 def test_leave_one_out_equals_refitting(variant, binary, smoothing):
     texts, y = messages(25, 3, length=30)
-    texts, y = texts + texts[:3], np.concatenate([y, y[:3]])
+    texts, y = texts + texts[:4], np.concatenate([y, y[:3], [(y[3] + 1) % 3]])
     fitted = (model := TextNB(variant=variant, binary=binary, **smoothing)).partial_fit(texts, y)
     (sample,) = fitted._fitted.recipe.sample.parts
-    held_out = HeldOut(model._fitted.part, sample)
+    taken = Trials.of_distinct(sample).taken(np.arange(25), 3)
+    held_out = HeldOut(model._fitted.part, sample.corpus, taken)
     evidence, _ = held_out.evidence(model._smoothing(model._fitted.recipe))
     assert len(evidence) == 25
     for row in range(25):
@@ -135,6 +136,15 @@ def test_repeated_messages_do_not_fool_the_calibration():
     once = held_out_loss(TextNB().fit(texts, y))
     copies = texts + [text.upper() for text in texts] * 4
     assert held_out_loss(TextNB().fit(copies, np.tile(y, 5))) == pytest.approx(once, rel=1e-6)
+
+
+@pytest.mark.parametrize(("words", "length"), [(10, 1), (10, 2), (30, 2)])
+def test_short_texts_that_come_with_either_label_keep_their_evidence(words, length, rng):
+    picks = rng.integers(words, size=(6000, length))
+    chances = 1 / (1 + np.exp(-rng.normal(0, 1.5, words)[picks].sum(axis=1)))
+    texts, y = [" ".join(f"w{n}" for n in row) for row in picks], rng.random(6000) < chances
+    answers = TextNB().fit(texts[:3000], y[:3000]).predict_proba(texts[3000:])
+    assert cnb.log_loss(y[3000:], answers) < 1.1 * cnb.log_loss(y[3000:], chances[3000:])
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

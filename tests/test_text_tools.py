@@ -54,7 +54,8 @@ def test_a_threshold_survives_learning_and_pickling():
 
 
 @pytest.mark.parametrize("params", [{}, {"variant": "bernoulli"}, {"max_words": 50}])
-def test_cross_validation_equals_refitting(params, rng):
+def test_cross_validation_equals_refitting(params, rng, monkeypatch):
+    monkeypatch.setattr("cnb.inputs.texts.BATCH_ROWS", 17)
     (texts, y), weights = messages(120, 3), rng.integers(0, 3, 120)
     model, given = TextNB(**params), {"sample_weight": weights}
     result = cnb.cross_validate(model, pd.Series(texts), y, cv=4, params=given)

@@ -16,6 +16,5 @@ def held_out(
     counts: Floats,
     starts: Indices,
     entries: Codes,
-    labels: Codes,
-    weights: Floats,
+    taken: Floats,
 ) -> tuple[Floats, Floats]: ...

@@ -14,12 +14,12 @@ from cnb.inputs.screening import without
 from cnb.inputs.storage import Column
 from cnb.inputs.texts import Tokenizer
 from cnb.learning.evidence import Evidence, Observed, summed, with_gain
-from cnb.learning.repeats import MIXER, grouped
+from cnb.learning.text_trials import MOST_SCORES, HeldOut, Trials, choose_learnt
 from cnb.scoring.calibration import Calibration
 from cnb.scoring.scorer import JOINT
-from cnb.scoring.words import MOST_SCORES, HeldOut, Learnt, WordSmoothing, text_scorer
+from cnb.scoring.words import Learnt, WordSmoothing, text_scorer
 from cnb.statistics.batch import Batch
-from cnb.statistics.text_sample import TextRows, TextSample
+from cnb.statistics.text_sample import TextRows
 from cnb.statistics.whole import Statistics
 from cnb.statistics.word_counting import WordCounter
 from cnb.statistics.words import WordColumns, WordCounts
@@ -59,23 +59,23 @@ def textbook(classes: Array) -> Learnt:
 def learn_text(
     corpus: Corpus, seen: Observed, unit: float, classes: Array
 ) -> tuple[Learnt, Evidence]:
-    """`corpus` has the observed rows. Those with the same text and label are left out together."""
-    rows = TextRows(corpus, seen.labels, seen.weights * unit)
+    """`corpus` has the observed rows. As with a category, a text that comes again in another
+    row is another observation, and stays when this one is left out."""
     counter = WordCounter(True, None, seen.classes)
-    counter.add(rows)
+    counter.add(TextRows(corpus, seen.labels, seen.weights * unit))
     counts = counter.total()
     statistics = Statistics(classes, summed(seen.labels, seen.weights, seen.classes), (counts,))
-    learnt = Learnt.choose(
-        statistics, TextSample(classes, (rows,)).settled(), WordSmoothing(), True
-    )
+    rows = TextRows(corpus, seen.labels, seen.taken * unit)
+    trials = Trials.of_observed(rows, seen.weights / seen.taken)
+    learnt = choose_learnt(statistics, trials, WordSmoothing(), choose_alpha=True)
 
-    groups, _ = grouped(corpus.fingerprints() * MIXER + seen.labels.view(np.uint32))
-    rows = rows._replace(weights=summed(groups, rows.weights)[groups])
     limits.check_table(seen.classes, len(corpus), "texts")
     terms = np.empty((len(corpus), seen.classes), np.float32)
     for start, stop in spans(len(corpus), 1 + MOST_SCORES // seen.classes):
         block = rows if stop - start == len(corpus) else rows.take(np.arange(start, stop))
-        sums, lengths = HeldOut(counts, block).evidence(WordSmoothing(alpha=learnt.alpha))
+        taken = block.weights[:, None] * (block.labels[:, None] == np.arange(seen.classes))
+        held_out = HeldOut(counts, block.corpus, taken)
+        sums, lengths = held_out.evidence(WordSmoothing(alpha=learnt.alpha))
         scores = learnt.calibration.apply(sums, lengths)
         terms[start:stop] = scores - scores.max(axis=1, keepdims=True)
     own = terms[np.arange(len(terms)), seen.labels].astype(np.float64)

@@ -51,7 +51,7 @@ class TextNB(TextLearner):
     """
 
     _AFTER_COUNTING = frozenset({"priors"})
-    _READING = frozenset({"language", "punctuation", "word_ngrams", "tokenizer"})
+    _READING = frozenset({"language", "punctuation", "word_ngrams", "tokenizer", "max_words"})
 
     def __init__(
         self,
@@ -161,6 +161,9 @@ class TextNB(TextLearner):
             return Snapshot(self._scorer(fitted), description)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if self.max_words is not None:
+            # Which words are dropped depends on the batches that the texts are read in.
+            return super()._training(X, y, sample_weight)
         tokenizer = Counting.of(self).tokenizer
         return TextTraining(tokenizer.corpus(X, self.n_jobs), y, sample_weight)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from cnb._core.tokens import MAX_NGRAM
 from cnb.inputs.texts import Tokenizer
+from cnb.learning.text_trials import Trials, choose_learnt
 from cnb.models.classic import flag
 from cnb.scoring.smoothing import non_negative
 from cnb.scoring.words import VARIANTS, Learnt, WordSmoothing
@@ -106,7 +107,8 @@ class TextRecipe:
         assert self.sample is not None
         sample = self.sample.for_classes(statistics.classes).settled()
         start = given or WordSmoothing(self.counting.variant, self.counting.binary)
-        learnt = Learnt.choose(statistics, sample, start, choose_alpha=given is None)
+        trials = Trials.of_distinct(sample.parts[0])
+        learnt = choose_learnt(statistics, trials, start, choose_alpha=given is None)
         kept = None if sample.full else sample
         return TextRecipe(self.counting, learnt, kept, self.seen, self.seen)
 

@@ -46,12 +46,16 @@ class Calibration:
 class Calibrator:
     """Fits calibrations to one sample's held-out evidence, each starting from the last."""
 
-    def __init__(self, labels: Codes, class_weights: Floats, class_tokens: Floats) -> None:
+    def __init__(
+        self, labels: Codes, votes: Floats, class_weights: Floats, class_tokens: Floats
+    ) -> None:
+        """`votes` says for how many observations each row counts."""
         classes = len(class_weights)
         shares = class_weights / class_weights.sum()
-        # Each distinct text counts once, however often it came, and stands for its class's others.
-        weights = (shares / np.maximum(np.bincount(labels, minlength=classes), 1))[labels]
-        self.labels, self.weights = labels, weights / max(weights.min(), weights.mean() / 100)
+        # A row also stands for the others of its class, which the sample has no room for.
+        per_vote = shares[labels] / np.bincount(labels, votes)[labels]
+        self.labels = labels
+        self.weights = votes * per_vote / max(per_vote.min(), per_vote.mean() / 100)
         self.log_prior = np.log(np.maximum(shares, 1e-300))
         groups = min(classes, MOST_GROUPS)
         ranks = class_tokens.argsort(kind="stable").argsort()
@@ -59,7 +63,7 @@ class Calibrator:
         # The penalty draws toward scale 1 and no offsets, firmly if there are only a few texts.
         self.centre = np.zeros(1 + 2 * groups)
         self.centre[0] = 1
-        self.penalty = 1 + 100 / len(labels)
+        self.penalty = 1 + 100 / votes.sum()
         self.point = self.centre
 
     def fit(self, evidence: Floats, lengths: Floats) -> tuple[float, Calibration]:
