@@ -68,6 +68,23 @@ def test_uneven_copies_equal_weights_and_do_little_harm(model, rng):
     assert loss(repeated, NEW, NEW_Y) < 1.1 * loss(model, NEW, NEW_Y)
 
 
+@pytest.mark.parametrize("rows", [20_000, 200_000])
+def test_a_table_resampled_many_times_over_is_still_its_rows(model, rows, rng):
+    drawn = rng.integers(len(Y), size=rows)
+    assert loss(NaiveBayes().fit(X.iloc[drawn], Y[drawn]), NEW, NEW_Y) < 1.05 * loss(
+        model, NEW, NEW_Y
+    )
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_a_label_that_follows_from_a_recurring_item_is_learnt(one_hot, rng):
+    items = rng.integers(40, size=5000)
+    frame = pd.DataFrame({"item": items.astype(str), "shelf": items % 5})
+    frame = pd.get_dummies(frame) if one_hot else frame.astype("category")
+    y = rng.integers(2, size=40)[items]
+    assert loss(NaiveBayes().fit(frame, y), frame, y) < 0.05
+
+
 def test_rows_that_repeat_by_nature_keep_their_evidence(rng):
     bits = rng.random((20_000, 3)) < 0.5
     chances = softmax(np.column_stack([0 * bits[:, 0], bits @ [2, -1, 0] - 0.5]), axis=1)

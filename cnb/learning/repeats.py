@@ -15,6 +15,7 @@ from cnb.arrays import Array, Codes, Floats, Indices, Mask
 
 FEWEST_COPIED_ROWS = 12  # fewer distinct rows are all the combinations that there are
 MOST_UNEVEN_REPEATS = 12  # oversampling leaves most rows of some class single
+FEWEST_SEEN = 0.01  # of the possible rows, in a table that repeats for want of others
 HEAVIEST = 1e12  # observations in one row, so that taking one away still changes the sum
 FEWEST_HEAVY, FAINTEST = 32, 1e-6  # an observation weighs at least that share of so many rows
 MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -63,7 +64,10 @@ class Repeats:
         natural = bool(
             (few and totals.max() > 1)
             or totals[contested].sum() > totals.sum() / 2
-            or _least_median(times, labels) > MOST_UNEVEN_REPEATS * np.gcd.reduce(times)
+            or (
+                _least_median(times, labels) > MOST_UNEVEN_REPEATS * np.gcd.reduce(times)
+                and np.log(len(firsts) / FEWEST_SEEN) > _log_possible_rows(columns, firsts)
+            )
         )
         if not natural:
             # Weights that fade with age leave most rows with next to nothing.
@@ -83,6 +87,15 @@ class Repeats:
             return single
         copies = np.maximum(single, self.weights / np.maximum(by_chance, 1.0))
         return np.where(self.contested, single, copies)
+
+
+def _log_possible_rows(columns: Sequence[Codes], rows: Indices) -> float:
+    """How many rows the values in these rows could make: the sum of the columns' entropies."""
+    total = 0.0
+    for codes in {(own := column[rows]).tobytes(): own for column in columns}.values():
+        shares = np.unique(codes, return_counts=True)[1] / len(rows)
+        total -= shares @ np.log(shares)
+    return total
 
 
 def _least_median(values: Array, labels: Codes) -> float:
