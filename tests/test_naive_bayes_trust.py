@@ -160,6 +160,13 @@ def test_a_large_table_counts_every_row_and_keeps_a_rare_class(rng):
     assert fitted.predict_proba([[1.5, 0]])[0, 1] == pytest.approx(1 / (1 + np.exp(-1)), abs=0.02)
 
 
+@pytest.mark.parametrize("heavy", [1e3, 1e6])
+def test_many_light_rows_do_not_disturb_the_heavy_ones(model, heavy, rng):
+    frame, y = pd.concat([X, NEW[:2000]]), np.r_[Y, rng.permutation(NEW_Y[:2000])]
+    fitted = NaiveBayes().fit(frame, y, np.r_[np.full(len(Y), heavy), np.ones(2000)])
+    assert loss(fitted, NEW, NEW_Y) < 1.02 * loss(model, NEW, NEW_Y)
+
+
 def test_rows_whose_weight_has_faded_do_no_harm():
     frame, y = mixed(6000, seed=2)
     weights = 0.99 ** np.arange(6000)

@@ -70,9 +70,10 @@ class Repeats:
             )
         )
         if not natural:
-            # Weights that fade with age leave most rows with next to nothing.
+            # By weight, since most rows may have next to none, as when weights fade with age.
             heavy = np.partition(totals, place := max(len(totals) - FEWEST_HEAVY, 0))[place]
-            unit = max(_least_median(totals, labels), float(heavy) * FAINTEST)
+            unit = _least_median(totals, labels, np.minimum(totals, heavy))
+            unit = max(unit, float(heavy) * FAINTEST)
         elif totals.max() < 2**53 and (totals == np.rint(totals)).all():
             unit = 1.0 if few else float(np.gcd.reduce(totals.astype(np.int64)))
         else:
@@ -94,16 +95,17 @@ def _log_possible_rows(columns: Sequence[Codes], rows: Indices) -> float:
     total = 0.0
     for codes in {(own := column[rows]).tobytes(): own for column in columns}.values():
         shares = np.unique(codes, return_counts=True)[1] / len(rows)
-        total -= shares @ np.log(shares)
+        total -= float(shares @ np.log(shares))
     return total
 
 
-def _least_median(values: Array, labels: Codes) -> float:
-    """The typical value in the class where that is least."""
+def _least_median(values: Array, labels: Codes, mass: Floats | None = None) -> float:
+    """The typical value in the class where that is least. Each counts by its `mass`."""
     if values.min() == values.max():
         return float(values[0])
-    sizes = np.bincount(labels)
-    middles = (np.cumsum(sizes) - sizes // 2 - 1)[sizes > 0]
     by_value = np.argsort(values)
     in_order = by_value[np.argsort(labels[by_value].astype(np.uint16), kind="stable")]
-    return float(values[in_order[middles]].min())
+    mass = np.ones(len(values)) if mass is None else mass
+    shares = mass / np.bincount(labels, mass)[labels]
+    halves = np.arange(np.count_nonzero(np.bincount(labels))) + 0.5 - 1e-9
+    return float(values[in_order[np.searchsorted(np.cumsum(shares[in_order]), halves)]].min())
