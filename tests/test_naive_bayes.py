@@ -196,6 +196,19 @@ def test_fractions_spelt_as_text_are_numbers():
     assert NaiveBayes().fit(X.astype({"income": str}), Y).kinds_["income"] == "density"
 
 
+def test_text_is_not_bernoulli():
+    with pytest.raises(ValueError, match=r"'vote' holds text, such as 'y'.*'categorical'"):
+        NaiveBayes(columns="bernoulli").fit(pd.DataFrame({"vote": ["y", "n"]}), [0, 1])
+
+
+def test_the_summary_spells_out_dates_and_durations():
+    days = pd.to_timedelta(np.arange(-20, 40) * 360, "D")
+    frame = pd.DataFrame({"born": pd.Timestamp("1970") + days, "wait": abs(days) / 8640})
+    text = repr(NaiveBayes().fit(frame, np.arange(60) % 2).summary())
+    assert "up to 1969-07-05" in text
+    assert "up to 6:30:01" in text
+
+
 def test_sparse_input_is_refused():
     with pytest.raises(TypeError, match="sparse"):
         NaiveBayes().fit(sparse.eye_array(4), [0, 1, 0, 1])

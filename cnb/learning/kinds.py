@@ -79,6 +79,11 @@ def _read(column: Column, wanted: Kind | None) -> Sampled:
             return Sampled("text", codes, len(values), corpus=TOKENIZER.corpus(column, 1))
         if kind == "categorical":
             return Sampled(kind if values or wanted else "ignore", codes, len(values))
+        if kind == "bernoulli" and (texts := [own for own in values if isinstance(own, str)]):
+            raise ValueError(
+                f"A 'bernoulli' column is above zero or not, but {column.what} holds text, such "
+                f"as {reprlib.repr(texts[0])}. Set its kind to 'categorical'."
+            )
     numbers = column.numbers().astype(np.float64, copy=False)
     (COUNTS if kind == "poisson" else FINITE).check(numbers, column.place)
     codes = np.empty(len(numbers), np.int32)

@@ -21,6 +21,7 @@ MOST_SCORES = 1 << 20  # texts times classes; with very many classes, the sample
 WORTHWHILE = 1.0  # the fall in log loss, summed over the sample, that justifies another alpha
 LEAST_VOTE = 1e-12
 
+
 class Trials(NamedTuple):
     """Learnt texts to try a model on. Rows of one group are left out together, each with its
     weight. `votes` says for how many observations each row counts in the loss."""
@@ -107,4 +108,3 @@ def choose_learnt(
     # In units of a typical text's weight, so that repeating all texts changes nothing.
     unit = float(np.partition(rows.weights, middle := len(chosen) // 2)[middle])
     return Learnt(classes, *held_out.best_alpha(start, unit, calibrator))
-

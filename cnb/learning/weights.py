@@ -87,7 +87,7 @@ def _fit(contest: Contest, telling: Floats, classes: int) -> tuple[Floats, Float
     point *= max(LEAST_TRUST, 1 - (luck / max(gain, 1e-9)) ** 2)
 
     # A handful of rows cannot judge a few columns, which then keep the benefit of the doubt.
-    doubt = min(1.0, rows / width) ** 2 / (1 + (rows / TOO_FEW_TO_JUDGE) ** 6)
+    doubt = round(min(1.0, rows / width) ** 2 / (1 + (rows / TOO_FEW_TO_JUDGE) ** 6), 4)
     point *= 1 - doubt
     return point[:width] + doubt * USUAL_WEIGHT / redundancy, point[width:]
 

@@ -94,7 +94,7 @@ class Explanation:
     def to_text(self, row: int = 0, top: int = 10) -> str:
         """One row's `reasons`, as aligned lines."""
         reasons = self.reasons(row, top)
-        lines = [[n, f"{x:+.3f}"] for n, x in zip(reasons.names, reasons.log_odds, strict=True)]
+        lines = [[n, f"{x:+z.3f}"] for n, x in zip(reasons.names, reasons.log_odds, strict=True)]
         return tables_as_text([Table(f"Row {row}: {reasons.title}", lines, headed=False)])
 
     def to_pandas(self) -> Any:

@@ -18,6 +18,7 @@ from cnb.metrics.wording import label_text, label_texts
 
 SHOWN_LINES, SHOWN_CLASSES, SHOWN_TABLES = 6, 10, 30
 SUMMARY_WORDS = 100
+LONGEST_DURATION = 5e8  # seconds: 16 years, or the end of 1985
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class ColumnSummary:
     "mean" and "deviation", or "rate"; or the commonest words, with the share of each class's texts
     that have them.
 
-    A bin is a pair: above the first, up to the second. An
-    ignored column is not counted, so its `missing` share is NaN.
+    A bin is a pair: above the first, up to the second. An ignored column is not counted, so its
+    `missing` share is NaN.
     """
 
     name: Hashable
@@ -75,9 +76,13 @@ class ColumnSummary:
             yield f"{len(rest):,} others", self.table[rest].sum(axis=0)
 
     def _value(self, edge: float) -> str:
-        # Durations, which are far smaller than any recent date, stay in seconds.
-        if self.dated and 1e8 < abs(edge) < 6e10:
-            return f"{EPOCH + timedelta(seconds=edge):%Y-%m-%d %H:%M}"
+        if self.dated and abs(edge) < 6e10:
+            # Both are learnt as seconds, and only their size tells dates from durations.
+            if max(abs(self.levels[0][1]), abs(self.levels[-1][0])) > LONGEST_DURATION:
+                return f"{EPOCH + timedelta(seconds=edge):%Y-%m-%d %H:%M}"
+            if edge >= 100:
+                return str(timedelta(seconds=round(edge)))
+            return f"{edge:.4g} s"
         return f"{edge:,.1f}" if 1000 <= abs(edge) < 1e15 else f"{edge:.4g}"
 
 

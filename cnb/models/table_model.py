@@ -74,7 +74,7 @@ class TableModel(Learner):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learns from more rows. Any batches give the same model as `fit` on them all.
+        """Learns from more rows. Any batches give the same counts as `fit` on them all.
 
         A new label becomes a new class, unless `classes` has declared them.
         """

@@ -44,16 +44,16 @@ def precision_recall(
     """The precision-recall curve. The dashed line is chance: the share of positive rows."""
     cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
     precision, recall = cuts.precision_recall()
-    ax = _unit_square(ax, "recall", "precision")
+    area, ax = cuts.average_precision(), _unit_square(ax, "recall", "precision")
     ax.axhline(precision[-1], **GUIDE)
     # Steps, whose area is the average precision: a straight line between points would flatter.
     ax.step(
         np.append(0, recall),
         np.append(precision[0], precision),
         where="pre",
-        label=_entry(name, "average precision", cuts.average_precision()),
+        label=_entry(name, "average precision", area),
     )
-    name_lines(ax, loc="lower left" if precision[-1] > 0.2 else "center left")
+    name_lines(ax, loc="lower left" if area > 0.4 else "upper right")
     return ax
 
 

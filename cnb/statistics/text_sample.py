@@ -10,7 +10,7 @@ from cnb.inputs.corpus import Corpus, gather
 from cnb.inputs.labels import positions, unite_classes
 
 # The classes share these equally, so rare ones are kept whole.
-ROWS = 4096
+ROWS = 3072
 ENTRIES = 1 << 20
 FEWEST_ROWS_PER_CLASS = 4
 MOST_PARTS = 256
