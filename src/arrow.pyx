@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -154,19 +154,19 @@ cdef class ArrowData:
 
 
 cdef inline int64_t index_at(const void* indices, Py_ssize_t place, char letter) noexcept nogil:
+    cdef uint16_t half = 0
     if letter == c"c":
         return (<const int8_t*>indices)[place]
     if letter == c"C":
         return (<const uint8_t*>indices)[place]
-    if letter == c"s":
-        return (<const int16_t*>indices)[place]
-    if letter == c"S":
-        return (<const uint16_t*>indices)[place]
+    if letter == c"s" or letter == c"S":
+        memcpy(&half, <const char*>indices + 2 * place, 2)
+        return <int64_t><int16_t>half if letter == c"s" else <int64_t>half
     if letter == c"i":
-        return (<const int32_t*>indices)[place]
+        return int32_at(indices, place)
     if letter == c"I":
-        return (<const uint32_t*>indices)[place]
-    return (<const int64_t*>indices)[place]
+        return <uint32_t>int32_at(indices, place)
+    return int64_at(indices, place)
 
 
 cdef object unpack(ArrowData data, Py_ssize_t start, Py_ssize_t stop, bint nulls):

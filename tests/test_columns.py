@@ -182,6 +182,15 @@ def test_numbers_are_not_copied(wrap):
     assert np.shares_memory(as_column(wrap(values), "x").slice(2, 8).numbers(), values)
 
 
+@pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
+def test_arrow_strings_in_unaligned_buffers(kind):
+    cells = ["a", "far longer than a view holds", "a"]
+    array = pa.array(cells, kind)
+    shifted = [own and pa.py_buffer(b"." + own.to_pybytes())[1:] for own in array.buffers()]
+    codes, values = factorize(as_column(pa.Array.from_buffers(array.type, 3, shifted), "x"))
+    assert [values[code] for code in codes] == cells
+
+
 def test_arrow_numbers_outlive_their_source():
     numbers = as_column(pl.Series(range(100_000)), "x").numbers()
     pl.Series([0] * 100_000)

@@ -4,6 +4,7 @@
 #     text = text_at(&reader, row)           # 0 <= row < data.length, in any order
 
 from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
+from libc.string cimport memcpy
 
 
 cdef enum Layout:
@@ -62,6 +63,19 @@ cdef inline const Chunk* chunk_at(Reader* reader, Py_ssize_t row) noexcept nogil
     return reader.current
 
 
+# Buffers that were unpickled or sent over a network need not be aligned.
+cdef inline int32_t int32_at(const void* buffer, Py_ssize_t place) noexcept nogil:
+    cdef int32_t value = 0
+    memcpy(&value, <const char*>buffer + 4 * place, 4)
+    return value
+
+
+cdef inline int64_t int64_at(const void* buffer, Py_ssize_t place) noexcept nogil:
+    cdef int64_t value = 0
+    memcpy(&value, <const char*>buffer + 8 * place, 8)
+    return value
+
+
 cdef inline bint bit_at(const uint8_t* bits, Py_ssize_t place) noexcept nogil:
     return (bits[place >> 3] >> (place & 7)) & 1
 
@@ -79,11 +93,11 @@ cdef inline Text text_at(Reader* reader, Py_ssize_t row) noexcept nogil:
     cdef const void* offsets = chunk.buffers[1]
     cdef Py_ssize_t place = row + chunk.shift, last = chunk.stop + chunk.shift, begin, end, limit
     if reader.layout == OFFSETS_32:
-        begin, end = (<const int32_t*>offsets)[place], (<const int32_t*>offsets)[place + 1]
-        limit = (<const int32_t*>offsets)[last]
+        begin, end = int32_at(offsets, place), int32_at(offsets, place + 1)
+        limit = int32_at(offsets, last)
     else:
-        begin, end = (<const int64_t*>offsets)[place], (<const int64_t*>offsets)[place + 1]
-        limit = (<const int64_t*>offsets)[last]
+        begin, end = int64_at(offsets, place), int64_at(offsets, place + 1)
+        limit = int64_at(offsets, last)
     if chunk.buffers[2] == NULL:  # a chunk of empty strings need not have a data buffer
         return Text(<const char*>offsets, 0, 0)
     return Text(<const char*>chunk.buffers[2] + begin, end - begin, limit - begin)
@@ -91,13 +105,13 @@ cdef inline Text text_at(Reader* reader, Py_ssize_t row) noexcept nogil:
 
 cdef inline Text viewed_text(const Chunk* chunk, Py_ssize_t row) noexcept nogil:
     # A view is a size, then either up to 12 bytes or a prefix, a buffer and an offset.
-    cdef const int32_t* view = <const int32_t*>chunk.buffers[1] + 4 * (row + chunk.shift)
+    cdef const char* view = <const char*>chunk.buffers[1] + 16 * (row + chunk.shift)
     # Chosen by masks, since a branch on the size would often be mispredicted.
-    cdef intptr_t apart = -<intptr_t>(view[0] > 12), buffer = view[2] & apart
-    cdef intptr_t address = <intptr_t>chunk.buffers[2 + buffer] + view[3]
-    cdef intptr_t room = chunk.buffer_sizes[buffer] - view[3]
+    cdef intptr_t apart = -<intptr_t>(int32_at(view, 0) > 12), buffer = int32_at(view, 2) & apart
+    cdef intptr_t address = <intptr_t>chunk.buffers[2 + buffer] + int32_at(view, 3)
+    cdef intptr_t room = chunk.buffer_sizes[buffer] - int32_at(view, 3)
     return Text(
-        <const char*>((address & apart) | (<intptr_t>(view + 1) & ~apart)),
-        view[0],
+        <const char*>((address & apart) | (<intptr_t>(view + 4) & ~apart)),
+        int32_at(view, 0),
         (room & apart) | ((16 * (chunk.stop - row) - 4) & ~apart),
     )
