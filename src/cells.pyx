@@ -6,9 +6,12 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from cnb._core.simd cimport (
-    CNB_BOOL, CNB_CHUNK, CNB_F32, CNB_F64, CNB_I8, CNB_I16, CNB_I32, CNB_I64, CNB_TILE, CNB_U8,
+    CNB_BOOL, CNB_F32, CNB_F64, CNB_I8, CNB_I16, CNB_I32, CNB_I64, CNB_TILE, CNB_U8,
     CNB_U16, CNB_U32, CNB_U64, CNB_WIDEST, cnb_prefetch_bytes, kernels, whole_vectors,
 )
+
+cdef enum:
+    FETCH_BYTES = 1024
 
 cdef Py_ssize_t[11] SIZES = [8, 4, 8, 4, 2, 1, 8, 4, 2, 1, 1]
 
@@ -102,44 +105,101 @@ cdef inline bint row_major(const Cells* cells) noexcept nogil:
     return cells.strips == NULL and cells.column_step == SIZES[<int>cells.first.type]
 
 
-cdef void load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
-                    Py_ssize_t row, int rows, double* tile) noexcept nogil:
-    """Fills a tile with `count` of the ascending `columns` (all, if NULL), from number `first`."""
+cdef inline bint is_integer(cnb_type kind) noexcept nogil:
+    return kind != CNB_F64 and kind != CNB_F32
+
+
+cdef void fetch_some(Ahead* ahead) noexcept nogil:
+    """Asks for a little more of the next tile. Asking for all at once would stall on memory."""
+    cdef Py_ssize_t line, asked = 0
+    while ahead.done < ahead.lines and asked < FETCH_BYTES:
+        line = ahead.done
+        cnb_prefetch_bytes(ahead.starts[line], ahead.offsets[line], ahead.sizes[line])
+        asked += ahead.sizes[line]
+        ahead.done += 1
+
+
+cdef inline void restart(Ahead* ahead) noexcept nogil:
+    while ahead.done < ahead.lines:
+        fetch_some(ahead)
+    ahead.done = ahead.lines = 0
+
+
+cdef inline void expect(Ahead* ahead, const char* start, Py_ssize_t offset,
+                        Py_ssize_t size) noexcept nogil:
+    ahead.starts[ahead.lines], ahead.offsets[ahead.lines] = start, offset
+    ahead.sizes[ahead.lines] = size
+    ahead.lines += 1
+
+
+cdef inline void expect_rows(Ahead* ahead, const char* first_row, Py_ssize_t step,
+                             Py_ssize_t size) noexcept nogil:
+    """`size` bytes of each row of the tile after the one that begins at `first_row`."""
+    cdef Py_ssize_t line
+    if step == size:
+        for line in range((CNB_TILE * size + FETCH_BYTES - 1) // FETCH_BYTES):
+            expect(ahead, first_row, CNB_TILE * step + line * FETCH_BYTES, FETCH_BYTES)
+    else:
+        for line in range(CNB_TILE):
+            expect(ahead, first_row, (CNB_TILE + line) * step, size + 56)
+
+
+cdef inline void expect_column(Ahead* ahead, const char* first_row, Py_ssize_t step) noexcept nogil:
+    # A tile's columns are too many streams for the processor to follow by itself.
+    if 0 < step <= 8:
+        expect(ahead, first_row, CNB_TILE * step + 56, CNB_TILE * step)
+
+
+cdef bint load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+                    Py_ssize_t row, int rows, Ahead* ahead, double* tile) noexcept nogil:
+    """Fills a tile with `count` of the ascending `columns` (all, if NULL), from number `first`.
+
+    Points `ahead` at their next rows. Returns whether they are all integers, and so finite.
+    """
+    cdef bint integers = True, more = row + rows < cells.rows
     cdef int j
     cdef Strip strip
     cdef Py_ssize_t left = first if columns == NULL else columns[first]
+    restart(ahead)
     if rows % CNB_WIDEST:
         for j in range(count):
             memset(tile + j * CNB_TILE + whole_vectors(rows) - CNB_WIDEST, 0, CNB_WIDEST * 8)
     if row_major(cells) and (columns == NULL or columns[first + count - 1] == left + count - 1):
         strip = strip_of(cells, left)
-        kernels.transpose(strip.type, strip.data + row * strip.step, strip.step, rows, count,
-                          CNB_TILE * strip.step, tile, CNB_TILE)
-        return
+        strip.data += row * strip.step
+        kernels.transpose(strip.type, strip.data, strip.step, rows, count, tile, CNB_TILE)
+        if more:
+            expect_rows(ahead, strip.data, strip.step, count * cells.column_step)
+        return is_integer(strip.type)
     for j in range(count):
         strip = strip_of(cells, first + j if columns == NULL else columns[first + j])
         strip.data += row * strip.step
+        integers &= is_integer(strip.type)
         kernels.convert(strip.type, strip.data, strip.step, rows, tile + j * CNB_TILE)
-        if 0 < strip.step <= 8:
-            # There are too many streams here for the processor to follow by itself.
-            cnb_prefetch_bytes(strip.data, CNB_TILE * strip.step, CNB_TILE * strip.step)
+        if more:
+            expect_column(ahead, strip.data, strip.step)
+    return integers
 
 
 cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t row, int rows,
-                    double* spare, double* by_row) noexcept nogil:
+                    Ahead* ahead, double* spare, double* by_row) noexcept nogil:
     """Like `load_tile`, but row by row, `count` doubles to a row. `spare` is room for a tile."""
-    cdef Py_ssize_t r, size = cells.column_step
+    cdef Py_ssize_t line, size = cells.column_step
     cdef Strip strip = strip_of(cells, first)
+    cdef const char* data = strip.data + row * strip.step
+    restart(ahead)
     if cells.strips == NULL and strip.step == SIZES[<int>strip.type]:
-        kernels.transpose(strip.type, strip.data + row * strip.step, cells.column_step, count, rows,
-                          CNB_TILE * strip.step, by_row, count)
+        kernels.transpose(strip.type, data, size, count, rows, by_row, count)
+        for line in range(count):
+            expect_column(ahead, data + line * size, strip.step)
     elif not row_major(cells):
-        load_tile(cells, NULL, first, count, row, rows, spare)
-        kernels.transpose(CNB_F64, <const char*>spare, CNB_TILE * 8, count, rows, 0, by_row, count)
-    elif strip.step == count * size:
-        kernels.convert(strip.type, strip.data + row * strip.step, size, rows * count, by_row)
+        load_tile(cells, NULL, first, count, row, rows, ahead, spare)
+        kernels.transpose(CNB_F64, <const char*>spare, CNB_TILE * 8, count, rows, by_row, count)
     else:
-        for r in range(rows):
-            kernels.convert(
-                strip.type, strip.data + (row + r) * strip.step, size, count, by_row + r * count)
-            cnb_prefetch_bytes(strip.data + (row + r) * strip.step, CNB_CHUNK * size, count * size)
+        if strip.step == count * size:
+            kernels.convert(strip.type, data, size, rows * count, by_row)
+        else:
+            for line in range(rows):
+                kernels.convert(
+                    strip.type, data + line * strip.step, size, count, by_row + line * count)
+        expect_rows(ahead, data, strip.step, count * size)

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from cnb._core.cells cimport Cells, Matrix, load_rows
+from cnb._core.cells cimport Ahead, Cells, Matrix, fetch_some, load_rows
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_MISSING, CNB_MOMENT_FIELDS, CNB_REFUSED, CNB_SHIFT, CNB_SQUARES,
     CNB_SUM, CNB_TILE, CNB_TOTAL, CNB_TOTAL_FIELDS, CNB_WEIGHT, CNB_WIDEST, aligned,
@@ -50,22 +50,27 @@ cdef int sweep(const Job* job, cnb_accumulate add, const cnb_rule* rule, Py_ssiz
     cdef double[2 * CNB_CHUNK * CNB_TILE + CNB_WIDEST] memory
     cdef double* by_row = aligned(memory)
     cdef const Cells* cells = job.cells
-    cdef cnb_rows block = cnb_rows(NULL, job.weights, job.labels, 0, cells.rows, count)
-    cdef Py_ssize_t row = 0, done
+    cdef cnb_rows block = cnb_rows(NULL, job.weights, job.labels, 0, cells.rows, count, 0)
+    cdef Py_ssize_t row = 0, done, rows, r
+    cdef Ahead ahead
     cdef int found = 0
     if cells.strips == NULL and cells.first.type == CNB_F64 and cells.column_step == 8:
         block.cells, block.stride = <const double*>cells.first.data + first, cells.first.step // 8
+        block.ahead = (512 // count + 1) * cells.first.step  # about 4 KB of these columns
         return add(&block, rule, job.sums, job.width)
-    block.cells = by_row
+    ahead.done = ahead.lines = 0
     while row < cells.rows:
-        block.rows, block.labels = min(CNB_TILE, cells.rows - row), job.labels + row
-        block.weights = job.weights + row if job.weights != NULL else NULL
-        done = 0
+        rows, done = min(CNB_TILE, cells.rows - row), 0
         while done < count:
             block.stride = block.columns = min(CNB_CHUNK, count - done)
-            load_rows(cells, first + done, block.columns, row, block.rows,
+            load_rows(cells, first + done, block.columns, row, rows, &ahead,
                       by_row + CNB_CHUNK * CNB_TILE, by_row)
-            found |= add(&block, rule, job.sums + done, job.width)
+            for r in range(0, rows, 4):
+                fetch_some(&ahead)
+                block.cells, block.rows = by_row + r * block.stride, min(4, rows - r)
+                block.labels = job.labels + row + r
+                block.weights = job.weights + row + r if job.weights != NULL else NULL
+                found |= add(&block, rule, job.sums + done, job.width)
             done += CNB_CHUNK
         row += CNB_TILE
     return found

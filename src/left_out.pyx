@@ -9,11 +9,11 @@ from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, NAN, fabs, isnan, log
 from libc.stdint cimport int32_t, uint8_t
 
-from cnb._core.cells cimport Matrix, load_rows
+from cnb._core.cells cimport Ahead, Matrix, fetch_some, load_rows
 from cnb._core.counting cimport merge_cell
 from cnb._core.entries cimport Csr, column_of, row_start, value_of
 from cnb._core.simd cimport (
-    CNB_CHUNK, CNB_TILE, CNB_WIDEST, cnb_prefetch_bytes, kernels, whole_vectors,
+    CNB_CHUNK, CNB_TILE, CNB_WIDEST, kernels, whole_vectors,
 )
 from cnb._core.sparse_likelihood cimport spread_row
 
@@ -28,6 +28,7 @@ cdef class Reader:
     """Labelled rows, dense or sparse, handed out in order as doubles."""
 
     cdef Matrix dense
+    cdef Ahead ahead
     cdef Csr sparse
     cdef const int32_t[::1] labels
     cdef const double[::1] weights
@@ -62,16 +63,16 @@ cdef class Reader:
         if self.dense is None:
             spread_row(&self.sparse.entries, row, &self.held[0, 0])
             return &self.held[0, 0]
-        if self.dense.cells.strips == NULL and 0 < self.dense.cells.column_step <= 8:
-            cnb_prefetch_bytes(
-                self.dense.cells.first.data, (row + CNB_TILE) * self.dense.cells.first.step,
-                min(self.columns, CNB_CHUNK) * self.dense.cells.column_step)
+        if row % 2:
+            fetch_some(&self.ahead)
         while row % CNB_TILE == 0 and first < self.columns:
             count = min(CNB_CHUNK, self.columns - first)
             if count == self.columns:
-                load_rows(&self.dense.cells, 0, count, row, rows, &self.spare[0], &self.held[0, 0])
+                load_rows(&self.dense.cells, 0, count, row, rows, &self.ahead, &self.spare[0],
+                          &self.held[0, 0])
                 break
-            load_rows(&self.dense.cells, first, count, row, rows, &self.spare[0], chunk)
+            load_rows(&self.dense.cells, first, count, row, rows, &self.ahead, &self.spare[0],
+                      chunk)
             for r in range(rows):
                 for j in range(count):
                     self.held[r, first + j] = chunk[r * count + j]

@@ -4,14 +4,16 @@ cimport cython
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
 )
+from libc.float cimport DBL_MAX
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from cnb._core.cells cimport Matrix, Strip, describe, load_tile, strip_of
+from cnb._core.cells cimport Ahead, Matrix, Strip, describe, fetch_some, load_tile, strip_of
 from cnb._core.entries cimport Csr
 from cnb._core.far_rows cimport rescore
+from cnb._core.rough_winners cimport find_winners, prepare
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, cnb_lone_terms,
     kernels, whole_vectors,
@@ -34,6 +36,7 @@ cdef object ndarray = np.ndarray, empty = np.empty, int32 = np.dtype(np.int32)
 cdef enum:
     TILE_CELLS = CNB_CHUNK * CNB_TILE
     STACK_CELLS = 2 * TILE_CELLS + 2048  # up to 24 classes need no heap
+    ROUGH_TRIES = 6  # a tile that float32 fails on uses up two, and one that it settles adds one
     LITTLE_WORK = 1 << 20  # terms; less is not worth a thread
 
 
@@ -45,26 +48,19 @@ cdef struct Workspace:
     double* line  # one row's scores
     double* touchy
     double* far_row  # allocated when first needed
-
-
-cdef inline void add_to_classes(const Model* model, const double* line, int rows,
-                                double* scores) noexcept nogil:
-    cdef Py_ssize_t k, r
-    cdef double term
-    for k in range(model.classes):
-        term = line[k]
-        for r in range(rows):
-            scores[k * CNB_TILE + r] += term
+    Ahead ahead
 
 
 cdef void add_chunk(const Model* model, const Group* group, Py_ssize_t first, int count, int rows,
                     bint gaps, Workspace* work) noexcept nogil:
     """Adds the terms of the tile, which holds the group's columns from number `first` on."""
-    cdef Py_ssize_t width = model.width, at = first * width
+    cdef Py_ssize_t width = model.width, at = first * width, k = 0, classes
     cdef int32_t* slots = <int32_t*>work.spare
     cdef int j
     if group.kind == LOOKUP:
         for j in range(count):
+            if j % 4 == 0:
+                fetch_some(&work.ahead)
             kernels.locate(
                 work.tile + j * CNB_TILE, rows, group.axes + first + j, slots + j * CNB_TILE)
         kernels.lookup(slots, count, rows, group.factor, width, work.by_row)
@@ -74,13 +70,20 @@ cdef void add_chunk(const Model* model, const Group* group, Py_ssize_t first, in
         kernels.linear(
             work.spare, count, rows, False, group.base + at, width, model.classes, work.scores)
     elif group.base != NULL:
-        add_to_classes(model, group.base_sums + first // CNB_CHUNK * width, rows, work.scores)
-    if group.kind == LINEAR:
-        kernels.linear(work.tile, count, rows, gaps or group.has_infinity, group.factor + at,
-                       width, model.classes, work.scores)
-    else:
-        kernels.quadratic(work.tile, count, rows, gaps, group.mean + at, group.factor + at,
-                          width, model.classes, work.scores)
+        kernels.constant(
+            group.base_sums + first // CNB_CHUNK * width, model.classes, rows, False, work.scores)
+    while k < model.classes:
+        classes = model.classes - k
+        if work.ahead.done < work.ahead.lines:
+            classes = min(classes, 2)
+        fetch_some(&work.ahead)
+        if group.kind == LINEAR:
+            kernels.linear(work.tile, count, rows, gaps or group.has_infinity,
+                           group.factor + at + k, width, classes, work.scores + k * CNB_TILE)
+        else:
+            kernels.quadratic(work.tile, count, rows, gaps, group.mean + at + k,
+                              group.factor + at + k, width, classes, work.scores + k * CNB_TILE)
+        k += classes
 
 
 cdef bint add_dense(const Model* model, const Cells* cells, bint lookups, Py_ssize_t row, int rows,
@@ -89,12 +92,17 @@ cdef bint add_dense(const Model* model, const Cells* cells, bint lookups, Py_ssi
     cdef const Group* group
     cdef Py_ssize_t number, first
     cdef int count, found
+    cdef bint finite
     for number in range(model.group_count):
         group, first = model.groups + number, 0
         while first < group.count and (group.kind == LOOKUP) == lookups:
             count = min(CNB_CHUNK, group.count - first)
-            load_tile(cells, group.columns, first, count, row, rows, work.tile)
-            found = kernels.inspect(work.tile, count, rows, &group.rule)
+            finite = load_tile(
+                cells, group.columns, first, count, row, rows, &work.ahead, work.tile)
+            fetch_some(&work.ahead)
+            found = 0
+            if not (finite and group.rule.lowest == -DBL_MAX and isnan(group.rule.threshold)):
+                found = kernels.inspect(work.tile, count, rows, &group.rule)
             if found & CNB_REFUSED:
                 return False
             add_chunk(model, group, first, count, rows, found & CNB_GAPS, work)
@@ -113,7 +121,8 @@ cdef bint has_lookups(const Model* model) noexcept nogil:
 cdef bint sum_terms(const Model* model, const Query* query, Py_ssize_t row, int rows,
                     Workspace* work) noexcept nogil:
     cdef Py_ssize_t k, r, width = model.width, padded = whole_vectors(rows)
-    if query.entries != NULL or has_lookups(model):
+    cdef bint by_row = query.entries != NULL or has_lookups(model)
+    if by_row:
         memset(work.by_row, 0, padded * width * sizeof(double))
         if query.entries == NULL:
             if not add_dense(model, query.cells, True, row, rows, work):
@@ -124,12 +133,10 @@ cdef bint sum_terms(const Model* model, const Query* query, Py_ssize_t row, int 
                         model, query.entries, row + r, work.touchy, work.by_row + r * width):
                     return False
         kernels.transpose(CNB_F64, <const char*>work.by_row, width * sizeof(double), padded,
-                          width, 0, work.scores, CNB_TILE)
-    else:
-        memset(work.scores, 0, model.classes * CNB_TILE * sizeof(double))
+                          width, work.scores, CNB_TILE)
+    kernels.constant(model.bias, model.classes, rows, not by_row, work.scores)
     if query.cells != NULL and not add_dense(model, query.cells, False, row, rows, work):
         return False
-    add_to_classes(model, model.bias, rows, work.scores)
     if query.extra != NULL:
         for r in range(rows):
             for k in range(model.classes):
@@ -188,6 +195,7 @@ cdef bint finish(const Model* model, const Query* query, Output output, Py_ssize
     cdef Py_ssize_t classes = model.classes
     cdef uint32_t doubtful = 0
     cdef int r
+    fetch_some(&work.ahead)
     if output != JOINT:
         doubtful = kernels.rank(scores, classes, rows, top, winners)
     if doubtful:
@@ -204,12 +212,13 @@ cdef bint finish(const Model* model, const Query* query, Output output, Py_ssize
         for r in range(rows):
             (<double*>out)[row + r] = scores[CNB_TILE + r] - scores[r]
     else:
+        fetch_some(&work.ahead)
         if output == PROBABILITIES:
             kernels.softmax(scores, classes, rows, top)
         elif output != JOINT:
             kernels.log_softmax(scores, classes, rows, top)
         kernels.transpose(CNB_F64, <const char*>scores, CNB_TILE * sizeof(double), classes, rows,
-                          0, <double*>out + row * classes, classes)
+                          <double*>out + row * classes, classes)
     return True
 
 
@@ -223,7 +232,7 @@ cdef Status score_rows(const Model* model, const Query* query, Output output,
     cdef void* heap = NULL
     cdef Workspace work
     cdef Status status = DONE
-    cdef int rows
+    cdef int rows, tries = 0
     cdef cnb_lone_terms terms
     cdef const double* lone = lone_row(model, query, &terms)
     if (lone != NULL and output == PROBABILITIES and model.classes == 2
@@ -240,8 +249,18 @@ cdef Status score_rows(const Model* model, const Query* query, Output output,
     work.line = work.by_row + block
     work.touchy = work.line + model.width
     work.far_row = NULL
+    if (output == WINNERS and model.rough.terms != NULL and query.cells != NULL
+            and query.extra == NULL):
+        tries = ROUGH_TRIES
+    work.ahead.done = work.ahead.lines = 0
     while row < total and status == DONE:
         rows = min(CNB_TILE, total - row)
+        if tries > 0 and rows == CNB_TILE:
+            if find_winners(model, query.cells, row, &work.ahead, work.tile, <float*>work.spare,
+                            work.scores, <int32_t*>out + row):
+                row, tries = row + rows, min(tries + 1, ROUGH_TRIES)
+                continue
+            tries -= 2
         if not (lone != NULL and kernels.lone_row(lone, &model.groups.rule, &terms, work.scores)
                 or sum_terms(model, query, row, rows, &work)):
             status = REFUSED
@@ -298,6 +317,9 @@ cdef object new_output(const Model* model, Py_ssize_t rows, Output output):
 @cython.final
 cdef class Scorer(Tables):
     """A model's log terms, ready to score. It never changes, so threads may share it."""
+
+    def __cinit__(self):
+        prepare(&self.model, self.owners)
 
     def allocate(self, Py_ssize_t rows, Output output):
         return new_output(&self.model, rows, output)

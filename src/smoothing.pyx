@@ -5,52 +5,102 @@ from libc.math cimport NAN, fabs, isnan, sqrt
 from libc.stdint cimport uint8_t
 
 from cnb._core.counting cimport merge_cell
-from cnb._core.simd cimport kernels
+from cnb._core.simd cimport CNB_F64, CNB_WIDEST, kernels
+from cnb._core.terms cimport Padded
 
 import numpy as np
 
 
-def log_shares(const double[:, :] counts, const Py_ssize_t[::1] starts, const double[:] pseudo,
-               bint pool_empty, double[:, ::1] logs):
+cdef enum:
+    BLOCK_CELLS = 2048  # of logs, which stay in L1 from the division to the logarithm
+
+
+cdef inline double sum_of(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef double[4] sums = [0, 0, 0, 0]  # so that the additions overlap
+    cdef Py_ssize_t i, lane
+    for i in range(count // 4):
+        for lane in range(4):
+            sums[lane] += values[4 * i + lane]
+    for i in range(count - count % 4, count):
+        sums[0] += values[i]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef struct Distribution:
+    Py_ssize_t size
+    double* totals  # by class; 0 for a class that takes the pooled counts
+    double pooled_total
+    bint some_empty
+
+
+cdef inline void add_up(const double[:, ::1] counts, const double[::1] pseudo, Py_ssize_t start,
+                        Py_ssize_t stop, bint pool_empty, Distribution* own) noexcept nogil:
+    cdef double total, added = sum_of(&pseudo[start], stop - start)
+    cdef Py_ssize_t k
+    own.size, own.pooled_total, own.some_empty = stop - start, added, False
+    for k in range(counts.shape[0]):
+        total = sum_of(&counts[k, start], own.size)
+        own.totals[k] = total + added if total > 0 or not pool_empty else 0
+        own.some_empty |= own.totals[k] == 0
+        own.pooled_total += total
+
+
+cdef inline void to_shares(double* line, Py_ssize_t classes, double pseudo,
+                           const Distribution* own) noexcept nogil:
+    """Turns one value's counts into its shares."""
+    cdef Py_ssize_t k
+    cdef double pooled
+    if not own.some_empty:
+        for k in range(classes):
+            line[k] = (line[k] + pseudo) / own.totals[k]
+        return
+    pooled = 1.0 / own.size
+    if own.pooled_total > 0:
+        pooled = (sum_of(line, classes) + pseudo) / own.pooled_total
+    for k in range(classes):
+        line[k] = (line[k] + pseudo) / own.totals[k] if own.totals[k] > 0 else pooled
+
+
+def log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts, const double[::1] pseudo,
+               bint pool_empty):
     """logs[value, class] = log((count + pseudo) / their sum over the value's distribution).
 
     Distribution d has the values starts[d]..starts[d+1]-1. A class with no count in one takes the
     counts of all classes together if `pool_empty`, or if there is nothing to smooth with.
     """
-    cdef Py_ssize_t classes = counts.shape[0], values = counts.shape[1], d, k, i
+    cdef Py_ssize_t classes = counts.shape[0], values = counts.shape[1], d = 0, first = 0, i, k
+    cdef Padded logs = Padded(values, classes)
+    cdef Py_ssize_t width = logs.width, lines
     cdef double[::1] totals = np.empty(classes)
-    cdef double total, added, pooled, pooled_total
-    cdef bint some_empty
-    if (pseudo.shape[0] != values or logs.shape[0] != values or logs.shape[1] != classes
-            or starts[starts.shape[0] - 1] != values):
+    cdef Distribution own = Distribution(0, &totals[0], 0, False)
+    if pseudo.shape[0] != values or starts[0] != 0 or starts[starts.shape[0] - 1] != values:
         raise ValueError("The table does not fit the counts.")
-    if values == 0:
-        return
     with nogil:
-        for d in range(starts.shape[0] - 1):
-            added = pooled_total = some_empty = 0
-            for i in range(starts[d], starts[d + 1]):
-                added += pseudo[i]
-            for k in range(classes):
-                total = 0
-                for i in range(starts[d], starts[d + 1]):
-                    total += counts[k, i]
-                totals[k] = total + added if total > 0 or not pool_empty else 0
-                some_empty |= totals[k] == 0
-                pooled_total += total
-            pooled_total += added
-            for i in range(starts[d], starts[d + 1]):
-                pooled = pseudo[i]
-                for k in range(classes if some_empty else 0):
-                    pooled += counts[k, i]
-                for k in range(classes):
-                    if totals[k] > 0:
-                        logs[i, k] = (counts[k, i] + pseudo[i]) / totals[k]
-                    elif pooled_total > 0:
-                        logs[i, k] = pooled / pooled_total
-                    else:
-                        logs[i, k] = 1.0 / (starts[d + 1] - starts[d])
-        kernels.logarithm(&logs[0, 0], values * classes)
+        while first < values:
+            lines = min(max(BLOCK_CELLS // width, CNB_WIDEST), values - first)
+            kernels.transpose(CNB_F64, <const char*>&counts[0, first], counts.strides[0], classes,
+                              lines, logs.first + first * width, width)
+            for i in range(first, first + lines):
+                if i == starts[d]:
+                    while i == starts[d]:
+                        d += 1
+                    add_up(counts, pseudo, i, starts[d], pool_empty, &own)
+                to_shares(logs.first + i * width, classes, pseudo[i], &own)
+                for k in range(classes, width):
+                    logs.first[i * width + k] = 1
+            kernels.logarithm(logs.first + first * width, lines * width)
+            first += lines
+    return np.asarray(logs)
+
+
+def logarithms(values):
+    """Of finite values, 0 or more. NumPy's are vectorised on few processors."""
+    logs = np.array(values, np.float64, order="C")
+    cdef double[::1] flat = logs.reshape(-1)
+    if flat.shape[0]:
+        with nogil:
+            kernels.logarithm(&flat[0], flat.shape[0])
+    return logs
 
 
 cdef inline bint zero_to_rounding(double variance, double mean) noexcept nogil:

@@ -48,14 +48,6 @@ cdef bint add_any(const Model* model, const Entries* entries, Py_ssize_t start, 
     return True
 
 
-cdef inline bint has_nan(const double* scores, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(count):
-        if scores[k] != scores[k]:
-            return True
-    return False
-
-
 cdef bint score_sparse_row(const Model* model, const Entries* entries, Py_ssize_t row,
                            double* touchy, double* scores) noexcept nogil:
     """Writes `width` scores, without the bias. False on an entry that the model refuses.
@@ -69,9 +61,7 @@ cdef bint score_sparse_row(const Model* model, const Entries* entries, Py_ssize_
         for k in range(model.width):
             scores[k] = model.zero_row[k]
         if add_linear(model, entries, start, stop, scores):
-            # A stored zero times an infinity is NaN here, where it should add nothing.
-            if not group.has_infinity or not has_nan(scores, model.classes):
-                return True
+            return True
     memcpy(scores, model.zero_row, model.width * sizeof(double))
     return add_any(model, entries, start, stop, touchy, scores)
 

@@ -6,7 +6,7 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 from cnb._core.axes cimport Axes
-from cnb._core.cells cimport Cells, Matrix, load_tile
+from cnb._core.cells cimport Ahead, Cells, Matrix, fetch_some, load_tile
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_I8, CNB_I32, CNB_I64, CNB_RANGE, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned,
     cnb_axis, cnb_prefetch_bytes, cnb_rule, kernels,
@@ -123,8 +123,11 @@ def add_tallies(Matrix matrix not None, const int32_t[::1] labels, const double[
     cdef cnb_rule rule = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
     cdef const Cells* cells = &matrix.cells
     cdef Py_ssize_t row, first = 0
-    cdef int rows, count, r, j, found = 0
+    cdef Py_ssize_t r, j
+    cdef int rows, count, found = 0
     cdef bint weighted = weights is not None
+    cdef Ahead ahead
+    ahead.done = ahead.lines = 0
     if (labels.shape[0] != cells.rows or (weighted and weights.shape[0] != cells.rows)
             or tallies.shape[1] != axes.slots or not 0 <= first_axis <= axes.count - cells.columns):
         raise ValueError("The tallies do not fit the matrix.")
@@ -136,12 +139,14 @@ def add_tallies(Matrix matrix not None, const int32_t[::1] labels, const double[
             count, row = min(CNB_CHUNK, cells.columns - first), 0
             while row < cells.rows:
                 rows = min(CNB_TILE, cells.rows - row)
-                load_tile(cells, NULL, first, count, row, rows, tile)
-                found |= kernels.inspect(tile, count, rows, &rule)
+                if not load_tile(cells, NULL, first, count, row, rows, &ahead, tile):
+                    found |= kernels.inspect(tile, count, rows, &rule)
                 for j in range(count):
                     kernels.locate(tile + j * CNB_TILE, rows, axes.axes + first_axis + first + j,
                                    slots + j * CNB_TILE)
                 for r in range(rows):
+                    if r % 4 == 0:
+                        fetch_some(&ahead)
                     own = &tallies[labels[row + r], 0]
                     weight = weights[row + r] if weighted else 1.0
                     for j in range(count):

@@ -1,11 +1,12 @@
 """Lays a model's log terms out as the read-only tables that every scoring loop reads."""
 
-from libc.math cimport fabs, isinf
+from libc.float cimport DBL_MAX
+from libc.math cimport NAN, fabs, isinf
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from cnb._core.axes cimport Axes
-from cnb._core.simd cimport CNB_CHUNK, aligned, whole_vectors
+from cnb._core.simd cimport CNB_CHUNK, aligned, kernels
 
 import numpy as np
 
@@ -15,14 +16,40 @@ KINDS = {"quadratic": QUADRATIC, "linear": LINEAR, "lookup": LOOKUP}
 cdef double TOUCHY = 1e4
 
 
+cdef Py_ssize_t width_for(Py_ssize_t classes) noexcept:
+    cdef Py_ssize_t step = 2 if classes <= 2 else 4 if classes <= 4 else max(kernels.lanes, 4)
+    return (classes + step - 1) // step * step
+
+
 cdef double* zeros(list owners, Py_ssize_t count) except NULL:
     cdef double[::1] memory = np.zeros(count + CNB_WIDEST)
     owners.append(memory)
     return aligned(&memory[0])
 
 
+cdef bint has_infinity(const double* table, Py_ssize_t count) noexcept:
+    cdef cnb_rule finite = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
+    with nogil:
+        return not kernels.is_plain(table, count, &finite)
+
+
+cdef class Padded:
+    """The memory behind a table that is laid out as the loops read it, and so needs no copy."""
+
+    def __cinit__(self, Py_ssize_t lines, Py_ssize_t classes):
+        self.width = width_for(classes)
+        self.memory = np.empty(lines * self.width + CNB_WIDEST)
+        self.first = aligned(&self.memory[0])
+        self.shape = lines, classes
+
+    @property
+    def __array_interface__(self):
+        return {"shape": self.shape, "strides": (8 * self.width, 8), "typestr": np.dtype(float).str,
+                "data": (<size_t>self.first, False), "version": 3}
+
+
 cdef class Tables:
-    """Private copies of `terms` (see cnb.scoring.terms), padded to the vector width."""
+    """`terms` (see cnb.scoring.terms), padded to the vector width."""
 
     def __cinit__(self, Py_ssize_t columns, terms, bias, log_prior, double cutoff):
         cdef Model* model = &self.model
@@ -31,8 +58,7 @@ cdef class Tables:
         model.classes, model.columns, model.cutoff = len(bias), columns, cutoff
         if model.classes < 1 or columns < 0:
             raise ValueError("A scorer needs a class.")
-        model.width = 2 if model.classes <= 2 else 4 if model.classes <= 4 else whole_vectors(
-            model.classes)
+        model.width = width_for(model.classes)
         model.bias, model.log_prior = self.hold(bias[None], 1), self.hold(log_prior[None], 1)
         self.groups = <Group*>calloc(len(terms) + 1, sizeof(Group))
         self.places = <Place*>calloc(columns + 1, sizeof(Place))
@@ -63,6 +89,9 @@ cdef class Tables:
         cdef Py_ssize_t line, k
         if given.shape[0] != lines or given.shape[1] != self.model.classes:
             raise ValueError("A table of terms has the wrong shape.")
+        if isinstance(table.base, Padded) and (<Padded>table.base).shape == table.shape:
+            self.owners.append(table.base)
+            return (<Padded>table.base).first
         cdef double* padded = zeros(self.owners, lines * self.model.width)
         with nogil:
             for line in range(lines):
@@ -88,8 +117,7 @@ cdef class Tables:
             group.axes, group.factor = axes.axes, self.hold(slots, axes.slots)
             return 0
         group.factor = self.hold(terms.factor, group.count)
-        for j in range(group.count * width):
-            group.has_infinity |= fabs(group.factor[j]) > 1.7e308
+        group.has_infinity = has_infinity(group.factor, group.count * width)
         if group.kind == QUADRATIC:
             group.mean = self.hold(terms.mean, group.count)
         if terms.base is not None:

@@ -1,4 +1,4 @@
-from cnb._core.simd cimport cnb_type
+from cnb._core.simd cimport CNB_CHUNK, cnb_type
 
 
 cdef struct Strip:
@@ -15,6 +15,13 @@ cdef struct Cells:
     Py_ssize_t column_step
 
 
+# The memory that the next tile will be read from, as lines. Start with `done` = `lines` = 0.
+cdef struct Ahead:
+    int done, lines
+    const char* starts[CNB_CHUNK]
+    Py_ssize_t[CNB_CHUNK] offsets, sizes
+
+
 cdef class Matrix:
     cdef Cells cells
     cdef Strip* strips
@@ -23,10 +30,11 @@ cdef class Matrix:
 
 cdef bint describe(const Py_buffer* view, Cells* cells) noexcept
 cdef Py_ssize_t hold_strip(object array, Strip* strip, list owners) except -1
-cdef void load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
-                    Py_ssize_t row, int rows, double* tile) noexcept nogil
+cdef bint load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+                    Py_ssize_t row, int rows, Ahead* ahead, double* tile) noexcept nogil
 cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t row, int rows,
-                    double* spare, double* by_row) noexcept nogil
+                    Ahead* ahead, double* spare, double* by_row) noexcept nogil
+cdef void fetch_some(Ahead* ahead) noexcept nogil
 
 
 cdef inline Strip strip_of(const Cells* cells, Py_ssize_t column) noexcept nogil:

@@ -26,7 +26,7 @@ cdef extern from "simd/kernels.h" nogil:
         const double* cells
         const double* weights
         const int32_t* labels
-        ptrdiff_t stride, rows, columns
+        ptrdiff_t stride, rows, columns, ahead
 
     ctypedef struct cnb_run:
         const int32_t* columns
@@ -47,9 +47,11 @@ cdef extern from "simd/kernels.h" nogil:
 
     ctypedef struct cnb_kernels:
         const char* name
+        int lanes
         void (*convert)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, double*) nogil
-        void (*transpose)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t,
-                          double*, ptrdiff_t) nogil
+        void (*transpose)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, ptrdiff_t, double*,
+                          ptrdiff_t) nogil
+        int (*is_plain)(const double*, ptrdiff_t, const cnb_rule*) nogil
         int (*inspect)(double*, int, int, const cnb_rule*) nogil
         void (*binarize)(const double*, ptrdiff_t, double, double*) nogil
         void (*mark_present)(const double*, int, int, double*) nogil
@@ -59,7 +61,10 @@ cdef extern from "simd/kernels.h" nogil:
                           ptrdiff_t, double*) nogil
         void (*linear)(
             const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
+        void (*constant)(const double*, ptrdiff_t, int, int, double*) nogil
         void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
+        void (*narrow)(const double*, int, const double*, const double*, float*) nogil
+        void (*rough_pair)(const float*, int, const float*, ptrdiff_t, double*) nogil
         int (*lone_row)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
         int (*lone_pair)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
         ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil

@@ -29,6 +29,15 @@ cdef struct Place:
     int32_t group, index, touchy
 
 
+# A float32 copy of the terms, for rough_winners.pyx. `terms` is NULL if there is none.
+cdef struct Rough:
+    const float* terms
+    const double* centre  # by column, as is `unit`
+    const double* unit
+    const double* most  # by class: the score at its mean, plus `slack`
+    const double* slack
+
+
 cdef struct Model:
     Py_ssize_t classes, width, columns, group_count
     const Group* groups
@@ -40,6 +49,15 @@ cdef struct Model:
     const double* zero_row  # the scores of a row of zeros, less the touchy columns
     const Py_ssize_t* touchy
     Py_ssize_t touchy_count
+    Rough rough
+
+
+# Whoever fills it must leave zeros in the lanes past the last class.
+cdef class Padded:
+    cdef double[::1] memory
+    cdef double* first
+    cdef Py_ssize_t width
+    cdef tuple shape
 
 
 cdef class Tables:

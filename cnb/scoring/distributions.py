@@ -11,7 +11,6 @@ from cnb._core import smoothing as kernels
 from cnb.arrays import Floats, Mask
 from cnb.inputs.categories import Categories
 from cnb.inputs.rules import COUNTS, Rule
-from cnb.scoring.priors import log_of
 from cnb.scoring.smoothing import Smoothing, log_shares, non_negative
 from cnb.scoring.terms import Terms, linear, lookup, quadratic
 from cnb.statistics.moments import Moments
@@ -55,7 +54,7 @@ class Gaussians:
 
 
 def _normal_terms(means: Floats, variances: Floats) -> Terms:
-    base = -0.5 * (np.log(variances) + math.log(2 * math.pi))
+    base = -0.5 * (kernels.logarithms(variances) + math.log(2 * math.pi))
     return quadratic(means, np.sqrt(0.5 / variances), base)
 
 
@@ -122,7 +121,7 @@ def poisson_rates(events: Sums, smoothing: Smoothing) -> Floats:
 
 def poisson_terms(rates: Floats) -> Terms:
     """Without log(x!), which is the same for every class."""
-    return linear(log_of(rates), -rates, COUNTS)
+    return linear(kernels.logarithms(rates), -rates, COUNTS)
 
 
 def categorical_logs(tallies: Tallies, smoothing: Smoothing) -> Floats:

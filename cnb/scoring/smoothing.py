@@ -133,6 +133,5 @@ class Smoothing:
 
 def log_shares(counts: Floats, starts: Indices, pseudo: Floats, pool_empty: bool) -> Floats:
     """Smoothed log probabilities by value and class, from counts by class and value."""
-    logs = np.empty(counts.shape[::-1])
-    kernels.log_shares(counts, starts, pseudo, pool_empty, logs)
-    return logs
+    counts, pseudo = np.ascontiguousarray(counts), np.ascontiguousarray(pseudo)
+    return kernels.log_shares(counts, starts, pseudo, pool_empty)

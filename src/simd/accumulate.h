@@ -1,7 +1,9 @@
 /* Adds rows to their class's running sums, with columns across the lanes. */
 
-/* These loops wait on memory, so they ask for the row that they will reach about 4 KB later. */
-CNB_INLINE ptrdiff_t read_ahead(const cnb_rows *in) { return (512 / in->columns + 1) * in->stride * 8; }
+CNB_INLINE void read_ahead(const cnb_rows *in, const double *cell)
+{
+    if (in->ahead) cnb_prefetch_bytes(cell, in->ahead, 1);
+}
 
 /* Sums are of the distance from a shift, so that they do not cancel. A shift of NaN is unset, and
  * takes the first value that comes. An infinity spoils the sums, which is how it is noticed. */
@@ -24,7 +26,6 @@ CNB_INLINE void add_moment(vec x, vec weight, double *sums, ptrdiff_t width)
 static int moments(const cnb_rows *block, const cnb_rule *rule, double *sums, ptrdiff_t width)
 {
     const cnb_rows in = *block;
-    const ptrdiff_t ahead = read_ahead(block);
     (void)rule;
     for (ptrdiff_t r = 0; r < in.rows; r++) {
         if (in.weights && in.weights[r] == 0) continue;
@@ -32,9 +33,9 @@ static int moments(const cnb_rows *block, const cnb_rule *rule, double *sums, pt
         const double *row = in.cells + r * in.stride;
         double *own = sums + (ptrdiff_t)in.labels[r] * CNB_MOMENT_FIELDS * width;
         ptrdiff_t j = 0;
-        cnb_prefetch_bytes(row + in.columns - 1, ahead, 1);
+        read_ahead(&in, row + in.columns - 1);
         for (; j + LANES <= in.columns; j += LANES) {
-            cnb_prefetch_bytes(row + j, ahead, 1);
+            read_ahead(&in, row + j);
             add_moment(v_load(row + j), weight, own + j, width);
         }
         if (j < in.columns)
@@ -53,7 +54,6 @@ CNB_INLINE void add_total(vec x, vec weight, int binary, vec threshold, survey *
 static int totals(const cnb_rows *block, const cnb_rule *rule, double *sums, ptrdiff_t width)
 {
     const cnb_rows in = *block;
-    const ptrdiff_t ahead = read_ahead(block);
     const int binary = !isnan(rule->threshold);
     const vec threshold = v_set(rule->threshold);
     survey seen = {ZERO, ZERO, NO_LANE};
@@ -63,9 +63,9 @@ static int totals(const cnb_rows *block, const cnb_rule *rule, double *sums, ptr
         const double *row = in.cells + r * in.stride;
         double *total = sums + (ptrdiff_t)in.labels[r] * CNB_TOTAL_FIELDS * width;
         ptrdiff_t j = 0;
-        cnb_prefetch_bytes(row + in.columns - 1, ahead, 1);
+        read_ahead(&in, row + in.columns - 1);
         for (; j + LANES <= in.columns; j += LANES) {
-            cnb_prefetch_bytes(row + j, ahead, 1);
+            read_ahead(&in, row + j);
             add_total(v_load(row + j), weight, binary, threshold, &seen, total + j);
         }
         if (j < in.columns)

@@ -5,10 +5,28 @@
 #define NO_LANE m_less(ONE, ZERO)
 #define m_present(x) m_equal(x, x)
 
+#ifndef v_load_few
+#define v_load_few v_load_part
+#endif
+
+/* A line of 2 or 4 classes may be narrower than a vector. */
+CNB_INLINE vec v_load_line(const double *line, ptrdiff_t width)
+{
+    return width < LANES ? v_load_few(line, width) : v_load(line);
+}
+
+CNB_INLINE void v_store_line(double *line, ptrdiff_t width, vec v)
+{
+    double lanes[LANES];
+    v_store(width < LANES ? lanes : line, v);
+    if (width < LANES) memcpy(line, lanes, (size_t)width * sizeof(double));
+}
+
 #include "elementary.h"
 #include "tiles.h"
 #include "accumulate.h"
 #include "terms.h"
+#include "rough.h"
 #include "lone_row.h"
 #include "sparse.h"
 #include "posterior.h"
@@ -16,8 +34,10 @@
 
 const cnb_kernels KERNELS = {
     .name = NAME,
+    .lanes = LANES,
     .convert = convert,
     .transpose = transpose,
+    .is_plain = is_plain,
     .inspect = inspect,
     .binarize = binarize,
     .mark_present = mark_present,
@@ -26,7 +46,10 @@ const cnb_kernels KERNELS = {
     .totals = totals,
     .quadratic = quadratic,
     .linear = linear,
+    .constant = constant,
     .lookup = lookup,
+    .narrow = narrow,
+    .rough_pair = rough_pair,
     .lone_row = lone_row,
     .lone_pair = lone_pair,
     .scatter = scatter,

@@ -3,43 +3,71 @@
 #define LN2_LOW 0x1.a39ef35793c76p-33
 #define ROUNDER 0x1.8p52 /* adding it rounds to an integer, held in the lowest bits */
 
-/* For x <= 0. Results below the normal range become 0. */
-CNB_INLINE vec v_exp(vec x)
+/* In place, for x <= 0. Results below about 1e-308 become 0. Several vectors go in step, since each
+ * one's multiplications wait for one another. */
+CNB_INLINE void v_exp_each(int count, vec *x)
 {
     static const double series[] = {
         1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880,
         1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1, 1};
-    mask normal = m_less(v_set(-708.0), x);
-    x = v_keep(normal, x);
-    vec biased = v_fma(x, v_set(1.4426950408889634), v_set(ROUNDER + 1023));
-    vec power = v_sub(biased, v_set(ROUNDER + 1023));
-    vec rest = v_fma(power, v_set(-LN2_LOW), v_fma(power, v_set(-LN2_HIGH), x));
-    vec sum = v_set(series[0]);
-    for (int i = 1; i < 14; i++) sum = v_fma(sum, rest, v_set(series[i]));
-    return v_keep(normal, v_mul(sum, v_bits_up(biased)));
+    vec biased[4], rest[4];
+    for (int v = 0; v < count; v++) {
+        vec held = v_max(x[v], v_set(-709.0)); /* whose biased exponent is 0 */
+        biased[v] = v_fma(held, v_set(1.4426950408889634), v_set(ROUNDER + 1023));
+        vec power = v_sub(biased[v], v_set(ROUNDER + 1023));
+        rest[v] = v_fma(power, v_set(-LN2_LOW), v_fma(power, v_set(-LN2_HIGH), held));
+        x[v] = v_set(series[0]);
+    }
+    for (int i = 1; i < 14; i++)
+        for (int v = 0; v < count; v++) x[v] = v_fma(x[v], rest[v], v_set(series[i]));
+    for (int v = 0; v < count; v++) x[v] = v_mul(x[v], v_bits_up(biased[v]));
 }
 
-/* For finite x >= 0, by log(m) = 2 atanh((m - 1) / (m + 1)) on the mantissa m. */
+CNB_INLINE vec v_exp(vec x)
+{
+    v_exp_each(1, &x);
+    return x;
+}
+
+/* In place, for finite x >= 0, by log(m) = 2 atanh((m - 1) / (m + 1)) on the mantissa m. */
+CNB_INLINE void v_log_each(int count, vec *x)
+{
+    vec power[4], ratio[4], square[4], sum[4];
+    for (int v = 0; v < count; v++) {
+        mask subnormal = m_less(x[v], v_set(0x1p-1022));
+        vec scaled = v_select(subnormal, v_mul(x[v], v_set(0x1p54)), x[v]);
+        vec mantissa = v_or(v_and(scaled, v_set(0x1.fffffffffffffp0)), ONE);
+        mask high = m_less(v_set(1.4142135623730951), mantissa);
+        mantissa = v_select(high, v_mul(mantissa, v_set(0.5)), mantissa);
+        power[v] = v_sub(v_or(v_bits_down(scaled), v_set(0x1p52)), v_set(0x1p52 + 1023));
+        power[v] = v_sub(v_add(power[v], v_keep(high, ONE)), v_keep(subnormal, v_set(54.0)));
+        ratio[v] = v_div(v_sub(mantissa, ONE), v_add(mantissa, ONE));
+        square[v] = v_mul(ratio[v], ratio[v]);
+        sum[v] = v_set(2.0 / 21);
+    }
+    for (int odd = 19; odd > 0; odd -= 2)
+        for (int v = 0; v < count; v++) sum[v] = v_fma(sum[v], square[v], v_set(2.0 / odd));
+    for (int v = 0; v < count; v++) {
+        vec low = v_fma(power[v], v_set(LN2_LOW), v_mul(sum[v], ratio[v]));
+        x[v] = v_select(m_equal(x[v], ZERO), v_set(-HUGE_VAL), v_fma(power[v], v_set(LN2_HIGH), low));
+    }
+}
+
 CNB_INLINE vec v_log(vec x)
 {
-    mask subnormal = m_less(x, v_set(0x1p-1022));
-    vec scaled = v_select(subnormal, v_mul(x, v_set(0x1p54)), x);
-    vec power = v_sub(v_or(v_bits_down(scaled), v_set(0x1p52)), v_set(0x1p52 + 1023));
-    vec mantissa = v_or(v_and(scaled, v_set(0x1.fffffffffffffp0)), ONE);
-    mask high = m_less(v_set(1.4142135623730951), mantissa);
-    mantissa = v_select(high, v_mul(mantissa, v_set(0.5)), mantissa);
-    power = v_sub(v_add(power, v_keep(high, ONE)), v_keep(subnormal, v_set(54.0)));
-
-    vec ratio = v_div(v_sub(mantissa, ONE), v_add(mantissa, ONE)), square = v_mul(ratio, ratio);
-    vec sum = v_set(2.0 / 21);
-    for (int odd = 19; odd > 0; odd -= 2) sum = v_fma(sum, square, v_set(2.0 / odd));
-    vec result = v_fma(power, v_set(LN2_HIGH), v_fma(power, v_set(LN2_LOW), v_mul(sum, ratio)));
-    return v_select(m_equal(x, ZERO), v_set(-HUGE_VAL), result);
+    v_log_each(1, &x);
+    return x;
 }
 
 static void logarithm(double *values, ptrdiff_t count)
 {
     ptrdiff_t i = 0;
+    for (; i + 4 * LANES <= count; i += 4 * LANES) {
+        vec x[4];
+        for (int v = 0; v < 4; v++) x[v] = v_load(values + i + v * LANES);
+        v_log_each(4, x);
+        for (int v = 0; v < 4; v++) v_store(values + i + v * LANES, x[v]);
+    }
     for (; i + LANES <= count; i += LANES) v_store(values + i, v_log(v_load(values + i)));
     if (i < count) {
         double last[LANES];

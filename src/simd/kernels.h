@@ -2,7 +2,8 @@
  *
  * A tile holds CNB_TILE rows of a few columns as float64, one column after another, so that rows
  * lie across the vector lanes. Scores have the same shape, with a class in place of a column.
- * Tables of terms are feature-major: one line of `width` classes per column or category.
+ * Tables of terms are feature-major: one line of `width` classes per column or category. A
+ * width is 2, 4, or a multiple of both 4 and the lanes.
  */
 #ifndef CNB_KERNELS_H
 #define CNB_KERNELS_H
@@ -35,11 +36,12 @@ typedef struct {
     const double *keys; /* CNB_KEYS: `size` sorted values; CNB_BINS: size-1 inclusive upper edges */
 } cnb_axis;
 
-/* Labelled rows to learn from. `weights` may be NULL; `stride` counts doubles. */
+/* Labelled rows to learn from. `weights` may be NULL; `stride` counts doubles. Unless `ahead` is 0,
+ * each cell that many bytes on is fetched. */
 typedef struct {
     const double *cells, *weights;
     const int32_t *labels;
-    ptrdiff_t stride, rows, columns;
+    ptrdiff_t stride, rows, columns, ahead;
 } cnb_rows;
 
 /* `count` entries of one sparse row. `readable` of the columns, no fewer, may be looked at. */
@@ -65,10 +67,12 @@ typedef int (*cnb_accumulate)(const cnb_rows *, const cnb_rule *, double *sums, 
 
 typedef struct {
     const char *name;
+    int lanes;
 
     void (*convert)(cnb_type, const char *from, ptrdiff_t step, ptrdiff_t count, double *to);
     void (*transpose)(cnb_type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
-                      ptrdiff_t length, ptrdiff_t ahead, double *to, ptrdiff_t to_stride);
+                      ptrdiff_t length, double *to, ptrdiff_t to_stride);
+    int (*is_plain)(const double *values, ptrdiff_t count, const cnb_rule *);
     int (*inspect)(double *tile, int columns, int rows, const cnb_rule *);
     void (*binarize)(const double *from, ptrdiff_t count, double threshold, double *to);
     void (*mark_present)(const double *tile, int columns, int rows, double *present);
@@ -80,8 +84,13 @@ typedef struct {
                       const double *scale, ptrdiff_t width, ptrdiff_t classes, double *scores);
     void (*linear)(const double *tile, int columns, int rows, int guarded, const double *slope,
                    ptrdiff_t width, ptrdiff_t classes, double *scores);
+    void (*constant)(const double *line, ptrdiff_t classes, int rows, int fresh, double *scores);
     void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
                    ptrdiff_t width, double *by_row);
+    void (*narrow)(const double *tile, int columns, const double *centre, const double *unit,
+                   float *cells);
+    void (*rough_pair)(const float *cells, int columns, const float *terms, ptrdiff_t class_step,
+                       double *scores);
     int (*lone_row)(const double *x, const cnb_rule *, const cnb_lone_terms *, double *scores);
     int (*lone_pair)(const double *x, const cnb_rule *, const cnb_lone_terms *, double *out);
 
@@ -108,9 +117,11 @@ int cnb_usable_kernels(const cnb_kernels **found);
 
 #if defined(__GNUC__) || defined(__clang__)
 #define CNB_INLINE static inline __attribute__((always_inline))
+#define CNB_UNROLL _Pragma("GCC unroll 24") /* or an array of sums may not stay in registers */
 #define cnb_prefetch(address) __builtin_prefetch((const void *)(address))
 #else
 #include <intrin.h>
+#define CNB_UNROLL
 #define CNB_INLINE static __forceinline
 #ifdef CNB_X86
 #define cnb_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)

@@ -1,31 +1,12 @@
 /* Scores a row that comes alone, with classes across the lanes, so that it needs no tile. Each
  * class gets the operations of terms.h in the same order, and therefore the same bits. */
 
-/* Whether no cell is missing or breaks the rule. */
-CNB_INLINE int is_plain(const double *x, ptrdiff_t columns, const cnb_rule *rule)
-{
-    survey seen = {ZERO, ZERO, NO_LANE};
-    ptrdiff_t j = 0;
-    for (; j + LANES <= columns; j += LANES) note(&seen, v_load(x + j));
-    if (j < columns) note(&seen, v_load_part(x + j, columns - j));
-    return !findings(&seen, rule);
-}
-
-#ifndef v_load_few
-#define v_load_few v_load_part
-#endif
-
-CNB_INLINE vec v_load_line(const double *line, int lanes)
-{
-    return lanes < LANES ? v_load_few(line, lanes) : v_load(line);
-}
-
 /* The scores of `lanes` classes, from class `k` on. */
 CNB_INLINE vec lone_sums(int square, int lanes, const double *x, const cnb_lone_terms *terms,
                          ptrdiff_t k)
 {
     const ptrdiff_t width = lanes < LANES ? lanes : terms->width, columns = terms->columns;
-    vec score = ZERO;
+    vec score = v_load_line(terms->bias + k, lanes);
     for (ptrdiff_t first = 0; first < columns; first += CNB_CHUNK) {
         const ptrdiff_t last = first + CNB_CHUNK < columns ? first + CNB_CHUNK : columns;
         vec sum = ZERO;
@@ -42,7 +23,7 @@ CNB_INLINE vec lone_sums(int square, int lanes, const double *x, const cnb_lone_
             score = v_add(score, v_load_line(terms->base_sums + first / CNB_CHUNK * width + k, lanes));
         score = square ? v_sub(score, sum) : v_add(score, sum);
     }
-    return v_add(score, v_load_line(terms->bias + k, lanes));
+    return score;
 }
 
 CNB_INLINE void lone_classes(int lanes, const double *x, const cnb_lone_terms *terms, double *scores)

@@ -26,20 +26,31 @@ static uint32_t rank(const double *scores, ptrdiff_t classes, int rows, double *
     return rows < 32 ? doubtful & ((1u << rows) - 1) : doubtful;
 }
 
+/* `vectors` (1 or 4) of rows. */
+CNB_INLINE void softmax_block(int vectors, double *scores, ptrdiff_t classes, const double *top)
+{
+    double *const end = scores + classes * CNB_TILE;
+    vec odds[4], total[4] = {ZERO, ZERO, ZERO, ZERO};
+    for (double *line = scores; line < end; line += CNB_TILE) {
+        for (int v = 0; v < vectors; v++)
+            odds[v] = v_sub(v_load(line + v * LANES), v_load(top + v * LANES));
+        v_exp_each(vectors, odds);
+        for (int v = 0; v < vectors; v++) {
+            v_store(line + v * LANES, odds[v]);
+            total[v] = v_add(total[v], odds[v]);
+        }
+    }
+    for (int v = 0; v < vectors; v++) total[v] = v_div(ONE, total[v]);
+    for (double *line = scores; line < end; line += CNB_TILE)
+        for (int v = 0; v < vectors; v++)
+            v_store(line + v * LANES, v_mul(v_load(line + v * LANES), total[v]));
+}
+
 static void softmax(double *scores, ptrdiff_t classes, int rows, const double *top)
 {
-    for (int r = 0; r < rows; r += LANES) {
-        vec best = v_load(top + r), total = ZERO;
-        double *const end = scores + classes * CNB_TILE;
-        for (double *line = scores; line < end; line += CNB_TILE) {
-            vec odds = v_exp(v_sub(v_load(line + r), best));
-            v_store(line + r, odds);
-            total = v_add(total, odds);
-        }
-        vec share = v_div(ONE, total);
-        for (double *line = scores; line < end; line += CNB_TILE)
-            v_store(line + r, v_mul(v_load(line + r), share));
-    }
+    int r = 0;
+    for (; r + 4 * LANES <= rows; r += 4 * LANES) softmax_block(4, scores + r, classes, top + r);
+    for (; r < rows; r += LANES) softmax_block(1, scores + r, classes, top + r);
 }
 
 /* The winner's own 1 is kept out of the sum, so its log probability stays below 0 and in order

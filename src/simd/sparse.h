@@ -26,15 +26,21 @@ static ptrdiff_t scatter(const cnb_run *given, double weight, double *total)
     return i;
 }
 
-CNB_INLINE void add_entry(int classes, int fetch, const cnb_run *run, ptrdiff_t i,
-                          const double *table, ptrdiff_t width, vec *sums, double *few)
+/* Returns 0, with nothing done, if the entry's column is out of range. */
+CNB_INLINE int add_entry(int classes, int fetch, const cnb_run *run, ptrdiff_t i,
+                         const double *table, ptrdiff_t width, vec *sums, survey *seen)
 {
-    const double *line = table + run->columns[i] * width, x = run->values[i];
+    const uint32_t column = (uint32_t)run->columns[i];
+    if (column >= run->limit) return 0;
+    const double *line = table + column * width;
+    const vec x = v_set(run->values[i]);
     if (fetch) cnb_prefetch_bytes(table, (uint32_t)run->columns[i + LOOK_AHEAD] * width * 8, classes * 8);
-    if (classes < LANES)
-        for (int k = 0; k < classes; k++) few[k] += x * line[k];
-    for (int v = 0; v < classes / LANES; v++)
-        sums[v] = v_fma(v_set(x), v_load(line + v * LANES), sums[v]);
+    seen->least = v_min(x, seen->least);
+    seen->most = v_max(x, seen->most);
+    CNB_UNROLL
+    for (int k = 0; k < classes; k += LANES)
+        sums[k / LANES] = v_fma(x, v_load_line(line + k, classes), sums[k / LANES]);
+    return 1;
 }
 
 /* Even and odd entries have their own sums, so that the additions overlap. */
@@ -42,24 +48,24 @@ CNB_INLINE int gather_classes(int classes, int fetch, const cnb_run *given, cons
                               ptrdiff_t width, double *row)
 {
     const cnb_run run = *given;
+    const cnb_rule rule = {0, run.highest, NAN};
+    survey seen = {ZERO, ZERO, NO_LANE};
     vec even[24 / LANES], odd[24 / LANES];
-    double few_even[4] = {0}, few_odd[4] = {0};
-    for (int v = 0; v < classes / LANES; v++) even[v] = odd[v] = ZERO;
+    CNB_UNROLL
+    for (int k = 0; k < classes; k += LANES) even[k / LANES] = odd[k / LANES] = ZERO;
     ptrdiff_t i = 0;
-    for (; i + 1 < run.count; i += 2) {
-        if (!is_ordinary(&run, i) || !is_ordinary(&run, i + 1)) return 0;
-        add_entry(classes, fetch, &run, i, table, width, even, few_even);
-        add_entry(classes, fetch, &run, i + 1, table, width, odd, few_odd);
+    for (; i + 1 < run.count; i += 2)
+        if (!add_entry(classes, fetch, &run, i, table, width, even, &seen) ||
+            !add_entry(classes, fetch, &run, i + 1, table, width, odd, &seen))
+            return 0;
+    if (i < run.count && !add_entry(classes, fetch, &run, i, table, width, even, &seen)) return 0;
+    CNB_UNROLL
+    for (int k = 0; k < classes; k += LANES) {
+        const vec sum = v_add(v_load_line(row + k, classes), v_add(even[k / LANES], odd[k / LANES]));
+        seen.gaps = m_or(seen.gaps, m_nan(sum));
+        v_store_line(row + k, classes, sum);
     }
-    if (i < run.count) {
-        if (!is_ordinary(&run, i)) return 0;
-        add_entry(classes, fetch, &run, i, table, width, even, few_even);
-    }
-    if (classes < LANES)
-        for (int k = 0; k < classes; k++) row[k] += few_even[k] + few_odd[k];
-    for (int v = 0; v < classes / LANES; v++)
-        v_store(row + v * LANES, v_add(v_load(row + v * LANES), v_add(even[v], odd[v])));
-    return 1;
+    return !findings(&seen, &rule);
 }
 
 CNB_INLINE int gather_width(int fetch, const cnb_run *run, const double *table, ptrdiff_t width,
@@ -72,15 +78,18 @@ CNB_INLINE int gather_width(int fetch, const cnb_run *run, const double *table, 
     case 16: return gather_classes(16, fetch, run, table, 16, row);
     case 24: return gather_classes(24, fetch, run, table, 24, row);
     }
+    if (LANES <= 4 && width == 12) return gather_classes(12, fetch, run, table, 12, row);
+    if (LANES <= 4 && width == 20) return gather_classes(20, fetch, run, table, 20, row);
     ptrdiff_t k = 0;
     for (; k + 24 <= width; k += 24)
         if (!gather_classes(24, fetch, run, table + k, width, row + k)) return 0;
-    for (; k < width; k += 8)
+    for (; k + 8 <= width; k += 8)
         if (!gather_classes(8, fetch, run, table + k, width, row + k)) return 0;
-    return 1;
+    return k == width || gather_classes(4, fetch, run, table + k, width, row + k);
 }
 
-/* row += value * table[column]. Returns 0, with `row` spoilt, unless every entry is ordinary. */
+/* row += value * table[column]. Returns 0, with `row` spoilt, unless every entry is ordinary and
+ * every sum a number: a stored zero times an infinity is not. */
 static int gather(const cnb_run *run, const double *table, ptrdiff_t width, double *row)
 {
     int large = (ptrdiff_t)run->limit * width > 1 << 17;

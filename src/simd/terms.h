@@ -76,47 +76,67 @@ static void linear(const double *tile, int columns, int rows, int guarded, const
     else add_rows(PRODUCT, tile, columns, rows, slope, slope, width, classes, scores);
 }
 
-/* A lookup puts classes across the lanes. A table's width is 2, 4 or a multiple of 8. */
-CNB_INLINE void lookup_narrow(int width, const int32_t *slots, int columns, int rows,
-                              const double *table, double *by_row)
+/* scores += line[class], in every row; or scores = line[class], if they are `fresh`. */
+static void constant(const double *line, ptrdiff_t classes, int rows, int fresh, double *scores)
 {
-    for (int r = 0; r < rows; r++) {
-        double sums[4] = {0};
-        for (int j = 0; j < columns; j++)
-            for (int k = 0; k < width; k++)
-                sums[k] += table[(ptrdiff_t)slots[j * CNB_TILE + r] * width + k];
-        for (int k = 0; k < width; k++) by_row[r * width + k] += sums[k];
+    for (ptrdiff_t k = 0; k < classes; k++, scores += CNB_TILE) {
+        const vec term = v_set(line[k]);
+        if (rows <= LANES) v_store(scores, fresh ? term : v_add(v_load(scores), term));
+        else
+            for (int r = 0; r < CNB_TILE; r += LANES)
+                v_store(scores + r, fresh ? term : v_add(v_load(scores + r), term));
     }
 }
 
-/* `rows` (1 or 4) at a time, so that the additions do not wait for one another. */
-CNB_INLINE void lookup_wide(int rows, const int32_t *slots, int columns, const double *table,
-                            ptrdiff_t width, double *by_row)
+/* A lookup puts classes across the lanes. This takes `rows` (1 or 4) against `vectors` (up to 3) of
+ * classes, so that the additions overlap. */
+CNB_INLINE void lookup_block(int rows, int vectors, const int32_t *slots, int columns,
+                             const double *table, ptrdiff_t width, double *by_row)
 {
-    for (ptrdiff_t k = 0; k < width; k += LANES) {
-        vec sums[4] = {ZERO, ZERO, ZERO, ZERO};
-        for (int j = 0; j < columns; j++)
-            for (int r = 0; r < rows; r++)
-                sums[r] = v_add(sums[r], v_load(table + slots[j * CNB_TILE + r] * width + k));
-        for (int r = 0; r < rows; r++)
-            v_store(by_row + r * width + k, v_add(v_load(by_row + r * width + k), sums[r]));
-    }
+    vec sums[4][3];
+    for (int r = 0; r < rows; r++)
+        for (int v = 0; v < vectors; v++) sums[r][v] = ZERO;
+    for (int j = 0; j < columns; j++, slots += CNB_TILE)
+        for (int r = 0; r < rows; r++) {
+            const double *line = table + slots[r] * width;
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = v_add(sums[r][v], v_load_line(line + v * LANES, width));
+        }
+    CNB_UNROLL
+    for (int r = 0; r < rows; r++)
+        CNB_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            double *at = by_row + r * width + v * LANES;
+            v_store_line(at, width, v_add(v_load_line(at, width), sums[r][v]));
+        }
+}
+
+CNB_INLINE void lookup_rows(int vectors, const int32_t *slots, int columns, int rows,
+                            const double *table, ptrdiff_t width, double *by_row)
+{
+    int r = 0;
+    for (; r + 4 <= rows; r += 4)
+        lookup_block(4, vectors, slots + r, columns, table, width, by_row + r * width);
+    for (; r < rows; r++) lookup_block(1, vectors, slots + r, columns, table, width, by_row + r * width);
 }
 
 /* by_row[row][class] += table[slot][class] for each column's slot. */
 static void lookup(const int32_t *slots, int columns, int rows, const double *table,
                    ptrdiff_t width, double *by_row)
 {
-    if (width == 2 && LANES > 2) {
-        lookup_narrow(2, slots, columns, rows, table, by_row);
+    if (width == 2 && LANES > 2) { /* a constant width saves a multiplication */
+        lookup_rows(1, slots, columns, rows, table, 2, by_row);
     } else if (width == 4 && LANES > 4) {
-        lookup_narrow(4, slots, columns, rows, table, by_row);
+        lookup_rows(1, slots, columns, rows, table, 4, by_row);
+    } else if (width == LANES) {
+        lookup_rows(1, slots, columns, rows, table, LANES, by_row);
+    } else if (width == 2 * LANES) {
+        lookup_rows(2, slots, columns, rows, table, 2 * LANES, by_row);
     } else {
-        int r = 0;
-        for (; width == 8 && r + 4 <= rows; r += 4) /* a constant width saves a multiplication */
-            lookup_wide(4, slots + r, columns, table, 8, by_row + r * 8);
-        for (; r + 4 <= rows; r += 4)
-            lookup_wide(4, slots + r, columns, table, width, by_row + r * width);
-        for (; r < rows; r++) lookup_wide(1, slots + r, columns, table, width, by_row + r * width);
+        ptrdiff_t k = 0;
+        for (; k + 3 * LANES <= width; k += 3 * LANES)
+            lookup_rows(3, slots, columns, rows, table + k, width, by_row + k);
+        for (; k + LANES <= width; k += LANES)
+            lookup_rows(1, slots, columns, rows, table + k, width, by_row + k);
     }
 }

@@ -5,11 +5,11 @@
     else                                                                                     \
         for (ptrdiff_t i = 0; i < count; i++) to[i] = (double)(*(const type *)(from + i * step) read)
 
-CNB_INLINE vec v_load_as(cnb_type type, const char *from, ptrdiff_t index)
+CNB_INLINE vec v_load_as(cnb_type type, const char *from)
 {
-    if (type == CNB_F32) return v_load_f32((const float *)from + index);
-    if (type == CNB_I64) return v_load_i64((const int64_t *)from + index);
-    return v_load((const double *)from + index);
+    if (type == CNB_F32) return v_load_f32((const float *)from);
+    if (type == CNB_I64) return v_load_i64((const int64_t *)from);
+    return v_load((const double *)from);
 }
 
 static void convert(cnb_type type, const char *from, ptrdiff_t step, ptrdiff_t count, double *to)
@@ -17,7 +17,11 @@ static void convert(cnb_type type, const char *from, ptrdiff_t step, ptrdiff_t c
     switch (type) {
     case CNB_F64: CONVERT(double, ); break;
     case CNB_F32: CONVERT(float, ); break;
-    case CNB_I64: CONVERT(int64_t, ); break;
+    case CNB_I64:
+        for (; step == 8 && count >= LANES; count -= LANES, from += 8 * LANES, to += LANES)
+            v_store(to, v_load_as(CNB_I64, from));
+        CONVERT(int64_t, );
+        break;
     case CNB_I32: CONVERT(int32_t, ); break;
     case CNB_I16: CONVERT(int16_t, ); break;
     case CNB_I8: CONVERT(int8_t, ); break;
@@ -29,40 +33,41 @@ static void convert(cnb_type type, const char *from, ptrdiff_t step, ptrdiff_t c
     }
 }
 
-CNB_INLINE void transpose_as(cnb_type type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
-                             ptrdiff_t length, ptrdiff_t ahead, double *to, ptrdiff_t to_stride)
+CNB_INLINE void transpose_square(cnb_type type, const char *from, ptrdiff_t line_step, double *to,
+                                 ptrdiff_t to_stride)
 {
-    /* The last square in each direction overlaps the one before it, so there is no tail. */
-    for (ptrdiff_t next_line = 0; next_line < lines; next_line += LANES) {
-        ptrdiff_t line = next_line + LANES <= lines ? next_line : lines - LANES;
-        for (ptrdiff_t next = 0; next < length; next += LANES) {
-            ptrdiff_t at = next + LANES <= length ? next : length - LANES;
-            vec square[LANES];
-            for (int i = 0; i < LANES; i++) {
-                square[i] = v_load_as(type, from + (line + i) * line_step, at);
-                if (ahead && next % CNB_WIDEST == 0)
-                    cnb_prefetch_bytes(from + (line + i) * line_step,
-                                       ahead + at * (type == CNB_F32 ? 4 : 8), 1);
-            }
-            v_transpose(square);
-            for (int i = 0; i < LANES; i++) v_store(to + (at + i) * to_stride + line, square[i]);
-        }
+    vec square[LANES];
+    for (int i = 0; i < LANES; i++) square[i] = v_load_as(type, from + i * line_step);
+    v_transpose(square);
+    for (int i = 0; i < LANES; i++) v_store(to + i * to_stride, square[i]);
+}
+
+/* The last square in each direction overlaps the one before it, so there is no tail. */
+CNB_INLINE void transpose_as(cnb_type type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
+                             ptrdiff_t length, double *to, ptrdiff_t to_stride)
+{
+    const ptrdiff_t size = type == CNB_F32 ? 4 : 8, last = length - LANES;
+    for (ptrdiff_t next = 0; next < lines; next += LANES) {
+        const ptrdiff_t line = next + LANES <= lines ? next : lines - LANES;
+        const char *items = from + line * line_step;
+        for (ptrdiff_t at = 0; at < last; at += LANES)
+            transpose_square(type, items + at * size, line_step, to + at * to_stride + line, to_stride);
+        transpose_square(type, items + last * size, line_step, to + last * to_stride + line, to_stride);
     }
 }
 
-/* to[i * to_stride + line] = item i of that line, whose items are contiguous. Unless `ahead` is
- * 0, the same shape that many bytes on is fetched, to arrive while this one is worked on. */
+/* to[i * to_stride + line] = item i of that line, whose items are contiguous. */
 static void transpose(cnb_type type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
-                      ptrdiff_t length, ptrdiff_t ahead, double *to, ptrdiff_t to_stride)
+                      ptrdiff_t length, double *to, ptrdiff_t to_stride)
 {
     static const int sizes[] = {8, 4, 8, 4, 2, 1, 8, 4, 2, 1, 1};
     int squares = lines >= LANES && length >= LANES;
     if (squares && type == CNB_F64)
-        transpose_as(CNB_F64, from, line_step, lines, length, ahead, to, to_stride);
+        transpose_as(CNB_F64, from, line_step, lines, length, to, to_stride);
     else if (squares && type == CNB_F32)
-        transpose_as(CNB_F32, from, line_step, lines, length, ahead, to, to_stride);
+        transpose_as(CNB_F32, from, line_step, lines, length, to, to_stride);
     else if (squares && type == CNB_I64)
-        transpose_as(CNB_I64, from, line_step, lines, length, ahead, to, to_stride);
+        transpose_as(CNB_I64, from, line_step, lines, length, to, to_stride);
     else if (type == CNB_F64 && lines < length)
         for (ptrdiff_t line = 0; line < lines; line++)
             for (ptrdiff_t i = 0; i < length; i++)
@@ -87,6 +92,16 @@ CNB_INLINE int findings(const survey *seen, const cnb_rule *rule)
     mask refused = m_or(m_less(seen->least, v_set(rule->lowest)),
                         m_less(v_set(rule->highest), seen->most));
     return (m_bits(seen->gaps) ? CNB_GAPS : 0) | (m_bits(refused) ? CNB_REFUSED : 0);
+}
+
+/* Whether no value is missing or breaks the rule. */
+CNB_INLINE int is_plain(const double *x, ptrdiff_t count, const cnb_rule *rule)
+{
+    survey seen = {ZERO, ZERO, NO_LANE};
+    ptrdiff_t j = 0;
+    for (; j + LANES <= count; j += LANES) note(&seen, v_load(x + j));
+    if (j < count) note(&seen, v_load_part(x + j, count - j));
+    return !findings(&seen, rule);
 }
 
 /* Checks a tile against the rule and applies the rule's threshold, leaving NaN as it is. */
@@ -141,15 +156,15 @@ CNB_INLINE void count_below(const double *sorted, int32_t count, const double *x
 static void locate(const double *column, int rows, const cnb_axis *axis, int32_t *slots)
 {
     const int32_t start = axis->start, size = axis->size;
-    const vec first_slot = v_set(start), missing = v_set(size), unknown = v_set(size + 1);
+    const vec first_slot = v_set(start), missing = v_set(size);
     if (axis->kind == CNB_RANGE) {
-        const vec first = v_set(axis->first), before = v_set(-1.0);
+        const vec first = v_set(axis->first), last = v_set(axis->first + (size - 1));
+        const vec to_slot = v_sub(first_slot, first), unknown = v_set(start + size + 1);
         for (int r = 0; r < rows; r += LANES) {
-            vec x = v_load(column + r);
-            vec whole = v_sub(v_add(x, v_set(ROUNDER)), v_set(ROUNDER)), at = v_sub(x, first);
-            mask known = m_and(m_equal(whole, x), m_and(m_less(before, at), m_less(at, missing)));
-            at = v_select(known, at, v_select(m_nan(x), missing, unknown));
-            v_store_i32(slots + r, v_add(at, first_slot));
+            vec x = v_load(column + r), nearest = v_min(v_max(x, first), last);
+            nearest = v_sub(v_add(nearest, v_set(ROUNDER)), v_set(ROUNDER));
+            vec otherwise = v_sub(unknown, v_keep(m_nan(x), ONE));
+            v_store_i32(slots + r, v_select(m_equal(nearest, x), v_add(nearest, to_slot), otherwise));
         }
     } else if (axis->kind == CNB_BINS && size <= 8 * LANES) {
         /* With few edges, comparing whole vectors with all of them beats a search per cell. */

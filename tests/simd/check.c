@@ -39,8 +39,9 @@ static int below(int limit)
 
 static void draw(void)
 {
+    const int step = kernels->lanes > 4 ? kernels->lanes : 4;
     rows = 1 + below(T), columns = 1 + below(WIDE), classes = 1 + below(below(2) ? 5 : WIDE);
-    width = classes <= 2 ? 2 : classes <= 4 ? 4 : (classes + 7) / 8 * 8;
+    width = classes <= 2 ? 2 : classes <= 4 ? 4 : (classes + step - 1) / step * step;
     gaps = below(2);
     EACH(i, ROOM) {
         cells[i] = gaps && !below(9) ? NAN : (below(33) - 16) / 4.0;
@@ -58,7 +59,7 @@ static void pad_tile(void)
         static type items[T * WIDE];                                                           \
         EACH(i, rows * columns) items[i] = (type)((int64_t)(first[i] * 4) * scale);            \
         kernels->transpose(tag, (const char *)items, columns * (ptrdiff_t)sizeof(type), rows,  \
-                           columns, 64 * gaps, got, T);                                        \
+                           columns, got, T);                                                   \
         EACH(r, rows) EACH(j, columns) SAME(got[j * T + r], (double)items[r * columns + j]);   \
         kernels->convert(tag, (const char *)items, sizeof(type), columns, got);                \
         EACH(j, columns) SAME(got[j], (double)items[j]);                                       \
@@ -166,6 +167,31 @@ static void check_terms(void)
     }
 }
 
+static void check_constants(void)
+{
+    kernels->constant(first, classes, rows, 1, got);
+    kernels->constant(second, classes, rows, 0, got);
+    EACH(r, rows) EACH(k, classes) SAME(got[k * T + r], first[k] + second[k]);
+}
+
+static void check_rough_terms(void)
+{
+    static float narrowed[WIDE * T], terms[4 * WIDE];
+    EACH(i, 4 * columns) terms[i] = (float)(below(5) - 2);
+    memset(got, 0, sizeof got);
+    kernels->narrow(cells, columns, first, second, narrowed);
+    kernels->rough_pair(narrowed, columns, terms, 2 * columns, got);
+    EACH(r, T) EACH(k, 2) {
+        double sum = 0;
+        EACH(j, columns) {
+            const float *own = terms + 2 * (k * columns + j);
+            const double z = (cells[j * T + r] - first[j]) * second[j] * own[0] + own[1];
+            sum -= z * z;
+        }
+        SAME(got[k * T + r], sum);
+    }
+}
+
 static void check_sparse(void)
 {
     int32_t places[WIDE];
@@ -242,9 +268,9 @@ static void check_posterior(void)
 
 int main(void)
 {
-    void (*const checks[])(void) = {check_reading, check_slots,  check_sums,
-                                    check_terms,   check_sparse, check_lone_row,
-                                    check_posterior};
+    void (*const checks[])(void) = {
+        check_reading,     check_slots,  check_sums,     check_terms,    check_constants,
+        check_rough_terms, check_sparse, check_lone_row, check_posterior};
     const cnb_kernels *tables[4] = {&cnb_scalar_kernels};
     const int count = 1 + cnb_usable_kernels(tables + 1);
     EACH(table, count) {

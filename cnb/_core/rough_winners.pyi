@@ -1,0 +1,1 @@
+"""This module serves other compiled modules only."""
