@@ -181,7 +181,7 @@ def _count_block(block: Pairs) -> tuple[Array, Array | None]:
 def _count_many_integers(rows: Pairs) -> Counted | None:
     """Too many classes for a table per block share one table, on one thread."""
     widths = range(BLOCK_CLASSES, math.isqrt(len(rows.actual)))
-    arrays = (column.in_place() for column in (rows.actual, rows.predicted))
+    arrays = (c.in_place() if c.kind == "integer" else None for c in (rows.actual, rows.predicted))
     if widths and all(array is not None and array.flags.c_contiguous for array in arrays):
         return _count_integers(rows, widths)
     return None
