@@ -4,7 +4,7 @@ import io
 import json
 import subprocess
 import sys
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
 import numpy as np
 import pytest
@@ -80,6 +80,7 @@ SAVED = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "spaces": text(" , "),
     "case": CLEAN.replace("Oslo", "OSLO", 2).replace("yes", "Yes", 1).replace("label", "LABEL"),
+    "wide letters": CLEAN.replace("Oslo", "Ｏｓｌｏ", 1),
     "joined": CLEAN + ",".join(NAMES),
 }
 
@@ -109,6 +110,7 @@ REFUSED = {
     "--dates": text(day=lambda day: f"{day:01/%m/%Y}"),
     "--no-header": CLEAN.split("\n", 1)[1],
     "2 columns named 'size'": CLEAN.replace("day", "size"),
+    "--separator": text(" "),
     "is empty": "",
     "no row with a label": ",".join(NAMES),
 }
@@ -154,6 +156,60 @@ def test_predict_keeps_the_types_and_markers_of_training(run):
     answer = cnb.load("model").predict_proba(pa.table({"n": [np.nan], "code": ["7"]}))
     assert_allclose(probabilities(run("predict model data.csv", "code,n\n7,-\n")[0]), answer)
     assert "'two'" in run("predict model data.csv", "code,n\n7,two\n", status=1)[1]
+
+
+def test_a_target_may_be_named_for_one_of_its_classes(run):
+    err = run("train data.csv --target yes -o model", CLEAN.replace("label", "yes"))[1]
+    assert "Read 60 rows" in err
+    assert "--no-header" in err
+
+
+def test_a_marker_is_a_number_only_among_numbers(run):
+    rows = "0;false;x\n-9,5;false;x\n1,5;false;x\n7;true;y\n8;true;y\n" * 5
+    run(f"{TRAIN} --missing 0 --missing=-9,5", "n;flag;label\n" + rows)
+    out = run("predict model data.csv", "n,flag\nNA,false\n-9.5,false\n0.0,false\nNA,NA\n")[0]
+    *same, prior = probabilities(out)[:, 0]
+    assert same[0] == same[1] == same[2] > prior + 0.1
+    assert "must hold numbers" in run("predict model data.csv", "n,flag\ntrue,1\n", status=1)[1]
+    assert "true or false" in run("predict model data.csv", "n,flag\n1,yes\n", status=1)[1]
+
+
+@pytest.mark.parametrize("pair", [(" M", " F"), (1, "a"), (10**18, 10**18 + 1), (time(1), time(2))])
+def test_predict_finds_any_category_of_a_model_from_python(run, pair):
+    column = np.array(pair * 5, object)[:, None]
+    cnb.CategoricalNB().fit(column, ["x", "y"] * 5).save("model")
+    out = run("predict model data.csv --no-header", "{}\n{}\nunseen\n".format(*pair))[0]
+    assert_allclose(probabilities(out)[:, 0], [6 / 7, 1 / 7, 1 / 2])
+
+
+def test_predict_without_a_header_never_reads_an_ignored_column(run):
+    run("train data.csv --no-header --target last -o model", "1,x\n9,y\n" * 10)
+    out = run("predict model data.csv --no-header --ignore 1", "9,1,x\n1,9,y\n")[0]
+    assert [row[0] for row in cells(out)[1:]] == ["x", "y"]
+
+
+def test_predict_accounts_for_the_rows_that_it_does_not_answer(run):
+    days = np.array(["2024-01-01", "2024-01-02"], "M8[ns]")
+    cnb.PoissonNB().fit([[1], [9]], days).save("model")
+    out, err = run("predict model data.csv", 'n\n1\n\n""\n9\n')
+    assert [row[0][:10] for row in cells(out)[1:]] == ["2024-01-01", "2024-01-02"]
+    assert "Left out 2 empty rows" in err
+
+
+def test_a_refused_row_is_placed_in_the_file(run, capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("cnb.cli.predictions.MOST_CELLS", 4)
+    cnb.PoissonNB().fit([[1], [9]], [0, 1]).save("model")
+    (tmp_path / "data.csv").write_text("n\n1\n2\n-3\n")
+    assert main(["predict", "model", "data.csv"]) == 1
+    assert "Row 0 is data row 3." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("data.csv --folds 31", "30 rows"), ("data.csv --plot m.pgf", ".png"), ("-", "a pipe")],
+)
+def test_evaluate_refuses_in_its_own_terms(run, arguments, cause):
+    assert cause in run(f"evaluate {arguments} --target label", CLEAN, status=1)[1]
 
 
 def test_cells_stay_text(run):

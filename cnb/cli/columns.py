@@ -120,8 +120,8 @@ class FileColumn:
         usual: dict[str, str] = {}
         for value in [*known, *(value for value, _ in self.seen.most_common())]:
             # Case is often all that tells short codes apart, such as a and A, or Aa and AA.
-            is_code = len(value) < 3 and folded(value) not in ("no", "ok")
-            spelling = usual.setdefault(value if is_code else folded(value), value)
+            is_code = len(value.strip()) < 3 and folded(value) not in ("no", "ok")
+            spelling = usual.setdefault(value.strip() if is_code else folded(value), value)
             if spelling != value and value not in known:
                 self.respelt[value] = spelling
 

@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import cnb
-from cnb.cli.datasets import Dataset, Examples, Queries
+from cnb.cli.datasets import Dataset
+from cnb.cli.examples import Examples
 from cnb.cli.predictions import write_predictions
+from cnb.cli.queries import Queries
 from cnb.cli.readings import DATES
 from cnb.cli.terminal import counted, listed, quoted, say
 from cnb.metrics.display import Table, tables_as_text
@@ -33,6 +36,11 @@ def evaluate(options: Namespace) -> None:
     examples = Examples(options)
     tables, labels = zip(*examples.chunks("Loading"), strict=True)
     X, y = pa.concat_tables(tables), pa.chunked_array(labels)
+    if (largest := max(pc.value_counts(y).field("counts").to_pylist())) < options.folds:
+        raise ValueError(
+            f"The largest class in column {quoted(examples.target.name)} has "
+            f"{counted(largest, 'row')}, too few for {options.folds} --folds."
+        )
     kinds = examples.model().fit(X, y).kinds_
     folds = cnb.StratifiedKFold(options.folds, shuffle=True, random_state=0)
     result = cnb.cross_validate(examples.model(), X, y, cv=folds, error_score="raise")
@@ -73,20 +81,13 @@ def predict(options: Namespace) -> None:
     queries = Queries(options, model)
     write_predictions(model, queries, options.explain)
     sys.stdout.flush()
-    kinds = getattr(model, "kinds_", None) or {
-        name: "number"
-        if column and column.reading
-        else "text"
-        if queries.is_text
-        else "categorical"
-        for name, column in queries.features.items()
-    }
-    _report(queries, kinds)
+    kind = {"TextNB": "text", "CategoricalNB": "categorical"}.get(type(model).__name__, "number")
+    _report(queries, getattr(model, "kinds_", dict.fromkeys(queries.features, kind)))
 
 
 def show(options: Namespace) -> None:
     model = _load(options.model)
-    classes, counts = label_texts(model.classes_.tolist()), model.class_count_
+    classes, counts = label_texts(model.classes_), model.class_count_
     rows = [
         [label, count_text(count), f"{count / counts.sum():.1%}"]
         for label, count in zip(classes, counts.tolist(), strict=True)
@@ -106,7 +107,7 @@ def show(options: Namespace) -> None:
 
 def _load(path: Path) -> Any:
     model = cnb.load(path)
-    if not model.__sklearn_is_fitted__():
+    if not model.class_count_.any():
         raise ValueError(f"The model in {path} was saved before it was trained.")
     return model
 
@@ -123,12 +124,11 @@ def _check_output(path: Path, source: Path, option: str) -> None:
 
 def _figure_for(path: Path, source: Path) -> Any:
     _check_output(path, source, "--plot")
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"--plot {path} must end in a picture's type: .png, .svg or .pdf.")
     from matplotlib.figure import Figure
 
-    figure = Figure(layout="constrained")
-    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-        raise ValueError(f"--plot {path} must end in a picture's type: .png, .svg or .pdf.")
-    return figure
+    return Figure(layout="constrained")
 
 
 def _report_examples(examples: Examples, kinds: Mapping[Hashable, str]) -> None:
@@ -151,6 +151,8 @@ def _report(data: Dataset, kinds: Mapping[Hashable, str]) -> None:
     titles = data.source.titles
     above = f", after {counted(titles, 'row')} above the header" if titles else ""
     say(f"Read {counted(data.rows, 'row')} from {data.source.path}{above}.")
+    if data.source.empty_rows:
+        say(f"Left out {counted(data.source.empty_rows, 'empty row')}.")
     by_kind = defaultdict(list)
     for name, kind in kinds.items():
         column = data.features[name]

@@ -42,10 +42,11 @@ class Source(ABC):
     headed = True
     separator = ""
     titles = 0
+    empty_rows = 0  # that the last pass left out, blank lines between rows of several cells aside
 
     def chunks(self, doing: str) -> Iterator[Chunk]:
         """One pass over the file, with a progress bar."""
-        first = 0
+        first = self.empty_rows = 0
         with progress_bar(doing) as bar:
             for columns, done in self._read():
                 if (chunk := Chunk(columns, first)).rows:
@@ -61,8 +62,11 @@ class Source(ABC):
 def open_source(options: Namespace, expected: Collection[str]) -> Source:
     """`expected` has names that the header should hold."""
     path: Path = options.file
-    if not stat.S_ISREG(path.stat().st_mode):
-        raise ValueError(f"{path} is not a regular file, which cnb needs: it reads more than once.")
+    if str(path) == "-" or not stat.S_ISREG(path.stat().st_mode):
+        raise ValueError(
+            f"{path} is not a regular file. cnb reads its input more than once, so save a pipe's "
+            "output to a file first."
+        )
     is_parquet = path.suffix.lower() in (".parquet", ".pq")
     source = ParquetFile(path) if is_parquet else TextFile(options, expected)
     if not source.names:
@@ -109,8 +113,6 @@ class TextFile(Source):
         csv.field_size_limit(2 * ROW_BYTES)
         with self._lines() as text:
             head = (text.read(HEAD_CHARACTERS) + text.readline(ROW_BYTES)).removeprefix("\ufeff")
-        if "\0" in head[:100]:
-            raise self._undecodable()
         lines, separators = io.StringIO(head).readlines(), options.separator or SEPARATORS
         self.layout = find_layout(lines, separators, not options.no_quotes, self.headed, expected)
         self.separator, self.titles = self.layout.separator, self.layout.titles
@@ -184,6 +186,7 @@ class TextFile(Source):
             delimiter=self.separator,
             quote_char='"' if self.layout.quotes else False,
             newlines_in_values=self.layout.quotes,
+            ignore_empty_lines=len(places) > 1,
             invalid_row_handler=judge,
         )
         strings = pa.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string()))
@@ -207,14 +210,11 @@ class TextFile(Source):
         if self.layout.quotes and any(map(_has_line_break, columns)):
             self._check_quotes()
         columns = [pc.utf8_trim_whitespace(column) for column in columns]
-        unwanted = [[""] * len(columns)]
+        filled = _without(columns, [""] * len(columns))
+        self.empty_rows += len(columns[0]) - len(filled[0])
         if self.headed and len(columns) > 1:
-            unwanted.append([name.strip() for name in self.layout.header])
-        for row in unwanted:
-            if pc.any(pc.equal(columns[0], row[0])).as_py():
-                kept = reduce(pc.or_, map(pc.not_equal, columns, row))
-                columns = [column.filter(kept) for column in columns]
-        return columns
+            return _without(filled, [name.strip() for name in self.layout.header])
+        return filled
 
     def _check_quotes(self) -> None:
         """A cell of several lines may be rows that a stray quote swallowed: Arrow allows that."""
@@ -227,6 +227,13 @@ class TextFile(Source):
                     "pass --no-quotes if the file does not put its cells in quotes."
                 )
             self._quotes_checked = True
+
+
+def _without(columns: list[Any], row: list[str]) -> list[Any]:
+    if not pc.any(pc.equal(columns[0], row[0])).as_py():
+        return columns
+    kept = reduce(pc.or_, map(pc.not_equal, columns, row))
+    return [column.filter(kept) for column in columns]
 
 
 def _has_line_break(strings: Any) -> bool:

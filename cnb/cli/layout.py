@@ -24,8 +24,8 @@ class Layout(NamedTuple):
 
 
 def folded(text: str) -> str:
-    """What spellings share if they differ only in case, spacing or the form of their accents."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """What spellings share if they differ only in case, spacing, width or the form of accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def find_layout(
@@ -108,10 +108,10 @@ def find_column(name: str, names: Sequence[str], headed: bool) -> int:
             f"There is no column {quoted(name)}. With --no-header, the columns are 1 to "
             f"{len(names)}, or first and last."
         )
-    raise ValueError(
-        f"There is no column {quoted(name)} among {listed(names)}. "
-        "If that row is data, pass --no-header."
-    )
+    fix = "If that row is data, pass --no-header"
+    if len(names) == 1:
+        fix += "; if it is several columns, name their --separator"
+    raise ValueError(f"There is no column {quoted(name)} among {listed(names)}. {fix}.")
 
 
 def find_columns(given: Sequence[str], names: Sequence[str], headed: bool) -> list[int]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from cnb import Explanation
-from cnb.cli.datasets import Queries
+from cnb.cli.queries import Queries
 from cnb.cli.readings import as_strings
 from cnb.inputs.columns import as_column
 from cnb.inputs.labels import encode_labels, positions
@@ -21,14 +21,15 @@ PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
 def write_predictions(model: Any, queries: Queries, explain: bool) -> None:
-    classes = model.classes_.tolist()
+    classes = list(model.classes_)  # tolist would turn dates in nanoseconds into integers
     kept_names = [queries.source.names[place] for place in queries.kept]
-    names = [*kept_names, "prediction", *(f"P({label})" for label in classes)]
+    names = [*kept_names, "prediction", *(f"P({label!s})" for label in classes)]
     names = [_inert(name) for name in names + ["explanation"] * explain]
     labels = pa.array([_inert(own) if isinstance(own, str) else str(own) for own in classes])
     _write([pa.array([name]) for name in names])
 
     step = max(1, MOST_CELLS // (len(classes) * (len(queries.features) if explain else 1)))
+    answered = 0
     for table, kept in queries.chunks():
         for start in range(0, len(table), step):
             X = queries.for_model(table.slice(start, step))
@@ -36,8 +37,12 @@ def write_predictions(model: Any, queries: Queries, explain: bool) -> None:
                 _inert_cells(as_strings(cells.slice(start, step), name))
                 for name, cells in zip(kept_names, kept, strict=True)
             ]
-            # Not the largest probability: the model may have a threshold.
-            found, codes = encode_labels(as_column(model.predict(X), "the predictions"))
+            try:  # not the largest probability: the model may have a threshold
+                predicted = model.predict(X)
+            except ValueError as error:
+                raise ValueError(f"{error} Row 0 is data row {answered + 1:,}.") from None
+            answered += len(predicted)
+            found, codes = encode_labels(as_column(predicted, "the predictions"))
             columns.append(labels.take(positions(model.classes_, found)[codes]))
             columns += list(np.ascontiguousarray(model.predict_proba(X).T))
             if explain:
