@@ -129,6 +129,14 @@ def test_labels_may_be_cut_differently(labels, rng):
         assert_same_model(model, cnb.CategoricalNB().fit(X, y), X)
 
 
+def test_labels_in_memory_must_follow_a_frame_that_dask_has_sorted():
+    X = pd.DataFrame({"a": [9.0, 0.0, 8.0, 1.0]}, index=[3, 0, 2, 1])
+    lazy, y = dd.from_pandas(X, npartitions=2), X["a"] > 5
+    with pytest.raises(ValueError, match=r"y\.sort_index"):
+        cnb.dask.fit(cnb.GaussianNB(), lazy, y)
+    assert cnb.dask.fit(cnb.GaussianNB(), lazy, y.sort_index()).theta_.tolist() == [[0.5], [8.5]]
+
+
 def test_sparse_blocks_and_unknown_lengths(rng):
     X, y = sample(rng)
     rows, kept = da.from_array(X, (60, -1)), da.from_array(y > 0, 60)

@@ -46,7 +46,14 @@ def aligned(**inputs: Any) -> list[tuple[Any, ...]]:
         if data is None or isinstance(data, Real):
             columns.append([data] * len(columns[0]))
             continue
-        data = whole_rows(data, what) if dask.is_dask_collection(data) else data
+        if dask.is_dask_collection(data):
+            data = whole_rows(data, what)
+        elif getattr(first, "known_divisions", False) and _has_unsorted_index(data):
+            raise ValueError(
+                f"{name} is sorted by its index, as from_pandas leaves it, and {what} is not, so "
+                f"their rows would not match. Pass {what}.sort_index() or, if they do match by "
+                f"position, {what}.to_numpy()."
+            )
         if _cut_alike(first, data):
             columns.append(_blocks(data))
             continue
@@ -58,6 +65,10 @@ def aligned(**inputs: Any) -> list[tuple[Any, ...]]:
             )
         columns.append(_recut(data, theirs, lengths))
     return list(zip(*columns, strict=True))
+
+
+def _has_unsorted_index(data: Any) -> bool:
+    return hasattr(data, "iloc") and not data.index.is_monotonic_increasing
 
 
 def _blocks(data: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from math import isqrt
 from typing import Any
 
 import dask
@@ -32,7 +33,8 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
 
     def run(step: Pass[Any]) -> Any:
         # A sample of the first few partitions tells the others which rows are not worth sending.
-        few = len(partitions) // 16 if isinstance(step, Sampling) else 0
+        # With the square root of their number, the two rounds send the fewest in all.
+        few = isqrt(len(partitions)) if isinstance(step, Sampling) and len(partitions) > 8 else 0
         first = total(step, range(few)) if few else None
         return step.add(first, total(step.after(first), range(few, len(partitions))))
 
