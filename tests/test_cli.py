@@ -150,6 +150,20 @@ def test_no_output_overwrites_the_input(run, tmp_path):
     assert (tmp_path / "data.csv").read_bytes() == CLEAN.encode()
 
 
+def test_answers_are_not_appended_to_the_input(run, tmp_path, monkeypatch):
+    run(TRAIN, CLEAN)
+    with open("data.csv", "a") as output, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", output)
+        assert "into the input" in run("predict model data.csv", status=1)[1]
+    assert (tmp_path / "data.csv").read_bytes() == CLEAN.encode()
+
+
+def test_stray_quotes_that_pair_up_are_noticed(run):
+    data = 'label\ttext\na\tgood\nb\tbad\na\t"oh my\nb\tit is 12"\n'
+    assert "--no-quotes" in run(TRAIN, data)[1]
+    assert "Read 4 rows" in run(f"{TRAIN} --no-quotes")[1]
+
+
 def test_predict_keeps_the_types_and_markers_of_training(run):
     rows = "1,a,x\n2,7,y\n-,a,x\n2,b,y\n1,c,x\n2,7,y\n" * 5
     run(f"{TRAIN} --missing -", "n,code,label\n" + rows)

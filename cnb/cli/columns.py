@@ -42,6 +42,7 @@ class FileColumn:
         """Strings, or a Parquet file's numbers. Missing cells are null."""
         cells = chunk.columns[self.place]
         if is_numeric(cells) and "." in self.readings:
+            cells = cells.cast(pa.float64(), safe=False)
             return pc.if_else(pc.is_nan(cells), None, cells)
         cells = as_strings(cells, self.name)
         missing = pc.is_in(cells, pa.array(["", *self.markers]))

@@ -3,12 +3,14 @@
 import io
 import json
 import math
+import os
 import shutil
 import sys
 import warnings
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,7 @@ KINDS_LISTED = 25
 def evaluate(options: Namespace) -> None:
     if options.folds < 2:
         raise ValueError("--folds must be 2 or more.")
+    _check_redirection(options.file)
     figure = None if options.plot is None else _figure_for(options.plot, options.file)
     examples = Examples(options)
     tables, labels = zip(*examples.chunks("Loading"), strict=True)
@@ -77,6 +80,7 @@ def train(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
+    _check_redirection(options.file, options.model)
     model = _load(options.model)
     queries = Queries(options, model)
     write_predictions(model, queries, options.explain)
@@ -86,6 +90,7 @@ def predict(options: Namespace) -> None:
 
 
 def show(options: Namespace) -> None:
+    _check_redirection(options.model)
     model = _load(options.model)
     classes, counts = label_texts(model.classes_), model.class_count_
     rows = [
@@ -120,6 +125,13 @@ def _check_output(path: Path, source: Path, option: str) -> None:
         raise ValueError(f"{option} {path} is a folder. Give a file's name.")
     if not path.parent.is_dir():
         raise ValueError(f"{option} {path}: there is no folder {path.parent}.")
+
+
+def _check_redirection(*inputs: Path) -> None:
+    for path in inputs:
+        with suppress(OSError):  # an absent input is reported when it is opened
+            if path.is_file() and os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno())):
+                raise ValueError(f"The output is redirected into the input {path}.")
 
 
 def _figure_for(path: Path, source: Path) -> Any:

@@ -3,6 +3,7 @@
 import csv
 import io
 import stat
+import warnings
 from abc import ABC, abstractmethod
 from argparse import Namespace
 from collections.abc import Collection, Iterator
@@ -209,6 +210,12 @@ class TextFile(Source):
         columns = [own.combine_chunks() for own in pa.Table.from_batches(blocks).columns]
         if self.layout.quotes and any(map(_has_line_break, columns)):
             self._check_quotes()
+            if self.separator == "\t" and any(map(_spans_rows, columns)):
+                warnings.warn(
+                    f"A quoted cell of {self.path} holds line breaks and tabs. If those are rows "
+                    "of their own, pass --no-quotes.",
+                    stacklevel=1,
+                )
         columns = [pc.utf8_trim_whitespace(column) for column in columns]
         filled = _without(columns, [""] * len(columns))
         self.empty_rows += len(columns[0]) - len(filled[0])
@@ -234,6 +241,11 @@ def _without(columns: list[Any], row: list[str]) -> list[Any]:
         return columns
     kept = reduce(pc.or_, map(pc.not_equal, columns, row))
     return [column.filter(kept) for column in columns]
+
+
+def _spans_rows(strings: Any) -> bool:
+    """Two stray quotes can pair up into a cell that breaks no rule."""
+    return bool(pc.match_substring_regex(strings, r"(?s)[\r\n].*\t|\t.*[\r\n]").true_count)
 
 
 def _has_line_break(strings: Any) -> bool:
