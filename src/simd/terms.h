@@ -93,6 +93,7 @@ static void constant(const double *line, ptrdiff_t classes, int rows, int fresh,
 CNB_INLINE void lookup_block(int rows, int vectors, const int32_t *slots, int columns,
                              const double *table, ptrdiff_t width, double *by_row)
 {
+    const ptrdiff_t lanes = vectors == 1 ? width : LANES;
     vec sums[4][3];
     for (int r = 0; r < rows; r++)
         for (int v = 0; v < vectors; v++) sums[r][v] = ZERO;
@@ -100,14 +101,14 @@ CNB_INLINE void lookup_block(int rows, int vectors, const int32_t *slots, int co
         for (int r = 0; r < rows; r++) {
             const double *line = table + slots[r] * width;
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = v_add(sums[r][v], v_load_line(line + v * LANES, width));
+                sums[r][v] = v_add(sums[r][v], v_load_line(line + v * LANES, lanes));
         }
     CNB_UNROLL
     for (int r = 0; r < rows; r++)
         CNB_UNROLL
         for (int v = 0; v < vectors; v++) {
             double *at = by_row + r * width + v * LANES;
-            v_store_line(at, width, v_add(v_load_line(at, width), sums[r][v]));
+            v_store_line(at, lanes, v_add(v_load_line(at, lanes), sums[r][v]));
         }
 }
 

@@ -14,7 +14,7 @@
 
 enum { T = CNB_TILE, WIDE = 40, ROOM = 8192 };
 
-extern const cnb_kernels cnb_scalar_kernels;
+extern const cnb_kernels cnb_scalar_kernels, cnb_eight_lane_kernels;
 
 static const cnb_kernels *kernels;
 static const cnb_rule anything = {-1e300, 1e300, NAN};
@@ -271,8 +271,8 @@ int main(void)
     void (*const checks[])(void) = {
         check_reading,     check_slots,  check_sums,     check_terms,    check_constants,
         check_rough_terms, check_sparse, check_lone_row, check_posterior};
-    const cnb_kernels *tables[4] = {&cnb_scalar_kernels};
-    const int count = 1 + cnb_usable_kernels(tables + 1);
+    const cnb_kernels *tables[5] = {&cnb_scalar_kernels, &cnb_eight_lane_kernels};
+    const int count = 2 + cnb_usable_kernels(tables + 2);
     EACH(table, count) {
         kernels = tables[table];
         EACH(trial, 200) EACH(check, (int)(sizeof checks / sizeof *checks)) {
