@@ -17,7 +17,7 @@ from cnb import threads
 from reference import MODELS, assert_same_model, sample
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, cnb.NaiveBayes])
 def test_readers_see_the_old_model_or_the_new(model, rng):
     X, y = sample(rng, 400, classes=40)
     batches = [(X[y == label], y[y == label]) for label in range(40)]
@@ -53,9 +53,12 @@ def test_two_learners_lose_no_rows(model, rng):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child_can_use_threads(rng):
+@pytest.mark.parametrize("model", [cnb.GaussianNB, cnb.NaiveBayes, cnb.TextNB])
+def test_a_forked_child_can_use_threads(model, rng):
     X, y = rng.random((100_000, 30)), np.arange(100_000) % 3
-    expected = cnb.GaussianNB(n_jobs=2).fit(X, y).predict_proba(X)
+    if model is cnb.TextNB:
+        X = [f"w{row % 999} and w{row % 30}" for row in range(len(y))]
+    expected = model(n_jobs=2).fit(X, y).predict_proba(X)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # other libraries' threads are running
         child = os.fork()
@@ -63,7 +66,7 @@ def test_a_forked_child_can_use_threads(rng):
         status = 1
         try:
             signal.alarm(60)
-            found = cnb.GaussianNB(n_jobs=2).fit(X, y).predict_proba(X)
+            found = model(n_jobs=2).fit(X, y).predict_proba(X)
             status = int(not np.array_equal(found, expected))
         finally:
             os._exit(status)

@@ -14,7 +14,7 @@ LAYERS = [
     ["scoring"],
     ["statistics", "metrics", "bayes"],
     ["inputs", "config"],
-    ["_core", "threads", "limits", "errors", "files"],
+    ["_core", "threads", "limits", "errors"],
     ["arrays"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
