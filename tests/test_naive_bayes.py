@@ -196,6 +196,12 @@ def test_fractions_spelt_as_text_are_numbers():
     assert NaiveBayes().fit(X.astype({"income": str}), Y).kinds_["income"] == "density"
 
 
+def test_dates_that_come_back_as_text_are_named_as_such(model):
+    with pytest.raises(ValueError, match=r"'day' has changed.* held dates, and now holds text"):
+        model.predict(X.assign(day="2020-03-01"))
+    model.predict(X.assign(day=pd.array([None] * len(X), "string")))
+
+
 def test_text_is_not_bernoulli():
     with pytest.raises(ValueError, match=r"'vote' holds text, such as 'y'.*'categorical'"):
         NaiveBayes(columns="bernoulli").fit(pd.DataFrame({"vote": ["y", "n"]}), [0, 1])

@@ -55,6 +55,8 @@ def test_copies_of_rows_and_of_the_column_do_not_mislead():
     X, y = mail(600)
     once = NaiveBayes().fit(X, y)
     assert loss(NaiveBayes().fit(pd.concat([X] * 5), np.tile(y, 5))) < 1.02 * loss(once)
+    resized = pd.concat([X.assign(size=X["size"] + copy / 1e3) for copy in range(5)])
+    assert NaiveBayes().fit(resized, np.tile(y, 5)).weights_[1] < 1.2 * once.weights_[1]
     X = X.assign(again=X.body, noise=messages(600, seed=5)[0])
     weights = dict(zip(X, NaiveBayes().fit(X, y).weights_, strict=True))
     assert weights["body"] == weights["again"] == pytest.approx(once.weights_[1] / 2, rel=0.1)

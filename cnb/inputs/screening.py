@@ -36,6 +36,8 @@ class Screen:
         for index in self.dates:
             if table.kind(index) in NUMERIC_KINDS:
                 _refuse_any(table.column(index), "dates", "numbers")
+            elif table.kind(index) == "string" and not _reads_text(self.stand_ins[index]):
+                _refuse_any(table.column(index), "dates", "text")
         if not any(self.stand_ins):
             return table
         written: dict[int, Written] = dict.fromkeys(self.numbers, "numbers")
@@ -49,7 +51,7 @@ class Screen:
 def screened(column: Column, stand_ins: Sequence[Any], written: Written | None) -> Column:
     """The column with these values missing, and any text read as what it spells."""
     column = without(column, stand_ins)
-    if written is None or not any(isinstance(value, str) for value in stand_ins):
+    if written is None or not _reads_text(stand_ins):
         return column
     read = read_written(column, written)
     return read if read is column else without(read, stand_ins)
@@ -82,8 +84,12 @@ def without(column: Column, stand_ins: Sequence[Any]) -> Column:
     return rest
 
 
+def _reads_text(stand_ins: Sequence[Any]) -> bool:
+    return any(isinstance(value, str) for value in stand_ins)
+
+
 def _refuse_any(column: Column, then: str, now: str) -> None:
-    if not np.isnan(column.numbers()).all():
+    if factorize(column).values:
         raise ValueError(
             f"The type of {column.what} has changed since training: it held {then}, "
             f"and now holds {now}."

@@ -27,6 +27,7 @@ from cnb.threads import spans
 
 TOKENIZER = Tokenizer()
 FEWEST_WORDS = 6  # on average; names and titles have fewer
+MOST_MISLABELLED = 0.1  # copies may disagree this much, as a share of what chance would give
 # Where words are not spaced, two characters count as one.
 WORD = "[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\\s\u0e00-\u0eff\u3040-\u9fff]+"
 
@@ -59,27 +60,41 @@ def textbook(classes: Array) -> Learnt:
 def learn_text(
     corpus: Corpus, seen: Observed, unit: float, classes: Array
 ) -> tuple[Learnt, Evidence]:
-    """`corpus` has the observed rows. As with a category, a text that comes again in another
-    row is another observation, and stays when this one is left out."""
+    """`corpus` has the observed rows."""
+    rows = TextRows(corpus, seen.labels, seen.weights * unit)
     counter = WordCounter(True, None, seen.classes)
-    counter.add(TextRows(corpus, seen.labels, seen.weights * unit))
+    counter.add(rows)
     counts = counter.total()
     statistics = Statistics(classes, summed(seen.labels, seen.weights, seen.classes), (counts,))
-    rows = TextRows(corpus, seen.labels, seen.taken * unit)
-    trials = Trials.of_observed(rows, seen.weights / seen.taken)
+    trials = Trials.of_distinct(rows)
+    if _recur_by_nature(trials):
+        rows = rows._replace(weights=seen.taken * unit)
+        trials = Trials.of_separate(rows, seen.weights / seen.taken)
     learnt = choose_learnt(statistics, trials, WordSmoothing(), choose_alpha=True)
 
     limits.check_table(seen.classes, len(corpus), "texts")
     terms = np.empty((len(corpus), seen.classes), np.float32)
     for start, stop in spans(len(corpus), 1 + MOST_SCORES // seen.classes):
-        block = rows if stop - start == len(corpus) else rows.take(np.arange(start, stop))
-        taken = block.weights[:, None] * (block.labels[:, None] == np.arange(seen.classes))
-        held_out = HeldOut(counts, block.corpus, taken)
+        block = np.arange(start, stop)
+        texts = corpus if len(block) == len(corpus) else corpus.take(block)
+        held_out = HeldOut(counts, texts, trials.taken(block, seen.classes))
         sums, lengths = held_out.evidence(WordSmoothing(alpha=learnt.alpha))
         scores = learnt.calibration.apply(sums, lengths)
         terms[start:stop] = scores - scores.max(axis=1, keepdims=True)
     own = terms[np.arange(len(terms)), seen.labels].astype(np.float64)
     return learnt, with_gain(own, lambda at, classes: terms[at, classes].astype(np.float64), seen)
+
+
+def _recur_by_nature(trials: Trials) -> bool:
+    """Whether texts come again with other labels, as a product's description does in its sales.
+
+    Such rows are separate observations. Copies of a message would agree.
+    """
+    (corpus, labels, _), groups = trials.rows, trials.groups
+    firsts = np.unique(groups, return_index=True)[1][groups]
+    again = (firsts != np.arange(len(labels))) & (np.diff(corpus.starts) > 0)
+    by_chance = 1 - np.bincount(labels)[labels[again]] / len(labels)
+    return bool((labels != labels[firsts])[again].sum() > MOST_MISLABELLED * by_chance.sum())
 
 
 def column_scorer(

@@ -8,6 +8,7 @@ import numpy as np
 from cnb._core import word_smoothing
 from cnb.arrays import Codes, Floats, Indices
 from cnb.inputs.corpus import Corpus
+from cnb.learning.evidence import summed
 from cnb.learning.repeats import grouped
 from cnb.scoring.calibration import Calibration, Calibrator
 from cnb.scoring.words import USUAL_ALPHA, Learnt, WordSmoothing
@@ -38,19 +39,27 @@ class Trials(NamedTuple):
         return cls(rows, groups, np.maximum(shares, LEAST_VOTE))
 
     @classmethod
-    def of_observed(cls, rows: TextRows, votes: Floats) -> "Trials":
-        """A seeded choice, shared equally among the classes, of rows that each leave alone."""
-        sizes = np.bincount(rows.labels)[rows.labels]
-        room = max(ROWS / len(np.unique(rows.labels)), FEWEST_ROWS_PER_CLASS)
-        chosen = np.flatnonzero(np.random.default_rng(0).random(len(sizes)) * sizes < room)
-        return cls(rows.take(chosen), np.arange(len(chosen), dtype=np.int32), votes[chosen])
+    def of_separate(cls, rows: TextRows, votes: Floats) -> "Trials":
+        """Each row leaves alone."""
+        return cls(rows, np.arange(len(votes), dtype=np.int32), votes)
+
+    def chosen(self, classes: int) -> Indices:
+        """A seeded choice of rows, shared equally among the classes, if there are too many."""
+        labels = self.rows.labels
+        room = max(ROWS / classes, FEWEST_ROWS_PER_CLASS)
+        chosen, sizes = np.arange(len(labels)), np.bincount(labels)
+        if sizes.max() > room + 1:
+            chosen = chosen[np.random.default_rng(0).random(len(labels)) * sizes[labels] < room]
+        if (step := 1 + len(chosen) * classes // MOST_SCORES) > 1:
+            chosen = chosen[np.argsort(labels[chosen], kind="stable")[::step]]
+        return chosen
 
     def taken(self, chosen: Indices, classes: int) -> Floats:
         """The weight that leaves each class with each of the chosen rows."""
         lines = np.full(len(self.groups), len(chosen))  # a spare one for all other groups
         lines[self.groups[chosen]] = np.arange(len(chosen))
-        table = np.zeros((len(chosen) + 1, classes))
-        table[lines[self.groups], self.rows.labels] = self.rows.weights
+        cells = lines[self.groups] * classes + self.rows.labels
+        table = summed(cells, self.rows.weights, (len(chosen) + 1) * classes).reshape(-1, classes)
         return table.take(lines[self.groups[chosen]], axis=0)
 
 
@@ -96,15 +105,16 @@ def choose_learnt(
     if not len(rows.labels):
         plain = Calibration.none(len(classes))
         return Learnt(classes, start.alpha, replace(plain, by_length=True))
-    chosen = np.arange(len(rows.labels))
-    if (step := 1 + len(chosen) * len(classes) // MOST_SCORES) > 1:
-        rows = rows.take(chosen := np.argsort(rows.labels, kind="stable")[::step])
-    held_out = HeldOut(counts, rows.corpus, trials.taken(chosen, len(classes)))
+    if len(chosen := trials.chosen(len(classes))) < len(rows.labels):
+        rows = rows.take(chosen)
+    taken = trials.taken(chosen, len(classes))
+    held_out = HeldOut(counts, rows.corpus, taken)
     calibrator = Calibrator(
         rows.labels, trials.votes[chosen], statistics.class_count, counts.tokens
     )
     if not choose_alpha:
         return Learnt(classes, start.alpha, calibrator.fit(*held_out.evidence(start))[1])
     # In units of a typical text's weight, so that repeating all texts changes nothing.
-    unit = float(np.partition(rows.weights, middle := len(chosen) // 2)[middle])
+    own = taken[np.arange(len(chosen)), rows.labels]
+    unit = float(np.partition(own, middle := len(chosen) // 2)[middle])
     return Learnt(classes, *held_out.best_alpha(start, unit, calibrator))
