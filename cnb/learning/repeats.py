@@ -101,11 +101,11 @@ def _log_possible_rows(columns: Sequence[Codes], rows: Indices) -> float:
 
 def _least_median(values: Array, labels: Codes, mass: Floats | None = None) -> float:
     """The typical value in the class where that is least. Each counts by its `mass`."""
-    if values.min() == values.max():
-        return float(values[0])
+    mass = np.ones(len(values)) if mass is None else mass
+    shares, least = mass / np.bincount(labels, mass)[labels], values.min()
+    if np.bincount(labels, shares * (values == least)).max() > 0.5:
+        return float(least)  # the usual case, which needs no sorting
     by_value = np.argsort(values)
     in_order = by_value[np.argsort(labels[by_value].astype(np.uint16), kind="stable")]
-    mass = np.ones(len(values)) if mass is None else mass
-    shares = mass / np.bincount(labels, mass)[labels]
     halves = np.arange(np.count_nonzero(np.bincount(labels))) + 0.5 - 1e-9
     return float(values[in_order[np.searchsorted(np.cumsum(shares[in_order]), halves)]].min())
