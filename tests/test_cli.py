@@ -178,6 +178,11 @@ def test_a_target_may_be_named_for_one_of_its_classes(run):
     assert "--no-header" in err
 
 
+def test_a_stray_label_is_named(run):
+    assert "single row: 'yse'." in run(TRAIN, CLEAN.replace("yes", "yse", 1))[1]
+    assert "single row" not in run(TRAIN, CLEAN.replace("yes", "Yes", 1))[1]
+
+
 def test_a_marker_is_a_number_only_among_numbers(run):
     rows = "0;false;x\n-9,5;false;x\n1,5;false;x\n7;true;y\n8;true;y\n" * 5
     run(f"{TRAIN} --missing 0 --missing=-9,5", "n;flag;label\n" + rows)
@@ -264,6 +269,15 @@ def test_a_closed_pipe_ends_it_quietly(run, tmp_path, monkeypatch):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_the_process_writes_everything_and_skips_the_shutdown(run, tmp_path, monkeypatch):
+    run(TRAIN, CLEAN)
+    answers = run("predict model data.csv")[0]
+    monkeypatch.undo()
+    code = "import atexit, cnb.cli; atexit.register(print, 'shutdown'); cnb.cli.run()"
+    command = [sys.executable, "-c", code, "predict", tmp_path / "model", tmp_path / "data.csv"]
+    assert subprocess.run(command, capture_output=True, check=True).stdout.decode() == answers
 
 
 REAL = {

@@ -15,11 +15,9 @@ FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 
 def run() -> NoReturn:
     status = main()
-    if status:
-        # A read that was cut short leaves Arrow's thread at work, and that can abort Python's exit.
-        sys.stderr.flush()
-        os._exit(status)
-    sys.exit(0)
+    # Arrow's thread may outlast even a whole read, and aborts if it meets Python shutting down.
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -15,8 +15,9 @@ from cnb.cli.datasets import Dataset
 from cnb.cli.files import Chunk, open_source
 from cnb.cli.layout import find_column
 from cnb.cli.readings import BOOLEANS, NUMBERS, READINGS
-from cnb.cli.terminal import quoted
+from cnb.cli.terminal import listed, quoted
 
+LARGE_CLASS = 10
 WHOLE_NUMBER = r"[-+]?(0|[1-9][0-9]{0,14})(\.0+)?"
 
 
@@ -100,6 +101,19 @@ class Examples(Dataset):
                     )
         if len(labels) - len(target.respelt) < 2:
             raise ValueError(f"Every label in column {name} is {quoted(next(iter(labels)))}.")
+        self._notice_lone_labels()
+
+    def _notice_lone_labels(self) -> None:
+        """Among large classes, a class of one row is likely a slip, a title or a total."""
+        target, sizes = self.target, Counter[str]()
+        for label, rows in target.seen.items():
+            sizes[target.respelt.get(label, label)] += rows
+        lone = [label for label, rows in sizes.items() if rows == 1]
+        if lone and target.present >= LARGE_CLASS * len(sizes):
+            warnings.warn(
+                f"Column {quoted(target.name)} has classes of a single row: {listed(lone)}.",
+                stacklevel=1,
+            )
 
     def model(self) -> NaiveBayes:
         """It keeps --missing, so that `predict` need not be told again."""
