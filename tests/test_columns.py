@@ -184,6 +184,7 @@ def test_numbers_are_not_copied(wrap):
 
 @pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
 def test_arrow_strings_in_unaligned_buffers(kind):
+    pytest.importorskip("pyarrow", "19" if kind == "string_view" else None)
     cells = ["a", "far longer than a view holds", "a"]
     array = pa.array(cells, kind)
     shifted = [own and pa.py_buffer(b"." + own.to_pybytes())[1:] for own in array.buffers()]

@@ -45,9 +45,10 @@ def test_kinds_are_inferred(model):
 def test_every_container_gives_the_same_model(convert):
     frame = X.astype({"shop": str})
     expected = NaiveBayes().fit(frame, Y).predict_proba(frame)
-    fitted = NaiveBayes().fit(convert(frame), Y)
+    converted = convert(frame.copy())  # pandas 3.0 overwrites missing dates as it converts them
+    fitted = NaiveBayes().fit(converted, Y)
     assert list(fitted.kinds_.values()) == KINDS
-    np.testing.assert_allclose(fitted.predict_proba(convert(frame)), expected, atol=1e-9)
+    np.testing.assert_allclose(fitted.predict_proba(converted), expected, atol=1e-9)
     np.testing.assert_allclose(fitted.predict_proba(frame), expected, atol=1e-9)
 
 

@@ -31,7 +31,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-latest, python: "3.11", numpy: "numpy==1.26.0" }
+          - { os: ubuntu-latest, python: "3.11", numpy: "numpy==1.26.0 pyarrow==17.0.0" }
           - { os: ubuntu-latest, python: "3.12", cc: clang }
           - { os: ubuntu-latest, python: "3.14t" }
           - { os: ubuntu-24.04-arm, python: "3.13" }

@@ -1,6 +1,7 @@
 """What the command tells its user, beside its results."""
 
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -32,5 +33,7 @@ def progress_bar(doing: str) -> Any:
     """From 0 to 1. It shows on a terminal, once the work has lasted a moment."""
     from tqdm import tqdm
 
+    # Its default lock is a semaphore, which outlives a run that a closed pipe has ended.
+    tqdm.set_lock(threading.RLock())
     look = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
     return tqdm(desc=doing, total=1.0, bar_format=look, disable=None, delay=0.3, leave=False)

@@ -155,7 +155,8 @@ def _classes_to_deal(rows: int, y: Any, folds: int) -> list[Indices]:
         )
     if min(sizes) < folds:
         warnings.warn(
-            f"The smallest class has only {min(sizes)} rows, so some of the {folds} folds lack it.",
+            f"The smallest class has fewer rows ({min(sizes)}) than there are folds ({folds}), "
+            "so some folds lack it.",
             stacklevel=3,
         )
     return sorted(members, key=lambda own: own[0])

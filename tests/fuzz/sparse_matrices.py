@@ -93,5 +93,5 @@ def run(rng, folder):
         return
     for _ in range(pick(rng, 1, 1, 2)):
         spoil(rng, X)
-    with suppress(ValueError):
+    with suppress(ValueError, DeprecationWarning):  # which is how NumPy 1 refuses a huge index
         assert not np.isnan(call(X)).any()
