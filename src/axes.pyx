@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport fabs, floor
-from libc.stdint cimport INT32_MAX
+from libc.stdint cimport INT32_MAX, int64_t
 from libc.stdlib cimport calloc, free
 
 from cnb._core.simd cimport CNB_BINS, CNB_KEYS, CNB_RANGE
@@ -51,7 +51,7 @@ cdef class Axes:
             axis = &self.axes[j]
             axis.kind, axis.keys, size = CNB_BINS if binned else CNB_KEYS, own, count + binned
             if not binned and compact(own, count):
-                axis.kind, axis.first = CNB_RANGE, own[0]
+                axis.kind, axis.first, axis.origin = CNB_RANGE, own[0], <int64_t>own[0]
                 size = <Py_ssize_t>(own[count - 1] - own[0]) + 1
             if self.slots + size + 2 > INT32_MAX:
                 raise ValueError("There are too many categories.")

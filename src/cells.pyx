@@ -6,7 +6,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from cnb._core.simd cimport (
-    CNB_BOOL, CNB_F32, CNB_F64, CNB_I8, CNB_I16, CNB_I32, CNB_I64, CNB_TILE, CNB_U8,
+    CNB_BOOL, CNB_F32, CNB_F64, CNB_I8, CNB_I16, CNB_I32, CNB_I64, CNB_RANGE, CNB_TILE, CNB_U8,
     CNB_U16, CNB_U32, CNB_U64, CNB_WIDEST, cnb_prefetch_bytes, kernels, whole_vectors,
 )
 
@@ -203,3 +203,24 @@ cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t 
                 kernels.convert(
                     strip.type, data + line * strip.step, size, count, by_row + line * count)
         expect_rows(ahead, data, strip.step, count * size)
+
+
+cdef bint find_codes(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+                     Py_ssize_t row, const cnb_axis* axes, Ahead* ahead,
+                     cnb_codes* codes) noexcept nogil:
+    """Points `codes` at what `load_tile` would load, if it suits them and their `axes`."""
+    cdef int j
+    cdef Strip strip
+    for j in range(count):
+        strip = strip_of(cells, first + j if columns == NULL else columns[first + j])
+        if strip.type != CNB_I64 or axes[j].kind != CNB_RANGE or (j and strip.step != codes.step):
+            return False
+        codes.starts[j], codes.step = strip.data + row * strip.step, strip.step
+    codes.axes = axes
+    restart(ahead)
+    if row_major(cells) and codes.starts[count - 1] == codes.starts[0] + 8 * (count - 1):
+        expect_rows(ahead, codes.starts[0], codes.step, 8 * count)
+    else:
+        for j in range(count):
+            expect_column(ahead, codes.starts[j], codes.step)
+    return True

@@ -52,12 +52,16 @@ cdef inline Py_ssize_t descents(const Entries* entries, Py_ssize_t start,
     cdef const int32_t* narrow = <const int32_t*>entries.indices
     cdef const int64_t* wide = <const int64_t*>entries.indices
     cdef Py_ssize_t at, found = 0
+    cdef int32_t some  # as narrow as the indices, so that the loop is vectorised well
     if entries.wide_indices:
         for at in range(start + 1, stop):
             found += wide[at] <= wide[at - 1]
     else:
-        for at in range(start + 1, stop):
-            found += narrow[at] <= narrow[at - 1]
+        while start + 1 < stop:
+            some = 0
+            for at in range(start + 1, min(start + 1 + (1 << 20), stop)):
+                some += narrow[at] <= narrow[at - 1]
+            found, start = found + some, start + (1 << 20)
     return found
 
 

@@ -10,13 +10,15 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from cnb._core.cells cimport Ahead, Matrix, Strip, describe, fetch_some, load_tile, strip_of
+from cnb._core.cells cimport (
+    Ahead, Matrix, Strip, describe, fetch_some, find_codes, load_tile, strip_of,
+)
 from cnb._core.entries cimport Csr
 from cnb._core.far_rows cimport rescore
 from cnb._core.rough_winners cimport find_winners, prepare
 from cnb._core.simd cimport (
-    CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, cnb_lone_terms,
-    kernels, whole_vectors,
+    CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, cnb_codes,
+    cnb_lone_terms, kernels, whole_vectors,
 )
 from cnb._core.sparse_likelihood cimport score_sparse_row, spread_row
 from cnb._core.terms cimport LINEAR, LOOKUP, Group
@@ -86,26 +88,45 @@ cdef void add_chunk(const Model* model, const Group* group, Py_ssize_t first, in
         k += classes
 
 
+cdef inline bint takes_any_integer(const Group* group) noexcept nogil:
+    return group.rule.lowest == -DBL_MAX and isnan(group.rule.threshold)
+
+
+cdef bint add_codes(const Model* model, const Group* group, const Cells* cells, Py_ssize_t first,
+                    int count, Py_ssize_t row, int rows, Workspace* work) noexcept nogil:
+    """Looks integers up where they lie. False, with nothing added, if they need a tile."""
+    cdef cnb_codes codes
+    cdef int r
+    if not (group.kind == LOOKUP and takes_any_integer(group) and find_codes(
+            cells, group.columns, first, count, row, group.axes + first, &work.ahead, &codes)):
+        return False
+    for r in range(0, rows, 4):
+        fetch_some(&work.ahead)
+        kernels.lookup_codes(
+            &codes, count, r, min(4, rows - r), group.factor, model.width, work.by_row)
+    return True
+
+
 cdef bint add_dense(const Model* model, const Cells* cells, bint lookups, Py_ssize_t row, int rows,
                     Workspace* work) noexcept nogil:
     """Adds either the lookup terms or the others. False on a cell that the model refuses."""
     cdef const Group* group
     cdef Py_ssize_t number, first
     cdef int count, found
-    cdef bint finite
+    cdef bint integers
     for number in range(model.group_count):
         group, first = model.groups + number, 0
         while first < group.count and (group.kind == LOOKUP) == lookups:
-            count = min(CNB_CHUNK, group.count - first)
-            finite = load_tile(
-                cells, group.columns, first, count, row, rows, &work.ahead, work.tile)
-            fetch_some(&work.ahead)
-            found = 0
-            if not (finite and group.rule.lowest == -DBL_MAX and isnan(group.rule.threshold)):
-                found = kernels.inspect(work.tile, count, rows, &group.rule)
-            if found & CNB_REFUSED:
-                return False
-            add_chunk(model, group, first, count, rows, found & CNB_GAPS, work)
+            count, found = min(CNB_CHUNK, group.count - first), 0
+            if not add_codes(model, group, cells, first, count, row, rows, work):
+                integers = load_tile(
+                    cells, group.columns, first, count, row, rows, &work.ahead, work.tile)
+                fetch_some(&work.ahead)
+                if not (integers and takes_any_integer(group)):
+                    found = kernels.inspect(work.tile, count, rows, &group.rule)
+                if found & CNB_REFUSED:
+                    return False
+                add_chunk(model, group, first, count, rows, found & CNB_GAPS, work)
             first += count
     return True
 
@@ -196,7 +217,8 @@ cdef bint finish(const Model* model, const Query* query, Output output, Py_ssize
     cdef uint32_t doubtful = 0
     cdef int r
     fetch_some(&work.ahead)
-    if output != JOINT:
+    if output == WINNERS or output != JOINT and not (
+            rows == CNB_TILE and kernels.find_tops(scores, classes, top)):
         doubtful = kernels.rank(scores, classes, rows, top, winners)
     if doubtful:
         for r in range(rows):

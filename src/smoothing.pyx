@@ -1,7 +1,7 @@
 """Turns raw statistics into smoothed distributions, leaving the statistics as they are."""
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport NAN, fabs, isnan, sqrt
+from libc.math cimport NAN, isnan
 from libc.stdint cimport uint8_t
 
 from cnb._core.counting cimport merge_cell
@@ -18,6 +18,8 @@ cdef enum:
 cdef inline double sum_of(const double* values, Py_ssize_t count) noexcept nogil:
     cdef double[4] sums = [0, 0, 0, 0]  # so that the additions overlap
     cdef Py_ssize_t i, lane
+    if count == 2:
+        return values[0] + values[1]
     for i in range(count // 4):
         for lane in range(4):
             sums[lane] += values[4 * i + lane]
@@ -104,7 +106,8 @@ def logarithms(values):
 
 
 cdef inline bint zero_to_rounding(double variance, double mean) noexcept nogil:
-    return variance < DBL_MIN or sqrt(variance) <= 2 * DBL_EPSILON * fabs(mean)
+    cdef double blur = 2 * DBL_EPSILON * mean
+    return variance < DBL_MIN or variance <= blur * blur
 
 
 def gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
@@ -137,11 +140,11 @@ def gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
                     means[j, k] = moments[1, k, j]
                     variances[j, k] = moments[2, k, j] / moments[0, k, j]
                     if not zero_to_rounding(variances[j, k], means[j, k]):
-                        within += moments[2, k, j] / overall[j, 0]
+                        within += moments[2, k, j]
                 else:
                     means[j, k] = overall[j, 1] if overall[j, 0] > 0 else NAN
                     variances[j, k] = spread
-            floor = max(0.1 * within if within > 0 else 1e-9 * spread, DBL_MIN)
+            floor = max(0.1 * within / overall[j, 0] if within > 0 else 1e-9 * spread, DBL_MIN)
             # Backwards, since the first share's place holds the unsmoothed variances.
             for s in range(shares.shape[0] - 1, -1, -1):
                 added = 0 if isnan(shares[s]) else shares[s] * widest

@@ -154,18 +154,22 @@ cdef class Tables:
         cdef double* term = total + model.width
         cdef const Group* group
         cdef Place* place
-        cdef Py_ssize_t column, k
+        cdef Py_ssize_t number, chunk, column, k
         cdef bint large
         self.owners.append(touchy)
         model.zero_row, model.touchy = total, &touchy[0]
+        for number in range(model.group_count):
+            group = &self.groups[number]
+            if group.kind == LINEAR and read_as(group, 0) == 0 and group.base != NULL:
+                for chunk in range(group.count // CNB_CHUNK + 1):
+                    for k in range(model.classes):
+                        total[k] += group.base_sums[chunk * model.width + k]
         for column in range(model.columns):
             place = &self.places[column]
             if place.group < 0:
                 continue
             group = &self.groups[place.group]
             if group.kind == LINEAR and read_as(group, 0) == 0:
-                for k in range(model.classes if group.base != NULL else 0):
-                    total[k] += group.base[place.index * model.width + k]
                 continue
             memset(term, 0, model.width * sizeof(double))
             add_term(model, group, place.index, 0, 1, term)

@@ -204,3 +204,17 @@ def test_more_rows_than_one_batch_of_labels(rng):
     X = rng.random((len(y), 1))
     means = [[X[y == label].mean()] for label in ["a", "b", "late"]]
     assert_allclose(cnb.GaussianNB().fit(X, y).theta_, means, rtol=1e-12)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 7, 10, 29])
+@pytest.mark.parametrize(
+    "form",
+    [np.asarray, np.asfortranarray, lambda X: X.repeat(2, axis=1)[:, ::2], pd.DataFrame],
+    ids=["rows", "columns", "strided", "frame"],
+)
+def test_integer_codes_score_as_the_same_floats(form, classes, rng):
+    X, y = rng.integers(0, 5, (300, 70)) - np.arange(70) % 3, np.arange(300) % classes
+    model = cnb.CategoricalNB().fit(X, y)
+    queries = rng.choice([-(2**63), -3, -2, -1, 0, 1, 2, 3, 4, 5, 2**32, 2**63 - 1], (75, 70))
+    expected = model.predict_joint_log_proba(queries.astype(float))
+    np.testing.assert_array_equal(model.predict_joint_log_proba(form(queries)), expected)

@@ -1,4 +1,4 @@
-from cnb._core.simd cimport CNB_CHUNK, cnb_type
+from cnb._core.simd cimport CNB_CHUNK, cnb_axis, cnb_codes, cnb_type
 
 
 cdef struct Strip:
@@ -34,6 +34,9 @@ cdef bint load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t fi
                     Py_ssize_t row, int rows, Ahead* ahead, double* tile) noexcept nogil
 cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t row, int rows,
                     Ahead* ahead, double* spare, double* by_row) noexcept nogil
+cdef bint find_codes(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+                     Py_ssize_t row, const cnb_axis* axes, Ahead* ahead,
+                     cnb_codes* codes) noexcept nogil
 cdef void fetch_some(Ahead* ahead) noexcept nogil
 
 

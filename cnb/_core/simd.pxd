@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 
 cdef extern from "simd/kernels.h" nogil:
@@ -20,7 +20,13 @@ cdef extern from "simd/kernels.h" nogil:
     ctypedef struct cnb_axis:
         int32_t kind, start, size
         double first
+        int64_t origin
         const double* keys
+
+    ctypedef struct cnb_codes:
+        const char* starts[CNB_CHUNK]
+        ptrdiff_t step
+        const cnb_axis* axes
 
     ctypedef struct cnb_rows:
         const double* cells
@@ -63,6 +69,8 @@ cdef extern from "simd/kernels.h" nogil:
             const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*constant)(const double*, ptrdiff_t, int, int, double*) nogil
         void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
+        void (*lookup_codes)(
+            const cnb_codes*, int, int, int, const double*, ptrdiff_t, double*) nogil
         void (*narrow)(const double*, int, const double*, const double*, float*) nogil
         void (*rough_pair)(const float*, int, const float*, ptrdiff_t, double*) nogil
         int (*lone_row)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
@@ -70,6 +78,7 @@ cdef extern from "simd/kernels.h" nogil:
         ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
         int (*gather)(const cnb_run*, const double*, ptrdiff_t, double*) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil
+        int (*find_tops)(const double*, ptrdiff_t, double*) nogil
         void (*softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*log_softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*logarithm)(double*, ptrdiff_t) nogil

@@ -95,6 +95,8 @@ def unite_classes(a: Array, b: Array) -> Array:
     values = list(dict.fromkeys(known + others))
     if not others or (known and len(values) == len(known)):
         dtype: np.dtype[Any] | None = a.dtype
+        if a.dtype.kind in "biuU" and known == sorted(known):
+            return a
     elif not known:
         dtype = b.dtype
     else:

@@ -168,7 +168,7 @@ class TableModel(Learner):
         return self
 
     def _scorer(self, fitted: Fitted) -> Scorer:
-        if not fitted.statistics.class_count.any():
+        if not np.count_nonzero(fitted.statistics.class_count):
             raise self._not_fitted()
         return fitted.derive("scorer", lambda: self._make_scorer(fitted))
 

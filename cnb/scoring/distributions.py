@@ -46,7 +46,7 @@ class Gaussians:
 
     def terms(self) -> Terms:
         """A column that is constant overall is no evidence."""
-        if self.varies.all():
+        if np.count_nonzero(self.varies) == len(self.varies):
             return _normal_terms(self.means, self.variances)
         used = self.varies[:, None]
         terms = _normal_terms(np.where(used, self.means, 0.0), np.where(used, self.variances, 1.0))
@@ -78,7 +78,7 @@ def complement_weights(counts: Floats, smoothing: Smoothing, norm: bool) -> Floa
     others = counts.sum(axis=0) - counts
     logs = log_shares(others, starts, smoothing.across_columns(counts), pool_empty=False)
     if not norm:
-        return -logs
+        return np.negative(logs, out=logs)
     total = logs.sum(axis=0, where=np.isfinite(logs))
     return np.asarray(logs / np.where(total < 0, total, -1.0))
 
@@ -99,8 +99,10 @@ def bernoulli_logs(bits: Sums, smoothing: Smoothing) -> Floats:
 
 def bernoulli_terms(logs: Floats, rule: Rule) -> Terms:
     ones, zeros = logs[:, 0], logs[:, 1]
-    if logs.min(initial=0) > -math.inf:
-        return linear(ones - zeros, zeros, rule)
+    with np.errstate(invalid="ignore"):
+        odds = ones - zeros
+    if np.isfinite(odds).all():
+        return linear(odds, zeros, rule)
     # Infinities cannot be subtracted, so look the two outcomes up as two bins.
     table = logs[:, ::-1].reshape(-1, logs.shape[2])
     return lookup(table, [np.array([0.5])] * len(logs), binned=True, rule=rule)
@@ -108,15 +110,17 @@ def bernoulli_terms(logs: Floats, rule: Rule) -> Terms:
 
 def poisson_rates(events: Sums, smoothing: Smoothing) -> Floats:
     """Rates by column and class. With `m`, a class also gets m rows at the pooled rate."""
-    total, weight = events.totals.transpose(0, 2, 1)
-    all_total, all_weight = total.sum(axis=1, keepdims=True), weight.sum(axis=1, keepdims=True)
-    total, weight = np.where(weight > 0, total, all_total), np.where(weight > 0, weight, all_weight)
+    (total, weight), (all_total, all_weight) = events.totals, events.totals.sum(axis=1)
+    if not (known := weight > 0).all():
+        total, weight = np.where(known, total, all_total), np.where(known, weight, all_weight)
     with np.errstate(all="ignore"):
         if smoothing.m is None:
-            rates = (total + np.reshape(smoothing.alpha, (-1, 1))) / weight
+            rates = total + smoothing.alpha
+            rates /= weight
         else:
             rates = (total + smoothing.m * all_total / all_weight) / (weight + smoothing.m)
-    return np.where(all_weight > 0, np.minimum(rates, 1e290), 0.0)
+    rates[:, all_weight == 0] = 0
+    return np.asarray(np.minimum(rates, 1e290, out=rates).T)
 
 
 def poisson_terms(rates: Floats) -> Terms:

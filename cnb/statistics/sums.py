@@ -44,7 +44,7 @@ def count_occurrences(batch: Batch) -> Sums:
 def count_events(batch: Batch) -> Sums:
     """Two fields: the sum of each column, and the weight of the rows that have a value in it."""
     totals = _add_up(batch, COUNTS, fields=2)
-    totals[1] = _present(batch, totals[1])
+    _missing_to_present(batch, totals[1])
     return Sums(totals)
 
 
@@ -57,12 +57,20 @@ def count_bits(batch: Batch, threshold: float | None) -> Sums:
     if isinstance(batch.table, SparseTable) and threshold is not None and threshold < 0:
         raise ValueError("Cannot binarize a sparse matrix with a threshold below 0.")
     totals = _add_up(batch, bit_rule(threshold), fields=2)
-    totals[1] = np.maximum(remainder(_present(batch, totals[1]), totals[0]), 0)
+    _missing_to_present(batch, totals[1])
+    if batch.weights is None and threshold is not None:  # whole numbers, which subtract exactly
+        totals[1] -= totals[0]
+    else:
+        totals[1] = np.maximum(remainder(totals[1], totals[0]), 0)
     return Sums(totals)
 
 
-def _present(batch: Batch, missing: Floats) -> Floats:
-    return remainder(np.broadcast_to(batch.class_count[:, None], missing.shape), missing)
+def _missing_to_present(batch: Batch, weights: Floats) -> None:
+    everything = batch.class_count[:, None]
+    if batch.weights is None:
+        np.subtract(everything, weights, out=weights)
+    else:
+        weights[:] = remainder(np.broadcast_to(everything, weights.shape), weights)
 
 
 def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:

@@ -65,12 +65,14 @@ class Statistics:
         return replace(self.for_classes(classes), declared=True)
 
     def for_classes(self, classes: Array) -> "Statistics":
+        if classes is self.classes:
+            return self
         if len(classes) == len(self.classes) and np.array_equal(classes, self.classes):
             return Statistics(classes, self.class_count, self.parts, self.declared)
         return self._pick(classes, positions(self.classes, classes))
 
     def without_empty_classes(self) -> "Statistics":
-        if self.declared or self.class_count.all():
+        if self.declared or np.count_nonzero(self.class_count) == len(self.classes):
             return self
         kept = np.flatnonzero(self.class_count)
         return self._pick(self.classes[kept], kept)
@@ -114,7 +116,7 @@ def gather(
         limits.check_classes(len(classes))
         by_row = None if weights is None else checked_weights(weights.slice(start, stop))
         class_count = holdable(counting.class_weights(codes, by_row, len(classes)))
-        if class_count.any():
+        if np.count_nonzero(class_count):
             parts = count(Batch(table.slice(start, stop), codes, by_row, class_count, n_jobs))
             more = Statistics(classes, class_count, tuple(parts)).without_empty_classes()
             total = more if total is None else total.plus(more)

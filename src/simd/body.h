@@ -26,6 +26,7 @@ CNB_INLINE void v_store_line(double *line, ptrdiff_t width, vec v)
 #include "tiles.h"
 #include "accumulate.h"
 #include "terms.h"
+#include "lookups.h"
 #include "rough.h"
 #include "lone_row.h"
 #include "sparse.h"
@@ -48,6 +49,7 @@ const cnb_kernels KERNELS = {
     .linear = linear,
     .constant = constant,
     .lookup = lookup,
+    .lookup_codes = lookup_codes,
     .narrow = narrow,
     .rough_pair = rough_pair,
     .lone_row = lone_row,
@@ -55,6 +57,7 @@ const cnb_kernels KERNELS = {
     .scatter = scatter,
     .gather = gather,
     .rank = rank,
+    .find_tops = find_tops,
     .softmax = softmax,
     .log_softmax = log_softmax,
     .logarithm = logarithm,

@@ -7,9 +7,11 @@
  * one's multiplications wait for one another. */
 CNB_INLINE void v_exp_each(int count, vec *x)
 {
+    /* Chebyshev's fit of (exp(r) - 1) / r for |r| <= log(2) / 2, highest power first; then 1. */
     static const double series[] = {
-        1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880,
-        1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1, 1};
+        2.7620088445409746e-07, 2.763265575933203e-06, 2.4801521295954376e-05,
+        0.0001984119061583585, 0.0013888888917213717, 0.008333333367332009, 0.04166666666662413,
+        0.16666666666615607, 0.5000000000000001, 1.0000000000000013, 1};
     vec biased[4], rest[4];
     for (int v = 0; v < count; v++) {
         vec held = v_max(x[v], v_set(-709.0)); /* whose biased exponent is 0 */
@@ -18,7 +20,7 @@ CNB_INLINE void v_exp_each(int count, vec *x)
         rest[v] = v_fma(power, v_set(-LN2_LOW), v_fma(power, v_set(-LN2_HIGH), held));
         x[v] = v_set(series[0]);
     }
-    for (int i = 1; i < 14; i++)
+    for (int i = 1; i < 11; i++)
         for (int v = 0; v < count; v++) x[v] = v_fma(x[v], rest[v], v_set(series[i]));
     for (int v = 0; v < count; v++) x[v] = v_mul(x[v], v_bits_up(biased[v]));
 }

@@ -8,6 +8,7 @@
 #ifndef CNB_KERNELS_H
 #define CNB_KERNELS_H
 
+#include <float.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -33,8 +34,16 @@ typedef enum { CNB_RANGE, CNB_KEYS, CNB_BINS } cnb_axis_kind;
 typedef struct {
     int32_t kind, start, size;
     double first;       /* CNB_RANGE: the known values are first, first+1, ... */
+    int64_t origin;     /* the same, as an integer */
     const double *keys; /* CNB_KEYS: `size` sorted values; CNB_BINS: size-1 inclusive upper edges */
 } cnb_axis;
+
+/* Columns of int64 on CNB_RANGE axes, which find their slots with no tile. */
+typedef struct {
+    const char *starts[CNB_CHUNK];
+    ptrdiff_t step; /* bytes from one row to the next, in every column */
+    const cnb_axis *axes;
+} cnb_codes;
 
 /* Labelled rows to learn from. `weights` may be NULL; `stride` counts doubles. Unless `ahead` is 0,
  * each cell that many bytes on is fetched. */
@@ -87,6 +96,8 @@ typedef struct {
     void (*constant)(const double *line, ptrdiff_t classes, int rows, int fresh, double *scores);
     void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
                    ptrdiff_t width, double *by_row);
+    void (*lookup_codes)(const cnb_codes *, int columns, int first_row, int rows,
+                         const double *table, ptrdiff_t width, double *by_row);
     void (*narrow)(const double *tile, int columns, const double *centre, const double *unit,
                    float *cells);
     void (*rough_pair)(const float *cells, int columns, const float *terms, ptrdiff_t class_step,
@@ -99,6 +110,7 @@ typedef struct {
 
     uint32_t (*rank)(const double *scores, ptrdiff_t classes, int rows, double *top,
                      int32_t *winner);
+    int (*find_tops)(const double *scores, ptrdiff_t classes, double *top);
     void (*softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
     void (*log_softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
     void (*logarithm)(double *values, ptrdiff_t count);

@@ -26,6 +26,29 @@ static uint32_t rank(const double *scores, ptrdiff_t classes, int rows, double *
     return rows < 32 ? doubtful & ((1u << rows) - 1) : doubtful;
 }
 
+/* The top scores alone, of a full tile. Returns 0 if `rank` might doubt any row. */
+static int find_tops(const double *scores, ptrdiff_t classes, double *top)
+{
+    mask doubt = NO_LANE;
+    for (int r = 0; r < CNB_TILE; r += 4 * LANES) {
+        vec best[4], sum[4];
+        for (int v = 0; v < 4; v++) best[v] = sum[v] = v_load(scores + r + v * LANES);
+        for (ptrdiff_t k = 1; k < classes; k++)
+            for (int v = 0; v < 4; v++) {
+                const vec score = v_load(scores + k * CNB_TILE + r + v * LANES);
+                best[v] = v_max(score, best[v]);
+                sum[v] = v_add(score, sum[v]);
+            }
+        CNB_UNROLL
+        for (int v = 0; v < 4; v++) {
+            const vec size = v_max(best[v], v_sub(ZERO, best[v]));
+            doubt = m_or(doubt, m_or(m_nan(sum[v]), m_less(v_set(1e6), size)));
+            v_store(top + r + v * LANES, best[v]);
+        }
+    }
+    return !m_bits(doubt);
+}
+
 /* `vectors` (1 or 4) of rows. */
 CNB_INLINE void softmax_block(int vectors, double *scores, ptrdiff_t classes, const double *top)
 {

@@ -1,4 +1,4 @@
-/* Adds the three kinds of log term to scores. Each row's sum runs over the columns in order, so a
+/* Adds quadratic and linear log terms to scores. Each row's sum runs over the columns in order, so a
  * row scores the same, to the bit, alone or in any batch. */
 typedef enum { SQUARE, SQUARE_GUARDED, PRODUCT, PRODUCT_GUARDED } term_form;
 
@@ -85,59 +85,5 @@ static void constant(const double *line, ptrdiff_t classes, int rows, int fresh,
         else
             for (int r = 0; r < CNB_TILE; r += LANES)
                 v_store(scores + r, fresh ? term : v_add(v_load(scores + r), term));
-    }
-}
-
-/* A lookup puts classes across the lanes. This takes `rows` (1 or 4) against `vectors` (up to 3) of
- * classes, so that the additions overlap. */
-CNB_INLINE void lookup_block(int rows, int vectors, const int32_t *slots, int columns,
-                             const double *table, ptrdiff_t width, double *by_row)
-{
-    const ptrdiff_t lanes = vectors == 1 ? width : LANES;
-    vec sums[4][3];
-    for (int r = 0; r < rows; r++)
-        for (int v = 0; v < vectors; v++) sums[r][v] = ZERO;
-    for (int j = 0; j < columns; j++, slots += CNB_TILE)
-        for (int r = 0; r < rows; r++) {
-            const double *line = table + slots[r] * width;
-            for (int v = 0; v < vectors; v++)
-                sums[r][v] = v_add(sums[r][v], v_load_line(line + v * LANES, lanes));
-        }
-    CNB_UNROLL
-    for (int r = 0; r < rows; r++)
-        CNB_UNROLL
-        for (int v = 0; v < vectors; v++) {
-            double *at = by_row + r * width + v * LANES;
-            v_store_line(at, lanes, v_add(v_load_line(at, lanes), sums[r][v]));
-        }
-}
-
-CNB_INLINE void lookup_rows(int vectors, const int32_t *slots, int columns, int rows,
-                            const double *table, ptrdiff_t width, double *by_row)
-{
-    int r = 0;
-    for (; r + 4 <= rows; r += 4)
-        lookup_block(4, vectors, slots + r, columns, table, width, by_row + r * width);
-    for (; r < rows; r++) lookup_block(1, vectors, slots + r, columns, table, width, by_row + r * width);
-}
-
-/* by_row[row][class] += table[slot][class] for each column's slot. */
-static void lookup(const int32_t *slots, int columns, int rows, const double *table,
-                   ptrdiff_t width, double *by_row)
-{
-    if (width == 2 && LANES > 2) { /* a constant width saves a multiplication */
-        lookup_rows(1, slots, columns, rows, table, 2, by_row);
-    } else if (width == 4 && LANES > 4) {
-        lookup_rows(1, slots, columns, rows, table, 4, by_row);
-    } else if (width == LANES) {
-        lookup_rows(1, slots, columns, rows, table, LANES, by_row);
-    } else if (width == 2 * LANES) {
-        lookup_rows(2, slots, columns, rows, table, 2 * LANES, by_row);
-    } else {
-        ptrdiff_t k = 0;
-        for (; k + 3 * LANES <= width; k += 3 * LANES)
-            lookup_rows(3, slots, columns, rows, table + k, width, by_row + k);
-        for (; k + LANES <= width; k += LANES)
-            lookup_rows(1, slots, columns, rows, table + k, width, by_row + k);
     }
 }

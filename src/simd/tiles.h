@@ -104,11 +104,27 @@ CNB_INLINE int is_plain(const double *x, ptrdiff_t count, const cnb_rule *rule)
     return !findings(&seen, rule);
 }
 
+/* A quicker look at a full tile: true if its sum is finite and nothing is below `lowest`. */
+CNB_INLINE int looks_plain(const double *tile, int columns, double lowest)
+{
+    vec least[4] = {ZERO, ZERO, ZERO, ZERO}, sum[4] = {ZERO, ZERO, ZERO, ZERO};
+    for (const double *at = tile; at < tile + columns * CNB_TILE; at += 4 * LANES)
+        for (int v = 0; v < 4; v++) {
+            least[v] = v_min(v_load(at + v * LANES), least[v]);
+            sum[v] = v_add(v_load(at + v * LANES), sum[v]);
+        }
+    const vec total = v_add(v_add(sum[0], sum[1]), v_add(sum[2], sum[3]));
+    const vec low = v_min(v_min(least[0], least[1]), v_min(least[2], least[3]));
+    return !m_bits(m_or(m_nan(v_sub(total, total)), m_less(low, v_set(lowest))));
+}
+
 /* Checks a tile against the rule and applies the rule's threshold, leaving NaN as it is. */
 static int inspect(double *tile, int columns, int rows, const cnb_rule *rule)
 {
     survey even = {ZERO, ZERO, NO_LANE}, odd = even; /* two chains hide the latency */
-    for (int r = 0; r < rows; r += LANES)
+    const int plain = rows == CNB_TILE && rule->highest == DBL_MAX &&
+                      looks_plain(tile, columns, rule->lowest);
+    for (int r = 0; r < rows && !plain; r += LANES)
         for (int j = 0; j < columns; j += 2) {
             note(&even, v_load(tile + j * CNB_TILE + r));
             if (j + 1 < columns) note(&odd, v_load(tile + (j + 1) * CNB_TILE + r));

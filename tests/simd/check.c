@@ -40,7 +40,7 @@ static int below(int limit)
 static void draw(void)
 {
     const int step = kernels->lanes > 4 ? kernels->lanes : 4;
-    rows = 1 + below(T), columns = 1 + below(WIDE), classes = 1 + below(below(2) ? 5 : WIDE);
+    rows = below(3) ? 1 + below(T) : T, columns = 1 + below(WIDE), classes = 1 + below(below(2) ? 5 : WIDE);
     width = classes <= 2 ? 2 : classes <= 4 ? 4 : (classes + step - 1) / step * step;
     gaps = below(2);
     EACH(i, ROOM) {
@@ -81,7 +81,7 @@ static void check_reading(void)
     kernels->binarize(cells, columns, 0.5, got);
     EACH(j, columns) SAME(got[j], isnan(cells[j]) ? NAN : cells[j] > 0.5);
 
-    const cnb_rule rule = {below(2) ? -3.9 : -9, below(2) ? 3.9 : 9, 0.5};
+    const cnb_rule rule = {below(2) ? -3.9 : -9, below(2) ? 3.9 : DBL_MAX, 0.5};
     int findings = 0;
     pad_tile();
     kernels->mark_present(cells, columns, rows, got);
@@ -167,6 +167,28 @@ static void check_terms(void)
     }
 }
 
+static void check_codes(void)
+{
+    static int64_t items[T * WIDE];
+    cnb_axis axes[WIDE];
+    cnb_codes codes = {.step = columns * 8, .axes = axes};
+    EACH(i, rows * columns) items[i] = below(20) ? below(9) - 3 : INT64_MIN;
+    EACH(j, columns) {
+        axes[j] = (cnb_axis){.kind = CNB_RANGE, .start = 2 * j, .size = 5, .origin = j % 2 - 2};
+        codes.starts[j] = (const char *)(items + j);
+    }
+    memset(got, 0, sizeof got);
+    kernels->lookup_codes(&codes, columns, 1, rows - 1, first, width, got);
+    EACH(r, rows) EACH(k, classes) {
+        double sum = 0;
+        EACH(j, r ? columns : 0) {
+            const int64_t x = items[r * columns + j], origin = axes[j].origin;
+            sum += first[(2 * j + (x >= origin && x < origin + 5 ? x - origin : 6)) * width + k];
+        }
+        SAME(got[r * width + k], sum);
+    }
+}
+
 static void check_constants(void)
 {
     kernels->constant(first, classes, rows, 1, got);
@@ -242,7 +264,11 @@ static void check_posterior(void)
     int32_t winner[T];
     const int spoilt = below(rows), spread = 1 + below(80);
     EACH(i, classes * T) first[i] *= spread;
+    SAME(kernels->find_tops(first, classes, got), 1);
     first[spoilt] = NAN;
+    SAME(kernels->find_tops(first, classes, top), 0);
+    kernels->rank(first, classes, rows, top, winner);
+    EACH(r, rows) if (r != spoilt) SAME(got[r], top[r]);
     SAME(kernels->rank(first, classes, rows, top, winner), 1u << spoilt);
     memcpy(got, first, sizeof got), memcpy(logs, first, sizeof got);
     kernels->softmax(got, classes, rows, top);
@@ -270,7 +296,7 @@ int main(void)
 {
     void (*const checks[])(void) = {
         check_reading,     check_slots,  check_sums,     check_terms,    check_constants,
-        check_rough_terms, check_sparse, check_lone_row, check_posterior};
+        check_rough_terms, check_sparse, check_lone_row, check_posterior, check_codes};
     const cnb_kernels *tables[5] = {&cnb_scalar_kernels, &cnb_eight_lane_kernels};
     const int count = 2 + cnb_usable_kernels(tables + 2);
     EACH(table, count) {
