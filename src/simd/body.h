@@ -24,6 +24,7 @@ CNB_INLINE void v_store_line(double *line, ptrdiff_t width, vec v)
 
 #include "elementary.h"
 #include "tiles.h"
+#include "slots.h"
 #include "accumulate.h"
 #include "terms.h"
 #include "lookups.h"

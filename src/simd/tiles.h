@@ -1,4 +1,4 @@
-/* Brings cells of any type into float64 tiles, checks them, and finds their slots. */
+/* Brings cells of any type into float64 tiles, and checks them. */
 #define CONVERT(type, read)                                                                  \
     if (step == (ptrdiff_t)sizeof(type))                                                     \
         for (ptrdiff_t i = 0; i < count; i++) to[i] = (double)(((const type *)from)[i] read); \
@@ -156,57 +156,4 @@ static void mark_present(const double *tile, int columns, int rows, double *pres
             vec x = v_load(tile + at);
             v_store(present + at, v_keep(m_present(x), ONE));
         }
-}
-
-/* Binary searches for CNB_WIDEST cells, in step and without branches, so that they overlap. */
-CNB_INLINE void count_below(const double *sorted, int32_t count, const double *x, ptrdiff_t *below)
-{
-    for (int r = 0; r < CNB_WIDEST; r++) below[r] = 0;
-    for (ptrdiff_t left = count, half; left; left -= half) {
-        half = left > 1 ? left / 2 : 1;
-        for (int r = 0; r < CNB_WIDEST; r++)
-            below[r] += half & -(ptrdiff_t)(sorted[below[r] + half - 1] < x[r]);
-    }
-}
-
-static void locate(const double *column, int rows, const cnb_axis *axis, int32_t *slots)
-{
-    const int32_t start = axis->start, size = axis->size;
-    const vec first_slot = v_set(start), missing = v_set(size);
-    if (axis->kind == CNB_RANGE) {
-        const vec first = v_set(axis->first), last = v_set(axis->first + (size - 1));
-        const vec to_slot = v_sub(first_slot, first), unknown = v_set(start + size + 1);
-        for (int r = 0; r < rows; r += LANES) {
-            vec x = v_load(column + r), nearest = v_min(v_max(x, first), last);
-            nearest = v_sub(v_add(nearest, v_set(ROUNDER)), v_set(ROUNDER));
-            vec otherwise = v_sub(unknown, v_keep(m_nan(x), ONE));
-            v_store_i32(slots + r, v_select(m_equal(nearest, x), v_add(nearest, to_slot), otherwise));
-        }
-    } else if (axis->kind == CNB_BINS && size <= 8 * LANES) {
-        /* With few edges, comparing whole vectors with all of them beats a search per cell. */
-        for (int r = 0; r < rows; r += CNB_WIDEST) {
-            vec x[CNB_WIDEST / LANES], at[CNB_WIDEST / LANES];
-            for (int v = 0; v < CNB_WIDEST / LANES; v++) {
-                x[v] = v_load(column + r + v * LANES);
-                at[v] = v_keep(m_nan(x[v]), missing);
-            }
-            for (int32_t edge = 0; edge + 1 < size; edge++)
-                for (int v = 0; v < CNB_WIDEST / LANES; v++)
-                    at[v] = v_add(at[v], v_keep(m_less(v_set(axis->keys[edge]), x[v]), ONE));
-            for (int v = 0; v < CNB_WIDEST / LANES; v++)
-                v_store_i32(slots + r + v * LANES, v_add(at[v], first_slot));
-        }
-    } else {
-        const int bins = axis->kind == CNB_BINS;
-        for (int first = 0; first < rows; first += CNB_WIDEST) {
-            ptrdiff_t below[CNB_WIDEST];
-            count_below(axis->keys, size - bins, column + first, below);
-            for (int r = 0; r < CNB_WIDEST; r++) {
-                double x = column[first + r];
-                int32_t at = (int32_t)below[r];
-                int known = bins || (at < size && axis->keys[at] == x);
-                slots[first + r] = start + (isnan(x) ? size : known ? at : size + 1);
-            }
-        }
-    }
 }

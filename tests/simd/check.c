@@ -98,9 +98,11 @@ static void check_reading(void)
 static void check_slots(void)
 {
     int32_t slots[T];
-    EACH(i, 200) first[i] = i - 2;
+    const int most = below(2) ? 40 : below(2) ? 200 : 1000;
+    EACH(i, most) first[i] = i - 2;
+    EACH(r, T) cells[r] *= below(2) ? 1 : most / 4;
     EACH(kind, 3) {
-        const int size = 1 + below(below(2) ? 8 : 200);
+        const int size = 1 + below(most);
         const cnb_axis axis = {.kind = kind, .start = 5, .size = size, .first = -2, .keys = first};
         kernels->locate(cells, rows, &axis, slots);
         EACH(r, rows) {

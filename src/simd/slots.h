@@ -1,0 +1,79 @@
+/* Finds the slots of a column of a tile, on its axis. */
+enum { KEY_GROUP = 8 };
+
+/* Binary searches for CNB_WIDEST cells, in step and without branches, so that they overlap. */
+CNB_INLINE void search_halves(const double *sorted, int32_t count, const double *x, int32_t *below)
+{
+    ptrdiff_t at[CNB_WIDEST] = {0};
+    for (ptrdiff_t left = count, half; left; left -= half) {
+        half = left > 1 ? left / 2 : 1;
+        for (int r = 0; r < CNB_WIDEST; r++) at[r] += half & -(ptrdiff_t)(sorted[at[r] + half - 1] < x[r]);
+    }
+    for (int r = 0; r < CNB_WIDEST; r++) below[r] = (int32_t)at[r];
+}
+
+/* Compares CNB_WIDEST cells with the last key of every `step`. */
+CNB_INLINE void search_all(const double *sorted, int32_t count, int step, const double *x, int32_t *below)
+{
+    const vec stride = v_set(step);
+    vec at[CNB_WIDEST / LANES];
+    for (int v = 0; v < CNB_WIDEST / LANES; v++) at[v] = ZERO;
+    for (ptrdiff_t key = step - 1; key < count; key += step)
+        for (int v = 0; v < CNB_WIDEST / LANES; v++)
+            at[v] = v_add(at[v], v_keep(m_less(v_set(sorted[key]), v_load(x + v * LANES)), stride));
+    for (int v = 0; v < CNB_WIDEST / LANES; v++) v_store_i32(below + v * LANES, at[v]);
+}
+
+/* Finishes a search within the group of keys from `first` on, or else the last one. */
+CNB_INLINE int32_t search_group(const double *sorted, int32_t count, double x, int32_t first)
+{
+    static const uint8_t ones[256] = {[1] = 1,  [3] = 2,  [7] = 3,   [15] = 4,
+                                      [31] = 5, [63] = 6, [127] = 7, [255] = 8};
+    unsigned bits = 0;
+    first = first < count - KEY_GROUP ? first : count - KEY_GROUP;
+    for (int key = 0; key < KEY_GROUP; key += LANES)
+        bits |= m_bits(m_less(v_load(sorted + first + key), v_set(x))) << key;
+    return first + ones[bits];
+}
+
+/* How many of the keys are below each cell. */
+CNB_INLINE void count_below(const double *sorted, int32_t count, const double *x, int rows, int32_t *below)
+{
+    const int few = count < KEY_GROUP + 3 * LANES, many = count > 96 * LANES;
+    for (int r = 0; r < rows; r += CNB_WIDEST) {
+        if (many) search_halves(sorted, count, x + r, below + r);
+        else search_all(sorted, count, few ? 1 : KEY_GROUP, x + r, below + r);
+    }
+    for (int r = 0; r < rows && !few && !many; r++) below[r] = search_group(sorted, count, x[r], below[r]);
+}
+
+CNB_INLINE void locate_in_range(const double *column, int rows, const cnb_axis *axis, int32_t *slots)
+{
+    const int32_t start = axis->start, size = axis->size;
+    const vec first = v_set(axis->first), last = v_set(axis->first + (size - 1));
+    const vec to_slot = v_set(start - axis->first), unknown = v_set(start + size + 1);
+    for (int r = 0; r < rows; r += LANES) {
+        vec x = v_load(column + r), nearest = v_min(v_max(x, first), last);
+        nearest = v_sub(v_add(nearest, v_set(ROUNDER)), v_set(ROUNDER));
+        vec otherwise = v_sub(unknown, v_keep(m_nan(x), ONE));
+        v_store_i32(slots + r, v_select(m_equal(nearest, x), v_add(nearest, to_slot), otherwise));
+    }
+}
+
+static void locate(const double *column, int rows, const cnb_axis *axis, int32_t *slots)
+{
+    const int32_t start = axis->start, size = axis->size;
+    if (axis->kind == CNB_RANGE) {
+        locate_in_range(column, rows, axis, slots);
+    } else if (axis->kind == CNB_BINS) {
+        count_below(axis->keys, size - 1, column, rows, slots);
+        /* No key is below a missing cell. */
+        for (int r = 0; r < rows; r++) slots[r] += start + (size & -(int32_t)(column[r] != column[r]));
+    } else {
+        count_below(axis->keys, size, column, rows, slots);
+        for (int r = 0; r < rows; r++) {
+            const int known = slots[r] < size && axis->keys[slots[r]] == column[r];
+            slots[r] = start + (known ? slots[r] : isnan(column[r]) ? size : size + 1);
+        }
+    }
+}
