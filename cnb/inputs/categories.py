@@ -27,8 +27,8 @@ def family(value: Any) -> str:
     return "string" if isinstance(value, str) else type(value).__name__
 
 
-def families(values: Iterable[Any]) -> set[str]:
-    return {family(value) for value in {type(value): value for value in values}.values()}
+def families(values: Sequence[Any]) -> set[str]:
+    return set(map(family, dict(zip(map(type, values), values, strict=True)).values()))
 
 
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:

@@ -61,11 +61,13 @@ def learn_plan(
     seen = Observed(repeats.labels, repeats.weights, taken, len(classes))
 
     odd = np.flatnonzero(taken != 1)
-    trials = {}
-    for j, column in distinct.items():
-        if column.source.kind not in ("gaussian", "poisson", "text"):
-            limits.check_table(len(classes), column.size, "categories")
-            trials[j] = Trial(column.bins, column.size, column.source.kind == "density", seen, odd)
+    tallied = {j for j in used if used[j].source.kind not in ("gaussian", "poisson", "text")}
+    limits.check_table(len(classes), sum(used[j].size for j in tallied), "bins and categories")
+    trials = {
+        j: Trial(column.bins, column.size, column.source.kind == "density", seen, odd)
+        for j, column in distinct.items()
+        if j in tallied
+    }
     choices = dict(zip(trials, choose(list(trials.values())), strict=True))
     smoothers = {j: trials[j].smoother(choice) for j, choice in choices.items()}
 

@@ -44,6 +44,7 @@ def count_bins(batch: Batch, edges: Sequence[Floats]) -> Sums:
 
 
 def count_categories(batch: Batch) -> Tallies:
+    limits.check_table(len(batch.class_count), batch.table.width, "columns")
     if isinstance(batch.table, SparseTable):
         table = batch.table
         blocks = spans(table.rows, table.rows_holding(max(SORTED_ENTRIES, 4 * table.width)))
@@ -134,7 +135,6 @@ def _count_sparse(batch: Batch, whole: SparseTable, first: int, last: int) -> Ta
     classes, width = len(batch.class_count), table.width
     labels = batch.labels[first:last]
     by_row = None if batch.weights is None else batch.weights[first:last]
-    limits.check_table(classes, width, "columns")
     limits.check_categories(width)
     rows = np.repeat(np.arange(table.rows), np.diff(table.starts))
     stored = np.concatenate([np.zeros(1, table.values.dtype), table.values[table.stored]])

@@ -25,6 +25,7 @@ class Heap(ctypes.Structure):
 def in_use():
     """The C library's bytes and Python's blocks. Both are exact, unlike the resident size."""
     gc.collect()
+    sys._clear_type_cache()  # it keeps a changing few of the attribute names that were looked up
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = Heap
     heap = mallinfo().fields

@@ -99,7 +99,7 @@ REFUSALS |= {
     "continuous target, cross_validate": partial(target, cnb.GaussianNB, 0.37, cnb.cross_validate),
     "classes, confusion_matrix": lambda: partial(cnb.confusion_matrix, *[np.arange(10**6)] * 2),
     "table cells, NaiveBayes": lambda: partial(
-        cnb.NaiveBayes().fit, np.random.default_rng(0).random((50_000, 40)), labels(50_000, 25_000)
+        cnb.NaiveBayes().fit, np.random.default_rng(0).random((50_000, 200)), labels(50_000, 25_000)
     ),
     "table cells, TextNB": many_words,
     "table cells, sparse": partial(empty_rows, cnb.MultinomialNB, 2**31 - 1),
