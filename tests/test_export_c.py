@@ -99,11 +99,14 @@ def test_a_tie_goes_to_the_first_class(tmp_path):
     Exported(mirrored, tmp_path / "b").assert_matches([[n, n, n % 7] for n in range(200)])
 
 
-def test_a_row_on_the_threshold_falls_as_in_python(rng, tmp_path):
-    X, y = sample(rng, 50, 1, 2)  # one lookup, so that both sides round alike
-    model = cnb.CategoricalNB().fit(X, y)
+@pytest.mark.parametrize(
+    "model", [cnb.GaussianNB(), cnb.NaiveBayes(columns={0: "gaussian", 5: "poisson"})], ids=repr
+)
+def test_a_row_on_the_threshold_falls_as_in_python(model, rng, tmp_path):
+    X, y = sample(rng, 50, 20, 2)
+    model = model.fit(X, y)
     odds = model.decision_function(X)
-    for number, threshold in enumerate([odds[0], np.nextafter(odds[0], np.inf), 0, -np.inf]):
+    for number, threshold in enumerate([*odds[:2], *np.nextafter(odds[:2], np.inf), 0, -np.inf]):
         model.set_threshold(threshold, log_odds=True)
         Exported(model, tmp_path / str(number)).assert_matches(X)
 

@@ -41,11 +41,13 @@ def source(name: str, description: Description, scorer: Scorer) -> Iterator[str]
         f"    add_group(groups + {number}, row, closely, &refused, scores);"
         for number in range(len(groups))
     ]
+    lookups = sum(group.kind == "lookup" for group in groups)
+    additions.insert(lookups, "    for (int k = 0; k < CLASSES; k++) scores[k] += bias[k];")
     text = _template("model.c.in").safe_substitute(
         banner=BANNER,
         name=name,
         NAME=name.upper(),
-        additions="\n".join(additions) or "    (void)row, (void)closely;",
+        additions="\n".join(additions),
     )
     before, after = text.split("$tables\n")
     yield before
