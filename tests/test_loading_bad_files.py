@@ -131,3 +131,12 @@ def test_many_classes_by_many_empty_columns(path):
     refused(
         write(path, document, {**arrays, "category_weights": np.ones((5000, 0))}), "no category"
     )
+
+
+def test_huge_rounding_errors_are_refused_or_harmless(path):
+    document, arrays = opened("GaussianNB")
+    errors = arrays["rounding_errors"]
+    refused(write(path, document, arrays | {"rounding_errors": errors + 1e308}), "rounding_errors")
+    heavy = {"rounding_errors": errors + 1e300, "weights": arrays["weights"] * 1e12}
+    model = cnb.load(write(path, document, arrays | heavy))
+    assert np.isfinite(model.merge(model).var_).all()

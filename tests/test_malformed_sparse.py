@@ -40,3 +40,21 @@ def test_a_diagonal_outside_the_matrix_is_empty(offset):
     matrix = sparse.dia_array((np.ones((2, 4)), [0, 1]), shape=X.shape)
     matrix.offsets = np.array([0, offset])
     assert cnb.MultinomialNB().fit(matrix, Y).feature_count_.sum() == 4
+    found, expected = (
+        cnb.cross_validate(cnb.MultinomialNB(), table, Y, cv=2) for table in (matrix, np.eye(6, 4))
+    )
+    np.testing.assert_allclose(found.probabilities, expected.probabilities)
+
+
+@pytest.mark.parametrize("key", [(6, 0), (0, -1), (2**32, 0)])
+def test_a_key_outside_the_matrix(key):
+    matrix = sparse.dok_array(X)
+    matrix._dict[key] = 1
+    with pytest.raises(ValueError, match="outside its shape"):
+        cnb.MultinomialNB().fit(matrix, Y)
+
+
+def test_blocks_with_indices_in_another_byte_order():
+    matrix = sparse.bsr_array(X, blocksize=(2, 2))
+    matrix.indices = matrix.indices.astype(matrix.indices.dtype.newbyteorder())
+    assert cnb.MultinomialNB().fit(matrix, Y).feature_count_.sum() == X.sum()

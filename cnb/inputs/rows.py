@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Indices
-from cnb.inputs.sparse import is_sparse, read_sparse
+from cnb.inputs.sparse import is_sparse, read_sparse, to_csr
 
 
 def indexable(X: Any) -> Any:
@@ -13,8 +13,9 @@ def indexable(X: Any) -> Any:
     if isinstance(X, str | bytes) or X is None:
         raise TypeError(f"X must have one entry per row, not be a {type(X).__name__}.")
     if is_sparse(X):
+        X = to_csr(X)
         read_sparse(X)  # SciPy's own loops trust the structure
-        return X.tocsr()
+        return X
     if hasattr(X, "__getitem__"):
         return X
     return np.asarray(X) if hasattr(X, "__array__") else list(X)

@@ -22,6 +22,11 @@ def is_sparse(X: Any) -> bool:
 
 def read_sparse(X: Any) -> "SparseTable":
     """CSR is read where it lies. Other formats become CSR, which copies only their entries."""
+    return _compressed(to_csr(X), *X.shape, "row")
+
+
+def to_csr(X: Any) -> Any:
+    """X as SciPy's CSR, converted only if that is safe. `read_sparse` checks the result."""
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X is a complex sparse matrix.")
     rows, width = X.shape
@@ -32,15 +37,16 @@ def read_sparse(X: Any) -> "SparseTable":
         _check_blocks(X, rows, width)
     elif X.format == "coo":
         _check_coordinates(X, rows, width)
+    elif X.format == "dok":
+        _check_keys(X, rows, width)
     elif X.format == "lil":
         _check_lists(X, rows)
     elif X.format == "dia":
         X = _inner_diagonals(X, rows, width)
     try:
-        X = X.tocsr()
+        return X.tocsr()
     except OverflowError:
         raise _malformed("an index or a value is too large for its type") from None
-    return _compressed(X, rows, width, "row")
 
 
 def _check_blocks(X: Any, rows: int, width: int) -> None:
@@ -55,6 +61,12 @@ def _check_coordinates(X: Any, rows: int, width: int) -> None:
         paired = indices.ndim == 1 and indices.shape == X.data.shape
         if not paired or not np.all((indices >= 0) & (indices < size)):
             raise _malformed(f"a {what} index is outside 0..{size - 1}, or has no value")
+
+
+def _check_keys(X: Any, rows: int, width: int) -> None:
+    for row, column in X.keys():  # noqa: SIM118 (iterating a matrix gives its rows)
+        if not (0 <= row < rows and 0 <= column < width):
+            raise _malformed(f"the key {row, column} is outside its shape {rows, width}")
 
 
 def _check_lists(X: Any, rows: int) -> None:
@@ -84,7 +96,7 @@ def _compressed(X: Any, lines: int, width: int, line: str) -> "SparseTable":
     if indices.shape != values.shape[:1] or values.ndim != (3 if X.format == "bsr" else 1):
         raise _malformed(f"it has {indices.size} indices for {values.size} values")
     if X.format == "bsr":
-        values = indices  # only the structure is looked at
+        values = _as_index(indices)  # only the structure is looked at
     elif not is_native(values):
         values = ArrayColumn(values, "the sparse matrix's data").numbers()
     table = SparseTable(_as_index(starts), _as_index(indices), values, width, range(lines), line)

@@ -55,7 +55,7 @@ class Moments(Part):
         for side in (self, other):
             if side.wear is not None:
                 wear = np.zeros_like(side.wear) if wear is None else wear
-                wear[0] += side.wear[0] * side.values[0] / np.where(values[0] > 0, values[0], 1)
+                wear[0] += side.wear[0] * (side.values[0] / np.where(values[0] > 0, values[0], 1))
                 wear[1] += side.wear[1]
         if wear is not None:
             settle(values, wear)

@@ -82,19 +82,22 @@ def run(rng, folder):
     """Returns whether the file loaded."""
     name, path = pick(rng, *CASES), folder / "mutant.cnb"
     write_mutant(rng, name, path)
-    try:
-        model = cnb.load(path)
-    except ValueError:
-        return False
-    X, y = rows_for(name)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        try:
+            model = cnb.load(path)
+        except ValueError:
+            return False
+        use(model, *rows_for(name))
+    return True
+
+
+def use(model, X, y):
     # The file may now be a model of other columns or labels, which refuses these.
-    with suppress(ValueError), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
+    with suppress(ValueError):
         assert_probabilities(model.predict_proba(X))
         model.explain(X)
         assert_probabilities(model.partial_fit(X, y).predict_proba(X))
         assert_probabilities(model.merge(model).forget(X, y).predict_proba(X))
-    return True
 
 
 def assert_probabilities(found):

@@ -70,13 +70,13 @@ def spoil(rng, X):
 
 def calls(model, clean, y, weights):
     fitted = model().fit(clean, y, weights)
-    params = {"sample_weight": weights}
+    options = {"cv": "loo", "params": {"sample_weight": weights}, "error_score": "raise"}
     return [
         lambda X: model().fit(X, y, weights).predict_proba(clean),
         lambda X: fitted.merge(fitted).partial_fit(X, y).forget(X, y).predict_proba(clean),
         fitted.predict_proba,
         lambda X: fitted.explain(X).contributions,
-        lambda X: cnb.cross_validate(model(), X, y, cv="loo", params=params).probabilities,
+        lambda X: cnb.cross_validate(model(), X, y, **options).probabilities,
     ]
 
 
@@ -93,5 +93,5 @@ def run(rng, folder):
         return
     for _ in range(pick(rng, 1, 1, 2)):
         spoil(rng, X)
-    with suppress(ValueError, DeprecationWarning):  # which is how NumPy 1 refuses a huge index
+    with suppress(ValueError):
         assert not np.isnan(call(X)).any()
