@@ -24,7 +24,7 @@ def scores_by_fold(search):
 
 def time_search(work, name, grid, folds, X, y, target):
     def ours(n_jobs):
-        return cnb.GridSearchCV(getattr(cnb, name)(n_jobs=n_jobs), grid, cv=folds).fit(X, y)
+        return cnb.GridSearchCV(getattr(cnb, name)(), grid, cv=folds, n_jobs=n_jobs).fit(X, y)
 
     def theirs():
         return model_selection.GridSearchCV(getattr(naive_bayes, name)(), grid, cv=folds).fit(X, y)

@@ -22,7 +22,8 @@ def is_sparse(X: Any) -> bool:
 
 def read_sparse(X: Any) -> "SparseTable":
     """CSR is read where it lies. Other formats become CSR, which copies only their entries."""
-    return _compressed(to_csr(X), *X.shape, "row")
+    rows, width = X.shape
+    return _compressed(to_csr(X), rows, width, "row")
 
 
 def to_csr(X: Any) -> Any:
