@@ -14,6 +14,7 @@ from scipy import sparse
 
 import cnb
 from cnb import threads
+from cnb.caching import cached_property
 from reference import MODELS, assert_same_model, sample
 
 
@@ -155,3 +156,14 @@ def test_one_long_text_can_be_interrupted(text, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit([text], [0])
     assert model.vocabulary_ == {"a": 0, "b": 1}
+
+
+def test_threads_do_not_take_turns_at_a_cached_property():
+    both_inside = threading.Barrier(2)
+
+    class Slow:
+        @cached_property
+        def value(self):
+            return both_inside.wait(30)
+
+    assert sorted(threads.run_blocks(lambda own: own.value, [Slow(), Slow()], 2)) == [0, 1]

@@ -15,7 +15,7 @@ LAYERS = [
     ["statistics", "metrics", "bayes"],
     ["inputs", "config"],
     ["_core", "threads", "limits", "errors"],
-    ["arrays"],
+    ["arrays", "caching"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 

@@ -284,3 +284,7 @@ def test_a_structured_array_is_a_frame():
 def test_dicts_are_refused_with_advice(orient):
     with pytest.raises(TypeError, match="Make a data frame"):
         NaiveBayes().fit(X.to_dict(orient), Y)
+
+
+def test_a_stand_in_that_no_float_holds(model):
+    assert_same_answers(NaiveBayes(missing_values=10**400).fit(X, Y), model, X)

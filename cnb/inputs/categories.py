@@ -4,13 +4,13 @@ import math
 import reprlib
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from cnb.arrays import Array, Floats
+from cnb.caching import cached_property
 from cnb.inputs.coding import Coded, factorize
 from cnb.inputs.storage import Column
 

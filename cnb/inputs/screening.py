@@ -1,5 +1,6 @@
 """Hides the stand-ins for missing cells, and keeps dates and plain numbers apart."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from cnb.inputs.categories import NUMERIC_KINDS, family
 from cnb.inputs.coding import factorize
+from cnb.inputs.rules import LARGEST
 from cnb.inputs.storage import ArrayColumn, CategoricalColumn, Column
 from cnb.inputs.tables import ArrayTable, ColumnTable, Table
 from cnb.inputs.written import Written, read_written
@@ -66,7 +68,7 @@ def without(column: Column, stand_ins: Sequence[Any]) -> Column:
     if column.kind in NUMERIC_KINDS:
         numbers, missing = column.numbers(), np.zeros(len(column), np.bool_)
         for value in stand_ins:
-            if family(value) == "number":
+            if family(value) == "number" and not LARGEST < abs(value) < math.inf:
                 # A Python number takes the column's precision, so -999.9 matches in float32.
                 with np.errstate(over="ignore"):
                     missing |= numbers == value

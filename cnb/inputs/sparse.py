@@ -3,7 +3,6 @@
 import builtins
 import sys
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from cnb import limits
 from cnb._core.entries import Csr
 from cnb.arrays import Array, Indices
+from cnb.caching import cached_property
 from cnb.inputs.rules import Rule
 from cnb.inputs.storage import ArrayColumn, Column, Rows, is_native
 from cnb.inputs.tables import Table, rows_at

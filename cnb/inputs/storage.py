@@ -1,7 +1,6 @@
 """The three ways a column is stored: as a NumPy array, as codes into levels, or by Arrow."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from cnb._core.arrow import ArrowData
 from cnb._core.objects import objects_to_floats
 from cnb.arrays import Array, Indices, Mask
+from cnb.caching import cached_property
 from cnb.inputs import cells
 
 Kind: TypeAlias = Literal[

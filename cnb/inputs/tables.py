@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from cnb._core.cells import Matrix
 from cnb._core.entries import Csr
 from cnb.arrays import Array, Indices
+from cnb.caching import cached_property
 from cnb.inputs.coding import factorize
 from cnb.inputs.rules import Rule
 from cnb.inputs.storage import ArrayColumn, Column, Kind, Rows, is_native

@@ -3,7 +3,6 @@
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ import numpy as np
 from cnb._core import tokens
 from cnb._core.tokens import Rules, Texts
 from cnb.arrays import Array
+from cnb.caching import cached_property
 from cnb.inputs.cells import is_missing
 from cnb.inputs.corpus import Corpus, gather
 from cnb.inputs.labels import label_column

@@ -1,12 +1,12 @@
 """The learnt parts of a NaiveBayes model, and how rows are counted under them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from cnb.arrays import Array, Floats, Indices
+from cnb.caching import cached_property
 from cnb.inputs.labels import positions
 from cnb.inputs.screening import Screen
 from cnb.learning.kinds import Kind

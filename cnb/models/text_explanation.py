@@ -1,12 +1,12 @@
 """Why a model scored texts as it did."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from cnb import limits
 from cnb.arrays import Array, Floats, Indices
+from cnb.caching import cached_property
 from cnb.inputs.corpus import Corpus
 from cnb.models.explanation import Explanation, Reasons
 from cnb.scoring.calibration import Calibration

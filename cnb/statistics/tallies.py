@@ -3,7 +3,6 @@
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress, pairwise
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from cnb import limits
 from cnb.arrays import Floats, Indices, Mask
+from cnb.caching import cached_property
 from cnb.inputs.categories import families, in_order
 from cnb.statistics.part import ColumnError, Part, pick_classes, take_away
 

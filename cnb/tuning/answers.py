@@ -1,7 +1,6 @@
 """What some candidates say about the rows of a fold, worked out when a metric asks for it."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from cnb._core import likelihood
 from cnb._core.cells import Matrix
 from cnb.arrays import Array, Floats, Indices
+from cnb.caching import cached_property
 from cnb.inputs.labels import encode_labels, label_column
 from cnb.metrics.scored import places_in
 from cnb.scoring.priors import log_of

@@ -4,12 +4,13 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cnb.arrays import Array, Floats
+from cnb.caching import cached_property
 from cnb.metrics.formulas import Outcomes, Scores, ratio
 from cnb.metrics.ranking import Cuts, roc_auc
 from cnb.metrics.scored import Binary

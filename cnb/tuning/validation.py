@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cnb.arrays import Array, Floats, Indices
+from cnb.caching import cached_property
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.tuning.answers import Answers
 from cnb.tuning.evaluation import Evaluation, Options
