@@ -24,7 +24,6 @@ BATCH_ROWS = 1 << 16
 BATCH_SIZE = 1 << 21  # characters
 STREAM_BATCH_SIZE = 1 << 17  # smaller, since these texts would not be in memory otherwise
 SIZE_PER_THREAD = 1 << 16
-INDEXING_COST = 4  # a thread needs this much more text to pay for joining its vocabulary
 
 
 def read_texts(X: Any, what: str = "X") -> Source:
@@ -93,7 +92,7 @@ class Tokenizer:
     def corpora(self, texts: Texts, n_jobs: int | None) -> list[Corpus]:
         """The texts in consecutive parts. Nothing counted from them depends on the cuts."""
         rules = self.rules
-        blocks = thread_spans(texts, n_jobs, INDEXING_COST)
+        blocks = thread_spans(texts, n_jobs)
         return run_blocks(lambda span: Corpus(*rules.index(texts, *span)), blocks, n_jobs)
 
     def parts(self, X: Any, n_jobs: int | None) -> Iterator[list[Corpus]]:
@@ -107,10 +106,8 @@ class Tokenizer:
         return parts[0] if len(parts) == 1 else gather([(p, np.arange(len(p))) for p in parts])
 
 
-def thread_spans(
-    texts: Texts, n_jobs: int | None, cost: int = 1, least: int = 1
-) -> list[tuple[int, int]]:
-    worthwhile = texts.size // (cost * SIZE_PER_THREAD)
+def thread_spans(texts: Texts, n_jobs: int | None, least: int = 1) -> list[tuple[int, int]]:
+    worthwhile = texts.size // SIZE_PER_THREAD
     return texts.spans(max(least, min(worthwhile, thread_count(n_jobs)) if worthwhile > 1 else 1))
 
 
