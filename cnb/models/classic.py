@@ -13,7 +13,7 @@ from cnb.models.table_model import Fitted, Rows, TableModel
 from cnb.models.table_training import AdditiveTraining
 from cnb.models.training import Training
 from cnb.scoring.left_out import LeftOut
-from cnb.scoring.priors import check_priors, class_priors, log_of
+from cnb.scoring.priors import log_of
 from cnb.scoring.scorer import JOINT, Scorer
 from cnb.scoring.smoothing import LEAST_UNFORCED_ALPHA, Smoothing
 from cnb.scoring.terms import Terms
@@ -21,10 +21,6 @@ from cnb.statistics.batch import Batch
 
 
 class ClassicModel(TableModel):
-    @abstractmethod
-    def _given_priors(self) -> tuple[Any, str]:
-        """The priors as the user gave them, and the parameter's name."""
-
     @abstractmethod
     def _terms(self, fitted: Fitted) -> Terms: ...
 
@@ -35,17 +31,8 @@ class ClassicModel(TableModel):
         return log_prior
 
     @property
-    def class_prior_(self) -> Floats:
-        return self._priors(self._state())
-
-    @property
     def class_log_prior_(self) -> Floats:
         return log_of(self.class_prior_)
-
-    def _check(self, fitted: Fitted, complete: bool) -> None:
-        self._check_priors()
-        if complete or fitted.statistics.declared:
-            self._priors(fitted)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         return AdditiveTraining(Rows.read(X, y, sample_weight))
@@ -62,16 +49,6 @@ class ClassicModel(TableModel):
     @abstractmethod
     def _leave_out(self, fitted: Fitted, rows: LeftOut) -> bool:
         """Corrects the rows' terms, or returns False if these parameters allow no short cut."""
-
-    def _check_priors(self) -> None:
-        # As in scikit-learn, `priors` must sum to 1 and `class_prior` may be in proportion.
-        priors, name = self._given_priors()
-        check_priors(priors, name, sum_to_one=name == "priors")
-
-    def _priors(self, fitted: Fitted) -> Floats:
-        self._check_priors()
-        statistics = fitted.statistics
-        return class_priors(*self._given_priors(), statistics.classes, statistics.class_count)
 
     def _make_scorer(self, fitted: Fitted) -> Scorer:
         log_prior = log_of(self._priors(fitted))

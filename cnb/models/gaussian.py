@@ -59,9 +59,6 @@ class GaussianNB(ClassicModel):
         super()._check(fitted, complete)
         variance_share(self.var_smoothing)
 
-    def _given_priors(self) -> tuple[Any, str]:
-        return self.priors, "priors"
-
     def _gaussians(self, fitted: Fitted) -> Gaussians:
         return fitted.derive("table", lambda: Gaussians.of(fitted.part, self.var_smoothing))
 

@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar, cast
 from cnb.arrays import Array, Floats
 from cnb.inputs.reading import Schema
 from cnb.models.classifier import Classifier, read_only
+from cnb.scoring.priors import check_priors, class_priors
 from cnb.statistics.whole import Statistics
 
 Derived = TypeVar("Derived")
@@ -59,6 +60,7 @@ class Fitted:
 
 class Learner(Classifier):
     n_jobs: int | None
+    priors: Any
     _fitted: Fitted | None = None
 
     @property
@@ -68,6 +70,10 @@ class Learner(Classifier):
     @property
     def class_count_(self) -> Floats:
         return read_only(self._state().statistics.class_count)
+
+    @property
+    def class_prior_(self) -> Floats:
+        return self._priors(self._state())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the parameters and all that was learnt, but no rows, for `cnb.load`.
@@ -117,6 +123,20 @@ class Learner(Classifier):
         if (fitted := self._fitted) is None:
             raise self._not_fitted()
         return fitted
+
+    def _given_priors(self) -> tuple[Any, str]:
+        """The priors as the user gave them, and the parameter's name."""
+        return self.priors, "priors"
+
+    def _check_priors(self) -> None:
+        # As in scikit-learn, `priors` must sum to 1 and `class_prior` may be in proportion.
+        priors, name = self._given_priors()
+        check_priors(priors, name, sum_to_one=name == "priors")
+
+    def _priors(self, fitted: Fitted) -> Floats:
+        self._check_priors()
+        statistics = fitted.statistics
+        return class_priors(*self._given_priors(), statistics.classes, statistics.class_count)
 
     def _get_cutoff(self) -> float:
         return self._state().cutoff

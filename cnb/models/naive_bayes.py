@@ -25,7 +25,7 @@ from cnb.models.summary import Summary
 from cnb.models.table_model import Fitted, Rows, TableModel, nothing_to_learn
 from cnb.models.young import Young, filled, frozen, reweighted
 from cnb.scoring.distributions import variance_share
-from cnb.scoring.priors import check_priors, class_priors, log_of
+from cnb.scoring.priors import log_of
 from cnb.scoring.scorer import Scorer
 from cnb.scoring.smoothing import Smoothing, non_negative
 from cnb.statistics.batch import Batch
@@ -87,10 +87,6 @@ class NaiveBayes(TableModel):
         """What is added to each class's log prior."""
         fitted = self._state()
         return read_only(fitted.recipe.offsets_of(fitted.statistics.classes))
-
-    @property
-    def class_prior_(self) -> Floats:
-        return self._priors(self._state())
 
     def summary(self) -> Summary:
         """Each column's kind, weight, missing share and table by class."""
@@ -204,14 +200,7 @@ class NaiveBayes(TableModel):
 
     def _check(self, fitted: Fitted, complete: bool) -> None:
         self._distributions(fitted)
-        check_priors(self.priors, "priors", sum_to_one=True)
-        if complete or fitted.statistics.declared:
-            self._priors(fitted)
-
-    def _priors(self, fitted: Fitted) -> Floats:
-        check_priors(self.priors, "priors", sum_to_one=True)
-        statistics = fitted.statistics
-        return class_priors(self.priors, "priors", statistics.classes, statistics.class_count)
+        super()._check(fitted, complete)
 
     def _distributions(self, fitted: Fitted) -> Distributions:
         variance_share(self.var_smoothing)

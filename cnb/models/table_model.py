@@ -59,9 +59,11 @@ class TableModel(Learner):
     @abstractmethod
     def _count(self, recipe: Any, batch: Batch) -> Sequence[Part]: ...
 
-    @abstractmethod
     def _check(self, fitted: Fitted, complete: bool) -> None:
         """Raises for a bad parameter. Unless `complete`, more classes and categories may come."""
+        self._check_priors()
+        if complete or fitted.statistics.declared:
+            self._priors(fitted)
 
     @abstractmethod
     def _make_scorer(self, fitted: Fitted) -> Scorer: ...

@@ -23,7 +23,7 @@ from cnb.models.text_recipe import Counting, TextRecipe
 from cnb.models.text_training import TextTraining
 from cnb.models.training import Training
 from cnb.scoring.calibration import Calibration
-from cnb.scoring.priors import check_priors, class_priors, log_of
+from cnb.scoring.priors import log_of
 from cnb.scoring.scorer import WINNERS
 from cnb.scoring.words import WordSmoothing, corpus_evidence, text_scorer
 from cnb.statistics.words import row_sums
@@ -142,10 +142,6 @@ class TextNB(TextLearner):
         """The alpha in use, which is 0 if `m` is given."""
         return self._smoothing(self._state().recipe).alpha
 
-    @property
-    def class_prior_(self) -> Floats:
-        return self._priors(self._state())
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
@@ -217,11 +213,6 @@ class TextNB(TextLearner):
             return text_scorer(fitted.part, rules, smoothing, self._calibration(fitted), priors)
 
         return fitted.derive("scorer", make)
-
-    def _priors(self, fitted: Fitted) -> Floats:
-        check_priors(self.priors, "priors", sum_to_one=True)
-        statistics = fitted.statistics
-        return class_priors(self.priors, "priors", statistics.classes, statistics.class_count)
 
     def _smoothing(self, recipe: TextRecipe) -> WordSmoothing:
         if (given := recipe.counting.smoothing(self)) is not None:

@@ -21,7 +21,6 @@ from cnb.inputs.reading import Schema
 from cnb.models.classic import flag
 from cnb.models.learner import Fitted, Learner, commit_lock, declare
 from cnb.models.text_recipe import Counting, TextRecipe
-from cnb.scoring.priors import check_priors, class_priors
 from cnb.statistics.part import ColumnError
 from cnb.statistics.text_sample import TextSample
 from cnb.statistics.whole import Statistics
@@ -40,7 +39,6 @@ class Counted(NamedTuple):
 
 class TextLearner(Learner):
     calibrate: bool
-    priors: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learns from these texts alone. A weight of 2 is the text twice; 0 drops it.
@@ -116,7 +114,7 @@ class TextLearner(Learner):
 
     def _new_recipe(self) -> TextRecipe:
         thread_count(self.n_jobs)
-        check_priors(self.priors, "priors", sum_to_one=True)
+        self._check_priors()
         counting = Counting.of(self)
         chooses_alpha = counting.smoothing(self) is None
         samples = flag(self.calibrate, "calibrate") or chooses_alpha
@@ -131,8 +129,7 @@ class TextLearner(Learner):
     def _whole(self, recipe: TextRecipe, counted: Counted | None) -> Fitted:
         """The state of a model that has counted all its texts, with the learnt parts frozen."""
         fitted = self._start(recipe, counted, None)
-        statistics = fitted.statistics
-        class_priors(self.priors, "priors", statistics.classes, statistics.class_count)
+        self._priors(fitted)  # refuses priors that do not fit the classes
         return replace(fitted, recipe=replace(fitted.recipe, sample=None))
 
     def _start(self, recipe: TextRecipe, counted: Counted | None, declared: Array | None) -> Fitted:
