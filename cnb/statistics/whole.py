@@ -110,14 +110,19 @@ def gather(
     n_jobs: int | None,
 ) -> Statistics | None:
     """The statistics of the labelled rows, as `count` makes them; None if no row has weight."""
-    total = None
-    for start, stop in spans(table.rows, BATCH_ROWS):
+
+    def of_rows(start: int, stop: int) -> Statistics | None:
         classes, codes = encode_labels(labels.slice(start, stop))
         limits.check_classes(len(classes))
         by_row = None if weights is None else checked_weights(weights.slice(start, stop))
         class_count = holdable(counting.class_weights(codes, by_row, len(classes)))
-        if np.count_nonzero(class_count):
-            parts = count(Batch(table.slice(start, stop), codes, by_row, class_count, n_jobs))
-            more = Statistics(classes, class_count, tuple(parts)).without_empty_classes()
+        if not np.count_nonzero(class_count):
+            return None
+        parts = count(Batch(table.slice(start, stop), codes, by_row, class_count, n_jobs))
+        return Statistics(classes, class_count, tuple(parts)).without_empty_classes()
+
+    total = None
+    for span in spans(table.rows, BATCH_ROWS):
+        if (more := of_rows(*span)) is not None:
             total = more if total is None else total.plus(more)
     return total
