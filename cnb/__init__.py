@@ -15,15 +15,15 @@ _NAMES = {
     "metrics.matrix": ["ConfusionMatrix"],
     "metrics.probability": ["brier_score", "log_loss", "reliability_curve"],
     "metrics.ranking": ["average_precision", "precision_recall_curve", "roc_auc", "roc_curve"],
-    "models.bernoulli": ["BernoulliNB"],
-    "models.categorical": ["CategoricalNB"],
-    "models.explanation": ["Explanation"],
-    "models.gaussian": ["GaussianNB"],
-    "models.multinomial": ["ComplementNB", "MultinomialNB"],
-    "models.naive_bayes": ["NaiveBayes"],
-    "models.poisson": ["PoissonNB"],
-    "models.text": ["TextNB"],
-    "models.threshold": ["best_threshold"],
+    "estimators.bernoulli": ["BernoulliNB"],
+    "estimators.categorical": ["CategoricalNB"],
+    "estimators.explanation": ["Explanation"],
+    "estimators.gaussian": ["GaussianNB"],
+    "estimators.multinomial": ["ComplementNB", "MultinomialNB"],
+    "estimators.naive_bayes": ["NaiveBayes"],
+    "estimators.poisson": ["PoissonNB"],
+    "estimators.text": ["TextNB"],
+    "estimators.threshold": ["best_threshold"],
     "saving": ["load"],
     "tuning.search": ["GridSearchCV", "RandomizedSearchCV"],
     "tuning.splitters": ["GroupKFold", "LeaveOneOut", "RepeatedStratifiedKFold", "StratifiedKFold"],
@@ -43,6 +43,16 @@ if TYPE_CHECKING:
     from cnb.config import show_config as show_config
     from cnb.errors import DataConversionWarning as DataConversionWarning
     from cnb.errors import NotFittedError as NotFittedError
+    from cnb.estimators.bernoulli import BernoulliNB as BernoulliNB
+    from cnb.estimators.categorical import CategoricalNB as CategoricalNB
+    from cnb.estimators.explanation import Explanation as Explanation
+    from cnb.estimators.gaussian import GaussianNB as GaussianNB
+    from cnb.estimators.multinomial import ComplementNB as ComplementNB
+    from cnb.estimators.multinomial import MultinomialNB as MultinomialNB
+    from cnb.estimators.naive_bayes import NaiveBayes as NaiveBayes
+    from cnb.estimators.poisson import PoissonNB as PoissonNB
+    from cnb.estimators.text import TextNB as TextNB
+    from cnb.estimators.threshold import best_threshold as best_threshold
     from cnb.metrics.counting import confusion_matrix as confusion_matrix
     from cnb.metrics.matrix import ConfusionMatrix as ConfusionMatrix
     from cnb.metrics.probability import brier_score as brier_score
@@ -52,16 +62,6 @@ if TYPE_CHECKING:
     from cnb.metrics.ranking import precision_recall_curve as precision_recall_curve
     from cnb.metrics.ranking import roc_auc as roc_auc
     from cnb.metrics.ranking import roc_curve as roc_curve
-    from cnb.models.bernoulli import BernoulliNB as BernoulliNB
-    from cnb.models.categorical import CategoricalNB as CategoricalNB
-    from cnb.models.explanation import Explanation as Explanation
-    from cnb.models.gaussian import GaussianNB as GaussianNB
-    from cnb.models.multinomial import ComplementNB as ComplementNB
-    from cnb.models.multinomial import MultinomialNB as MultinomialNB
-    from cnb.models.naive_bayes import NaiveBayes as NaiveBayes
-    from cnb.models.poisson import PoissonNB as PoissonNB
-    from cnb.models.text import TextNB as TextNB
-    from cnb.models.threshold import best_threshold as best_threshold
     from cnb.saving import load as load
     from cnb.tuning.search import GridSearchCV as GridSearchCV
     from cnb.tuning.search import RandomizedSearchCV as RandomizedSearchCV

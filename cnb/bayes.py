@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Floats
-from cnb.inputs.columns import as_column
+from cnb.data.columns import as_column
 
 
 def posterior(prior: Any, *likelihoods: Any, log: bool = False) -> Any:

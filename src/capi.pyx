@@ -14,16 +14,16 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
 
-from cnb._core.cells cimport Cells, Strip
+from cnb._core.dense_view cimport Cells, Strip
 from cnb._core.confusion cimport count_pairs
-from cnb._core.entries cimport Entries, column_of, find_repeats, row_start
+from cnb._core.csr_view cimport Entries, column_of, find_repeats, row_start
 from cnb._core.likelihood cimport (
     DECISION, DONE, JOINT, LOG_PROBABILITIES, PROBABILITIES, REFUSED, WINNERS, Output, Query,
     Status, read_row, score_rows,
 )
 from cnb._core.simd cimport CNB_F32, CNB_F64, CNB_I32, CNB_I64, CNB_TILE, CNB_U8, cnb_type
 from cnb._core.snapshot cimport (
-    Handle, Snapshot, StandIn, category_key, describe, describe_column, is_array,
+    Handle, Snapshot, MissingValue, category_key, describe, describe_column, is_array,
 )
 from cnb._core.text_likelihood cimport score_texts
 from cnb._core.tokens cimport CNB_MAX_TEXT, CNB_UTF8, CnbText
@@ -104,17 +104,17 @@ cdef int score_copies(const Handle* handle, const Query* given, Py_ssize_t rows,
     cells.first = Strip(<const char*>copies, columns * 8, CNB_F64)
     cdef Query query = Query(&cells, NULL, NULL)
     cdef int status = CNB_OK if copies != NULL else CNB_NO_MEMORY
-    cdef StandIn stand_in
+    cdef MissingValue missing_value
     while done < rows and status == CNB_OK:
         cells.rows = min(rows - done, CNB_TILE)
         for row in range(cells.rows):
             read_row(given, done + row, copies + row * columns)
-            for i in range(handle.stand_in_count):
-                stand_in = handle.stand_ins[i]
+            for i in range(handle.missing_value_count):
+                missing_value = handle.missing_values[i]
                 if type == CNB_F32:  # so that -999.9 matches, as it does in Python
-                    stand_in.value = <float>stand_in.value
-                if copies[row * columns + stand_in.column] == stand_in.value:
-                    copies[row * columns + stand_in.column] = NAN
+                    missing_value.value = <float>missing_value.value
+                if copies[row * columns + missing_value.column] == missing_value.value:
+                    copies[row * columns + missing_value.column] = NAN
         status = status_of(score_rows(
             handle.model, &query, OUTPUTS[output], <char*>out + done * row_bytes(handle, output)))
         done += cells.rows
@@ -137,7 +137,7 @@ cdef int score_dense(const cnb_scorer* scorer, const cnb_dense* given, int outpu
     cells.strips, cells.column_step = NULL, given.column_stride
     cells.first = Strip(<const char*>given.values, given.row_stride, TYPES[given.type])
     cdef Query query = Query(&cells, NULL, NULL)
-    if handle.stand_in_count:
+    if handle.missing_value_count:
         return score_copies(handle, &query, cells.rows, cells.first.type, output, out)
     return status_of(score_rows(handle.model, &query, OUTPUTS[output], out))
 
@@ -182,7 +182,7 @@ cdef int score_sparse(const cnb_scorer* scorer, const cnb_sparse* given, int out
     cdef int repeats = 0 if handle.model.additive else find_repeats(&entries)
     if repeats < 0:
         return CNB_NO_MEMORY
-    if repeats or handle.stand_in_count:
+    if repeats or handle.missing_value_count:
         if not columns_fit(&entries):
             return CNB_BAD_INDEX
         return score_copies(handle, &query, entries.rows, entries.values.type, output, out)

@@ -1,6 +1,6 @@
 """The terms that scoring sums, kept apart by column."""
 
-from cnb._core.far_rows cimport log_odds_of_cell
+from cnb._core.stable_rescore cimport log_odds_of_cell
 from cnb._core.likelihood cimport Query, point_at, read_row
 from cnb._core.terms cimport Group, Model, Tables, add_term, refuses
 

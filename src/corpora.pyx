@@ -1,6 +1,6 @@
 """Loops over tokenised texts. Row i is entries[starts[i]:starts[i + 1]], of (word, count) pairs.
 
-The arrays come from the tokeniser, through cnb.inputs.corpus, and are trusted.
+The arrays come from the tokeniser, through cnb.data.corpus, and are trusted.
 """
 
 from libc.stdint cimport int32_t, uint8_t, uint64_t

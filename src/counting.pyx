@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from cnb._core.cells cimport Ahead, Cells, Matrix, fetch_some, load_rows
+from cnb._core.dense_view cimport Ahead, Cells, Matrix, fetch_some, load_rows
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_MISSING, CNB_MOMENT_FIELDS, CNB_REFUSED, CNB_SHIFT, CNB_SQUARES,
     CNB_SUM, CNB_TILE, CNB_TOTAL, CNB_TOTAL_FIELDS, CNB_WEIGHT, CNB_WIDEST, aligned,

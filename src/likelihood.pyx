@@ -10,12 +10,12 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from cnb._core.cells cimport (
+from cnb._core.dense_view cimport (
     Ahead, Matrix, Strip, describe, fetch_some, find_codes, load_tile, strip_of,
 )
-from cnb._core.entries cimport Csr
-from cnb._core.far_rows cimport rescore
-from cnb._core.rough_winners cimport find_winners, prepare
+from cnb._core.csr_view cimport Csr
+from cnb._core.stable_rescore cimport rescore
+from cnb._core.argmax_float32 cimport find_winners, prepare
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, cnb_codes,
     cnb_lone_terms, kernels, whole_vectors,

@@ -73,11 +73,12 @@ cdef class Snapshot:
         handle.category_starts, handle.category_keys = &starts[0], &keys[0]
         handle.category_names = self.hold_names([category.name for category in categories])
 
-        pairs = [(column, cell) for column, own in description.stand_ins.items() for cell in own]
-        cdef StandIn* stand_ins = <StandIn*>self.allocate(len(pairs) * sizeof(StandIn))
+        pairs = [(j, cell) for j, own in description.missing_values.items() for cell in own]
+        cdef MissingValue* missing_values = <MissingValue*>self.allocate(
+            len(pairs) * sizeof(MissingValue))
         for i, (column, cell) in enumerate(pairs):
-            stand_ins[i] = StandIn(column, cell)
-        handle.stand_ins, handle.stand_in_count = stand_ins, len(pairs)
+            missing_values[i] = MissingValue(column, cell)
+        handle.missing_values, handle.missing_value_count = missing_values, len(pairs)
         return 0
 
 

@@ -7,7 +7,7 @@ from libc.math cimport isinf, isnan
 from libc.stdint cimport int32_t
 
 from cnb._core.counting cimport merge_cell
-from cnb._core.entries cimport Csr, Entries, RunSpace, column_of, load_run, row_start, value_of
+from cnb._core.csr_view cimport Csr, Entries, RunSpace, column_of, load_run, row_start, value_of
 from cnb._core.simd cimport cnb_prefetch_bytes, cnb_rule, cnb_run, kernels
 
 import numpy as np

@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy, memset
 
-from cnb._core.entries cimport RunSpace, column_of, load_run, row_start, value_of
+from cnb._core.csr_view cimport RunSpace, column_of, load_run, row_start, value_of
 from cnb._core.simd cimport cnb_run, kernels
 from cnb._core.terms cimport LINEAR, Group, Place, add_term, refuses
 

@@ -49,7 +49,7 @@ cdef class Padded:
 
 
 cdef class Tables:
-    """`terms` (see cnb.scoring.terms), padded to the vector width."""
+    """`terms` (see cnb.model.terms), padded to the vector width."""
 
     def __cinit__(self, Py_ssize_t columns, terms, bias, log_prior, double cutoff):
         cdef Model* model = &self.model

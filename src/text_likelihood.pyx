@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from cnb._core.cells cimport Cells
+from cnb._core.dense_view cimport Cells
 from cnb._core.likelihood cimport DECISION, DONE, NO_MEMORY, WINNERS, Query, score_rows
 from cnb._core.simd cimport CNB_TILE, cnb_prefetch_bytes
 from cnb._core.tokens cimport (

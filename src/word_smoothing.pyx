@@ -16,7 +16,7 @@ cdef Smoothing read_smoothing(object smoothing) except *:
                      smoothing.alpha, smoothing.m)
 
 
-def absent_terms(settings, const double[::1] sizes, census):
+def absent_terms(settings, const double[::1] sizes, count_of_counts):
     """By class, the sum of log(1 - p) over the vocabulary, taking words of equal counts as one."""
     cdef Smoothing smoothing = read_smoothing(settings)
     cdef double shrink, total = sum_of(&sizes[0], sizes.shape[0])
@@ -25,7 +25,7 @@ def absent_terms(settings, const double[::1] sizes, census):
     cdef const double[::1] pairs, words
     cdef Py_ssize_t i, k
     for k in range(sizes.shape[0]):
-        pairs, words = census[k][0].view(np.float64), census[k][1]
+        pairs, words = count_of_counts[k][0].view(np.float64), count_of_counts[k][1]
         shrink = inverse_size(BERNOULLI, sizes[k], total, pseudo.added)
         for i in range(words.shape[0]):
             sums[k] += words[i] * log(complement_of(

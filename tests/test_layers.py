@@ -9,18 +9,18 @@ LAYERS = [
     ["cli", "__main__"],
     ["plot", "dask", "capi"],
     ["saving", "tuning"],
-    ["models"],
-    ["embedding", "learning"],
-    ["scoring"],
+    ["estimators"],
+    ["export", "training"],
+    ["distributions", "model"],
     ["statistics", "metrics", "bayes"],
-    ["inputs", "config"],
+    ["data", "serialization", "config"],
     ["_core", "threads", "limits", "errors"],
     ["arrays", "caching"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
 # Methods that hand their object to a higher layer import it when they are called.
-CONVENIENCES = {("models", "saving"), ("models", "plot"), ("metrics", "plot")}
+CONVENIENCES = {("estimators", "saving"), ("estimators", "plot"), ("metrics", "plot")}
 
 
 def imported_parts(node):

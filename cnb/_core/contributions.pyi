@@ -1,5 +1,5 @@
-from cnb._core.cells import Matrix
-from cnb._core.entries import Csr
+from cnb._core.csr_view import Csr
+from cnb._core.dense_view import Matrix
 from cnb._core.terms import Tables
 from cnb.arrays import Floats
 

@@ -1,4 +1,4 @@
-from cnb._core.cells import Matrix
+from cnb._core.dense_view import Matrix
 from cnb.arrays import Codes, Floats
 
 def add_moments(matrix: Matrix, labels: Codes, weights: Floats | None, moments: Floats) -> bool: ...

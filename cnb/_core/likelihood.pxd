@@ -1,5 +1,5 @@
-from cnb._core.cells cimport Cells
-from cnb._core.entries cimport Entries
+from cnb._core.dense_view cimport Cells
+from cnb._core.csr_view cimport Entries
 from cnb._core.terms cimport Model, Tables
 
 

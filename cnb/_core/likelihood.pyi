@@ -1,7 +1,7 @@
 from typing import final
 
-from cnb._core.cells import Matrix
-from cnb._core.entries import Csr
+from cnb._core.csr_view import Csr
+from cnb._core.dense_view import Matrix
 from cnb._core.terms import Tables
 from cnb.arrays import Array, Floats
 

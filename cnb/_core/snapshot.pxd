@@ -5,7 +5,7 @@ from cnb._core.terms cimport Model
 from cnb._core.text_likelihood cimport TextModel, TextScorer
 
 
-cdef struct StandIn:
+cdef struct MissingValue:
     Py_ssize_t column
     double value
 
@@ -21,8 +21,8 @@ cdef struct Handle:
     const Py_ssize_t* category_starts  # by column, and one more
     const cnb_text* category_names
     const double* category_keys
-    const StandIn* stand_ins
-    Py_ssize_t stand_in_count
+    const MissingValue* missing_values
+    Py_ssize_t missing_value_count
 
 
 cdef class Snapshot:

@@ -1,4 +1,4 @@
-from cnb._core.entries import Csr
+from cnb._core.csr_view import Csr
 from cnb.arrays import Codes, Floats, Indices
 
 def rows_by_class(labels: Codes, classes: int) -> tuple[Codes, Indices]: ...

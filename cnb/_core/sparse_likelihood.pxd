@@ -1,4 +1,4 @@
-from cnb._core.entries cimport Entries
+from cnb._core.csr_view cimport Entries
 from cnb._core.terms cimport Model
 
 

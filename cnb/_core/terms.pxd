@@ -29,7 +29,7 @@ cdef struct Place:
     int32_t group, index, touchy
 
 
-# A float32 copy of the terms, for rough_winners.pyx. `terms` is NULL if there is none.
+# A float32 copy of the terms, for argmax_float32.pyx. `terms` is NULL if there is none.
 cdef struct Rough:
     const float* terms
     const double* centre  # by column, as is `unit`

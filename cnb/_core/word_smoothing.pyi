@@ -6,7 +6,7 @@ from cnb.arrays import Array, Codes, Floats, Indices
 VARIANTS: dict[str, int]
 
 def absent_terms(
-    settings: Any, sizes: Floats, census: Sequence[tuple[Array, Floats]]
+    settings: Any, sizes: Floats, count_of_counts: Sequence[tuple[Array, Floats]]
 ) -> Floats: ...
 def held_out(
     settings: Any,

@@ -9,13 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cnb.cli.files import Chunk
+from cnb.cli.files import FileChunk
 from cnb.cli.layout import folded
 from cnb.cli.readings import DATES, NUMBERS, READINGS, as_strings, is_numeric, plain_numbers
 from cnb.cli.terminal import listed, quoted
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "?", "NaN", "nan", "NULL", "null", "<NA>", r"\N"})
-MOST_SPELLINGS = 2_000
+MAX_SPELLINGS = 2_000
 STRAY_SHARE, FEW_WORDS, MANY_NUMBERS = 0.05, 3, 20
 
 
@@ -38,7 +38,7 @@ class FileColumn:
     # A cell that two readings take differently, such as 1,234 or 01/02/2024.
     doubtful: str | None = None
 
-    def cells(self, chunk: Chunk) -> Any:
+    def cells(self, chunk: FileChunk) -> Any:
         """Strings, or a Parquet file's numbers. Missing cells are null."""
         cells = chunk.columns[self.place]
         if is_numeric(cells) and "." in self.readings:
@@ -48,7 +48,7 @@ class FileColumn:
         missing = pc.is_in(cells, pa.array(["", *self.markers]))
         return pc.if_else(missing, None, cells) if missing.true_count else cells
 
-    def survey(self, chunk: Chunk, rows: Any = None) -> None:
+    def survey(self, chunk: FileChunk, rows: Any = None) -> None:
         """Takes note of a chunk's cells, or of those where `rows` is true."""
         cells = self.cells(chunk)
         cells = (cells if rows is None else cells.filter(rows)).drop_null()
@@ -69,8 +69,8 @@ class FileColumn:
             self._try(counts, self.readings)
 
     def _see(self, counts: Any) -> None:
-        if len(self.seen) < MOST_SPELLINGS:
-            values, times = counts[:MOST_SPELLINGS].flatten()
+        if len(self.seen) < MAX_SPELLINGS:
+            values, times = counts[:MAX_SPELLINGS].flatten()
             self.seen.update(dict(zip(values.to_pylist(), times.to_pylist(), strict=True)))
 
     def _try(self, counts: Any, readings: Iterable[str]) -> None:
@@ -126,7 +126,7 @@ class FileColumn:
             if spelling != value and value not in known:
                 self.respelt[value] = spelling
 
-    def read(self, chunk: Chunk, rows: Any = None) -> Any:
+    def read(self, chunk: FileChunk, rows: Any = None) -> Any:
         """The values of a chunk's cells, or of those where `rows` is true."""
         cells = self.cells(chunk)
         if rows is not None:

@@ -24,9 +24,9 @@ from cnb.cli.predictions import write_predictions
 from cnb.cli.queries import Queries
 from cnb.cli.readings import DATES
 from cnb.cli.terminal import counted, listed, quoted, say
-from cnb.metrics.display import Table, tables_as_text
+from cnb.estimators.chunks import fit_chunks
+from cnb.metrics.display import TextTable, tables_as_text
 from cnb.metrics.wording import count_text, label_text, label_texts
-from cnb.models.chunks import fit_chunks
 
 KINDS_LISTED = 25
 
@@ -67,7 +67,7 @@ def evaluate(options: Namespace) -> None:
         lines = [[names[name], f"{score:.3f}"] for name, score in scores.items()]
         title = f"Probabilities, over the same {options.folds} folds"
         _print(matrix.to_text(width=max(shutil.get_terminal_size((100, 0)).columns, 60)))
-        _print("\n" + tables_as_text([Table(title, lines, headed=False)]))
+        _print("\n" + tables_as_text([TextTable(title, lines, headed=False)]))
 
 
 def train(options: Namespace) -> None:
@@ -97,14 +97,14 @@ def show(options: Namespace) -> None:
         [label, count_text(count), f"{count / counts.sum():.1%}"]
         for label, count in zip(classes, counts.tolist(), strict=True)
     ]
-    tables = [Table("Classes", [["class", "rows", "share"], *rows])]
+    tables = [TextTable("Classes", [["class", "rows", "share"], *rows])]
     if isinstance(model, cnb.TextNB):
         best = zip(classes, model.top_words().values(), strict=True)
         words = [[label, " ".join(label_text(word) for word, _ in own)] for label, own in best]
-        tables.append(Table("Most telling words", words, names=2, headed=False))
+        tables.append(TextTable("Most telling words", words, names=2, headed=False))
     elif hasattr(model, "feature_names_in_") and not isinstance(model, cnb.NaiveBayes):
         names = [[name] for name in label_texts(model.feature_names_in_.tolist())]
-        tables.append(Table("Columns", names, headed=False))
+        tables.append(TextTable("Columns", names, headed=False))
     _print(f"{label_text(repr(model), 1000)}\n\n{tables_as_text(tables)}")
     if isinstance(model, cnb.NaiveBayes):
         _print(f"\n{model.summary()}")

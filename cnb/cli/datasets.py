@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from cnb.cli.columns import MISSING, FileColumn
-from cnb.cli.files import Chunk, Source
+from cnb.cli.files import FileChunk, Source
 from cnb.cli.layout import find_columns
 
 
@@ -36,7 +36,7 @@ class Dataset:
     def _find(self, given: Sequence[str]) -> list[int]:
         return find_columns(given, self.source.names, self.source.headed)
 
-    def _table(self, chunk: Chunk, rows: Any = None) -> Any:
+    def _table(self, chunk: FileChunk, rows: Any = None) -> Any:
         nothing = pa.nulls(chunk.rows if rows is None else rows.true_count, pa.float64())
         columns = [own.read(chunk, rows) if own else nothing for own in self.features.values()]
         return pa.table(columns, [str(name) for name in self.features])

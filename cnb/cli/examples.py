@@ -12,7 +12,7 @@ import pyarrow as pa
 from cnb import NaiveBayes
 from cnb.cli.columns import MANY_NUMBERS, FileColumn, settle
 from cnb.cli.datasets import Dataset
-from cnb.cli.files import Chunk, open_source
+from cnb.cli.files import FileChunk, open_source
 from cnb.cli.layout import find_column
 from cnb.cli.readings import BOOLEANS, NUMBERS, READINGS
 from cnb.cli.terminal import listed, quoted
@@ -60,7 +60,7 @@ class Examples(Dataset):
         markers = self.options.missing if kind == "text" else self._markers(self.options.missing)
         return FileColumn(name, place, markers, () if kind else self._allowed(list(READINGS)))
 
-    def _labelled(self, chunk: Chunk) -> Any:
+    def _labelled(self, chunk: FileChunk) -> Any:
         labels = self.target.cells(chunk)
         return labels.is_valid() if labels.null_count else None
 
@@ -118,7 +118,9 @@ class Examples(Dataset):
     def model(self) -> NaiveBayes:
         """It keeps --missing, so that `predict` need not be told again."""
         markers = self.options.missing
-        missing = {own.name: _stand_ins(own, markers) for own in self.columns} if markers else None
+        missing = (
+            {own.name: _missing_values(own, markers) for own in self.columns} if markers else None
+        )
         return NaiveBayes(columns=self.kinds or None, missing_values=missing)
 
     def chunks(self, doing: str) -> Iterator[tuple[Any, Any]]:
@@ -129,7 +131,7 @@ class Examples(Dataset):
             yield self._table(chunk, rows), labels.cast(pa.int64()) if is_whole else labels
 
 
-def _stand_ins(column: FileColumn, markers: list[str]) -> list[Any]:
+def _missing_values(column: FileColumn, markers: list[str]) -> list[Any]:
     """With the numbers that they spell in this column, so that -999 covers -999.0 too."""
     numbers = READINGS["," if column.reading == "," else "."](pa.array(markers)).to_pylist()
     if column.reading in BOOLEANS:  # to the model, 0 would be false

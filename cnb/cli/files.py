@@ -23,10 +23,10 @@ HEAD_CHARACTERS = 2**18
 ROW_BYTES = 2**21  # Arrow's block, which a row must fit in
 CHUNK_BYTES = 2**23
 PARQUET_CELLS = 2**20
-MOST_COLUMNS = 20_000
+MAX_COLUMNS = 20_000
 
 
-class Chunk(NamedTuple):
+class FileChunk(NamedTuple):
     """Arrow arrays, one for each column. `first` rows of data came before them."""
 
     columns: list[Any]
@@ -45,12 +45,12 @@ class Source(ABC):
     titles = 0
     empty_rows = 0  # that the last pass left out, blank lines between rows of several cells aside
 
-    def chunks(self, doing: str) -> Iterator[Chunk]:
+    def chunks(self, doing: str) -> Iterator[FileChunk]:
         """One pass over the file, with a progress bar."""
         first = self.empty_rows = 0
         with progress_bar(doing) as bar:
             for columns, done in self._read():
-                if (chunk := Chunk(columns, first)).rows:
+                if (chunk := FileChunk(columns, first)).rows:
                     yield chunk
                 first += chunk.rows
                 bar.update(min(done, 1) - bar.n)
@@ -72,8 +72,8 @@ def open_source(options: Namespace, expected: Collection[str]) -> Source:
     source = ParquetFile(path) if is_parquet else TextFile(options, expected)
     if not source.names:
         raise ValueError(f"{path} is empty.")
-    if len(source.names) > MOST_COLUMNS:
-        raise ValueError(f"{path} has more than {MOST_COLUMNS:,} columns, which is the limit.")
+    if len(source.names) > MAX_COLUMNS:
+        raise ValueError(f"{path} has more than {MAX_COLUMNS:,} columns, which is the limit.")
     return source
 
 
@@ -169,7 +169,7 @@ class TextFile(Source):
     def _blocks(self, stream: Any) -> Iterator[Any]:
         ragged = []
 
-        def judge(row: Any) -> str:
+        def scorer(row: Any) -> str:
             if not row.text.replace(self.separator, "").strip():
                 return "skip"
             ragged.append(row)
@@ -188,7 +188,7 @@ class TextFile(Source):
             quote_char='"' if self.layout.quotes else False,
             newlines_in_values=self.layout.quotes,
             ignore_empty_lines=len(places) > 1,
-            invalid_row_handler=judge,
+            invalid_row_handler=scorer,
         )
         strings = pa.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string()))
         try:

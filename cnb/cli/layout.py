@@ -13,7 +13,7 @@ NO_SEPARATOR = "\x1f"
 TITLE_ROWS = 30
 
 
-class Layout(NamedTuple):
+class TextDialect(NamedTuple):
     """`skipped` lines come before the data, and `titles` of its rows lie above the header."""
 
     separator: str
@@ -30,7 +30,7 @@ def folded(text: str) -> str:
 
 def find_layout(
     lines: Sequence[str], separators: str, quotes: bool, headed: bool, expected: Collection[str]
-) -> Layout:
+) -> TextDialect:
     """From a file's first lines. The header is the row that has most of the `expected` names."""
     names = set(map(folded, expected))
     found = [_tried(lines, mark, quotes, headed, names) for mark in separators]
@@ -39,7 +39,7 @@ def find_layout(
 
 def _tried(
     lines: Sequence[str], separator: str, quotes: bool, headed: bool, names: set[str]
-) -> tuple[tuple[int, float], Layout]:
+) -> tuple[tuple[int, float], TextDialect]:
     """The layout under one separator, and how well it fits."""
     # Tab-separated text is often written with no quoting, and its messages begin with quotes.
     if quotes and separator == "\t":
@@ -48,7 +48,7 @@ def _tried(
     reader = csv.reader(lines, delimiter=separator, quoting=quoting)
     rows = [(row, reader.line_num) for row in reader if _filled(row)]
     if not rows:
-        return (0, -1), Layout(separator, quotes, [], 0, 0)
+        return (0, -1), TextDialect(separator, quotes, [], 0, 0)
     width = Counter(len(row) for row, _ in rows).most_common(1)[0][0]
 
     def fitness(at: int) -> tuple[int, bool, bool]:
@@ -63,7 +63,7 @@ def _tried(
     if len(header) == 1:
         separator, share = NO_SEPARATOR, 0.5
     fit = fitness(at)[0] if headed else 0, share
-    return fit, Layout(separator, quotes, header, skipped, at)
+    return fit, TextDialect(separator, quotes, header, skipped, at)
 
 
 def _filled(row: list[str]) -> int:

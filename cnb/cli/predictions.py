@@ -11,12 +11,12 @@ import pyarrow.csv
 from cnb import Explanation
 from cnb.cli.queries import Queries
 from cnb.cli.readings import as_strings
-from cnb.inputs.columns import as_column
-from cnb.inputs.labels import encode_labels, positions
+from cnb.data.columns import as_column
+from cnb.data.labels import encode_labels, positions
 from cnb.metrics.wording import label_text, spreadsheet_text
 
 REASONS = 3
-MOST_CELLS = 2**20
+MAX_CELLS = 2**20
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
@@ -28,7 +28,7 @@ def write_predictions(model: Any, queries: Queries, explain: bool) -> None:
     labels = pa.array([_inert(own) if isinstance(own, str) else str(own) for own in classes])
     _write([pa.array([name]) for name in names])
 
-    step = max(1, MOST_CELLS // (len(classes) * (len(queries.features) if explain else 1)))
+    step = max(1, MAX_CELLS // (len(classes) * (len(queries.features) if explain else 1)))
     answered = 0
     for table, kept in queries.chunks():
         for start in range(0, len(table), step):

@@ -14,10 +14,10 @@ from cnb.cli.files import open_source
 from cnb.cli.layout import column_names, find_column
 from cnb.cli.readings import BOOLEANS, DATES, NUMBERS, READINGS
 from cnb.cli.terminal import counted
-from cnb.inputs.categories import families
-from cnb.inputs.cells import EPOCH
-from cnb.inputs.columns import as_column
-from cnb.inputs.tables import ColumnTable
+from cnb.data.categories import families
+from cnb.data.cells import EPOCH
+from cnb.data.columns import as_column
+from cnb.data.tables import ColumnTable
 
 
 class Queries(Dataset):
@@ -34,8 +34,8 @@ class Queries(Dataset):
         places = self._places(list(trained), [own is not None for own in trained.values()])
 
         self.features = dict.fromkeys(trained)
-        stand_ins = _stand_ins(model) or [()] * len(trained)
-        for (name, values), place, own in zip(trained.items(), places, stand_ins, strict=True):
+        missing_values = _missing_values(model) or [()] * len(trained)
+        for (name, values), place, own in zip(trained.items(), places, missing_values, strict=True):
             if values is not None and place is not None:
                 readings = self._allowed(_readings_of(values))
                 markers = [*options.missing, *(value for value in own if isinstance(value, str))]
@@ -129,7 +129,7 @@ def _trained_values(model: Any) -> dict[Hashable, Sequence[Any] | None]:
     if isinstance(model, TextNB):
         return {"text": ()}
     schema = model._state().schema
-    names = schema.names or range(schema.width)
+    names = schema.names or range(schema.n_features)
     if isinstance(model, CategoricalNB):
         return {n: list(own.tolist()) for n, own in zip(names, model.categories_, strict=True)}
     if not isinstance(model, NaiveBayes):
@@ -154,5 +154,5 @@ def _readings_of(values: Sequence[Any]) -> Sequence[str]:
     return BOOLEANS + NUMBERS if isinstance(values[0], bool) else NUMBERS + BOOLEANS
 
 
-def _stand_ins(model: Any) -> Sequence[Sequence[Any]]:
-    return model._state().recipe.screen.stand_ins if isinstance(model, NaiveBayes) else ()
+def _missing_values(model: Any) -> Sequence[Sequence[Any]]:
+    return model._state().spec.screen.missing_values if isinstance(model, NaiveBayes) else ()

@@ -10,7 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from cnb.inputs.rows import row_count, take_rows
+from cnb.data.rows import row_count, take_rows
 
 
 def is_frame(data: Any) -> bool:

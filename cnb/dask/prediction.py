@@ -7,8 +7,8 @@ import numpy as np
 
 from cnb.arrays import Array
 from cnb.dask.partitions import as_task, is_frame, whole_rows
-from cnb.inputs.rows import row_count
-from cnb.models.learner import Learner
+from cnb.data.rows import row_count
+from cnb.estimators.learner import Learner
 
 
 def predict(model: Learner, X: Any) -> Any:
@@ -30,18 +30,18 @@ def _lazily(model: Learner, X: Any, method: str, empty: Array) -> Any:
     axes = {(2, 1): {"drop_axis": 1}, (1, 2): {"new_axis": 1}}.get((X.ndim, empty.ndim), {})
     chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
     return X.map_blocks(
-        _answer, as_task(model), method, as_task(empty), chunks=chunks, meta=empty, **axes
+        _predict, as_task(model), method, as_task(empty), chunks=chunks, meta=empty, **axes
     )
 
 
-def _answer(block: Any, model: Learner, method: str, empty: Array) -> Any:
+def _predict(block: Any, model: Learner, method: str, empty: Array) -> Any:
     return getattr(model, method)(block) if row_count(block) else empty
 
 
 def _on_frame(block: Any, model: Learner, method: str, empty: Array) -> Any:
     import pandas
 
-    answers, labels = _answer(block, model, method, empty), pandas.Series(np.array(model.classes_))
+    answers, labels = _predict(block, model, method, empty), pandas.Series(np.array(model.classes_))
     if answers.ndim == 1:
         return pandas.Series(answers, block.index, labels.dtype, name="prediction")
     return pandas.DataFrame(answers, block.index, pandas.Index(labels), copy=False)

@@ -10,10 +10,10 @@ import numpy as np
 
 from cnb.arrays import Array
 from cnb.dask.partitions import aligned, as_task
-from cnb.inputs.labels import listed_classes
-from cnb.inputs.rows import row_count
-from cnb.metrics.counting import Counted, Normalize, count_all, presented
-from cnb.models.chunks import Model, Pass, Sampling, fit_by_passes
+from cnb.data.labels import listed_classes
+from cnb.data.rows import row_count
+from cnb.estimators.chunks import Model, Pass, Sampling, fit_by_passes
+from cnb.metrics.counting import ConfusionCounts, Normalize, count_all, presented
 
 BRANCHES = 4
 
@@ -58,7 +58,9 @@ def confusion_matrix(
         partitions = [(actual, predicted, weights) for predicted, actual, weights in swapped]
     count = dask.delayed(_count)
     counted = _total([count(at, *own) for at, own in enumerate(partitions)], _add_counts)
-    return presented(counted or Counted(np.empty(0), np.zeros((0, 0), np.int64)), wanted, normalize)
+    return presented(
+        counted or ConfusionCounts(np.empty(0), np.zeros((0, 0), np.int64)), wanted, normalize
+    )
 
 
 def _total(results: list[Any], add: Callable[..., Any], *first: Any) -> Any:
@@ -85,13 +87,15 @@ def _add(step: Pass[Any], *results: Any) -> Any:
     return step.add(*results)
 
 
-def _count(number: int, actual: Any, predicted: Any, weights: Any) -> Counted | None:
+def _count(number: int, actual: Any, predicted: Any, weights: Any) -> ConfusionCounts | None:
     if row_count(actual) == 0 == row_count(predicted):
         return None
-    counted: Counted = _in_partition(number, lambda: count_all(actual, predicted, weights, 1))
+    counted: ConfusionCounts = _in_partition(
+        number, lambda: count_all(actual, predicted, weights, 1)
+    )
     return counted
 
 
-def _add_counts(*results: Counted | None) -> Counted | None:
+def _add_counts(*results: ConfusionCounts | None) -> ConfusionCounts | None:
     found = [counted for counted in results if counted is not None]
-    return reduce(Counted.plus, found) if found else None
+    return reduce(ConfusionCounts.plus, found) if found else None

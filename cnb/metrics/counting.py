@@ -8,8 +8,8 @@ import numpy as np
 
 from cnb._core import confusion, encoding
 from cnb.arrays import Array, Codes, Floats
-from cnb.inputs.columns import Column, as_column
-from cnb.inputs.labels import (
+from cnb.data.columns import Column, as_column
+from cnb.data.labels import (
     checked_weights,
     encode_labels,
     label_column,
@@ -18,7 +18,7 @@ from cnb.inputs.labels import (
     read_weights,
     unite_classes,
 )
-from cnb.inputs.storage import ArrayColumn, ArrowColumn
+from cnb.data.storage import ArrayColumn, ArrowColumn
 from cnb.limits import MAX_CLASSES
 from cnb.metrics.formulas import ratio
 from cnb.threads import run_blocks, spans
@@ -31,13 +31,13 @@ BLOCKS_AT_ONCE = 32
 BLOCK_CLASSES = 256
 
 
-class Counted(NamedTuple):
+class ConfusionCounts(NamedTuple):
     """`counts[i, j]` rows were actually `labels[i]` and predicted as `labels[j]`."""
 
     labels: Array
     counts: Array
 
-    def arranged(self, labels: Array) -> "Counted":
+    def arranged(self, labels: Array) -> "ConfusionCounts":
         """The rows and columns of `labels`, in their order; zeros for one that did not occur."""
         if labels.dtype == self.labels.dtype and np.array_equal(labels, self.labels):
             return self
@@ -48,11 +48,11 @@ class Counted(NamedTuple):
         sources = sources[targets]
         counts = np.zeros((len(labels), len(labels)), self.counts.dtype)
         counts[np.ix_(targets, targets)] = self.counts[np.ix_(sources, sources)]
-        return Counted(labels, counts)
+        return ConfusionCounts(labels, counts)
 
-    def plus(self, other: "Counted") -> "Counted":
+    def plus(self, other: "ConfusionCounts") -> "ConfusionCounts":
         labels = unite_classes(self.labels, other.labels)
-        return Counted(labels, self.arranged(labels).counts + other.arranged(labels).counts)
+        return ConfusionCounts(labels, self.arranged(labels).counts + other.arranged(labels).counts)
 
 
 class Pairs(NamedTuple):
@@ -96,7 +96,7 @@ def confusion_matrix(
     return presented(count_all(y_true, y_pred, sample_weight, n_jobs), wanted, normalize)
 
 
-def count_all(y_true: Any, y_pred: Any, sample_weight: Any, n_jobs: int | None) -> Counted:
+def count_all(y_true: Any, y_pred: Any, sample_weight: Any, n_jobs: int | None) -> ConfusionCounts:
     """As in scikit-learn, integer weights give integer counts."""
     pairs = Pairs.read(y_true, y_pred, sample_weight)
     counted = count_labels(pairs, n_jobs)
@@ -104,11 +104,11 @@ def count_all(y_true: Any, y_pred: Any, sample_weight: Any, n_jobs: int | None) 
         is_list = isinstance(sample_weight, list | tuple)
         weights = as_column(np.asarray(sample_weight), "") if is_list else pairs.weights
         if weights.kind in ("integer", "boolean"):
-            return Counted(counted.labels, counted.counts.astype(np.int64))
+            return ConfusionCounts(counted.labels, counted.counts.astype(np.int64))
     return counted
 
 
-def presented(counted: Counted, wanted: Array | None, normalize: Normalize | None) -> Array:
+def presented(counted: ConfusionCounts, wanted: Array | None, normalize: Normalize | None) -> Array:
     """The counts of the `wanted` labels, or of all, normalised as asked."""
     if wanted is not None:
         if len(counted.labels) and (positions(counted.labels, wanted) < 0).all():
@@ -138,9 +138,9 @@ def check_class_count(classes: int) -> None:
         )
 
 
-def count_labels(pairs: Pairs, n_jobs: int | None = None) -> Counted:
+def count_labels(pairs: Pairs, n_jobs: int | None = None) -> ConfusionCounts:
     """The matrix over the sorted labels that occur: int64, or float64 with weights."""
-    total = Counted(np.empty(0, np.int64), _empty_table(pairs, 0))
+    total = ConfusionCounts(np.empty(0, np.int64), _empty_table(pairs, 0))
     all_spans = spans(len(pairs.actual), BLOCK_ROWS)
     for first, last in spans(len(all_spans), BLOCKS_AT_ONCE):
         blocks = [pairs.slice(all_spans[first][0], all_spans[last - 1][1])]
@@ -178,7 +178,7 @@ def _count_block(block: Pairs) -> tuple[Array, Array | None]:
     return labels, counts
 
 
-def _count_many_integers(rows: Pairs) -> Counted | None:
+def _count_many_integers(rows: Pairs) -> ConfusionCounts | None:
     """Too many classes for a table per block share one table, on one thread."""
     widths = range(BLOCK_CLASSES, math.isqrt(len(rows.actual)))
     arrays = (c.in_place() if c.kind == "integer" else None for c in (rows.actual, rows.predicted))
@@ -187,7 +187,7 @@ def _count_many_integers(rows: Pairs) -> Counted | None:
     return None
 
 
-def _count_integers(block: Pairs, widths: range) -> Counted | None:
+def _count_integers(block: Pairs, widths: range) -> ConfusionCounts | None:
     """Counts without encoding, if a sample spans one of the `widths` and is a fair guess."""
     if block.weights is not None:  # a label whose rows all weigh zero would leave no trace
         return None
@@ -207,7 +207,7 @@ def _count_integers(block: Pairs, widths: range) -> Counted | None:
     if confusion.count(actual, predicted, lowest, counts) < len(actual):
         return None
     present = np.flatnonzero(counts.sum(0) + counts.sum(1))
-    return Counted((present + lowest).astype(dtype), counts[present][:, present])
+    return ConfusionCounts((present + lowest).astype(dtype), counts[present][:, present])
 
 
 def _whole_integers(column: Column) -> Array | None:

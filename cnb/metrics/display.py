@@ -34,7 +34,7 @@ class View(NamedTuple):
     positive: int | None
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Rows of text, the first a heading if `headed`. The first `names` columns are words."""
 
     caption: str
@@ -60,11 +60,11 @@ def as_html(view: View) -> str:
     return tables_as_html([first, _class_table(view), _overall_table(view)])
 
 
-def tables_as_text(tables: list[Table]) -> str:
+def tables_as_text(tables: list[TextTable]) -> str:
     return "\n\n".join("\n".join(_aligned(table)) for table in tables)
 
 
-def tables_as_html(tables: list[Table]) -> str:
+def tables_as_html(tables: list[TextTable]) -> str:
     from html import escape
 
     parts = []
@@ -99,22 +99,22 @@ def as_csv(labels: Array, cells: Array) -> str:
     return text.getvalue()
 
 
-def _matrix_table(view: View) -> Table:
+def _matrix_table(view: View) -> TextTable:
     names = label_texts(view.labels)
     show = count_text if view.normalize is None else ratio_text
     rows = [[name, *map(show, row)] for name, row in zip(names, view.cells.tolist(), strict=True)]
     caption = "Counts" if view.normalize is None else f"Shares of {SHARE_OF[view.normalize]}"
-    return Table(caption, [[CORNER, *names], *rows])
+    return TextTable(caption, [[CORNER, *names], *rows])
 
 
-def _numbered(matrix: Table) -> Table:
+def _numbered(matrix: TextTable) -> TextTable:
     """The matrix with numbers, which the rows explain, in place of the columns' labels."""
     numbers = [f"#{number}" for number in range(1, len(matrix.rows))]
     rows = [[f"{n} {row[0]}", *row[1:]] for n, row in zip(numbers, matrix.rows[1:], strict=True)]
-    return Table(matrix.caption, [[CORNER, *numbers], *rows])
+    return TextTable(matrix.caption, [[CORNER, *numbers], *rows])
 
 
-def _error_table(view: View) -> Table:
+def _error_table(view: View) -> TextTable:
     actual, predicted = np.nonzero(view.counts)
     wrong = actual != predicted
     actual, predicted = actual[wrong], predicted[wrong]
@@ -126,10 +126,10 @@ def _error_table(view: View) -> Table:
         row = [*label_texts(view.labels[list(cell)]), count_text(view.counts[cell])]
         rows.append(row if view.normalize is None else [*row, ratio_text(view.cells[cell])])
     caption = f"The {len(worst)} commonest errors among {len(view.labels):,} classes"
-    return Table(caption, rows, names=2)
+    return TextTable(caption, rows, names=2)
 
 
-def _class_table(view: View) -> Table:
+def _class_table(view: View) -> TextTable:
     scores, shown, caption = view.scores, np.arange(len(view.labels)), "By class"
     if len(shown) > MAX_SHOWN_CLASSES:
         shown = _largest(scores.fn + scores.fp, MAX_SHOWN_CLASSES)
@@ -143,10 +143,10 @@ def _class_table(view: View) -> Table:
     for how in AVERAGES:
         averages = (ratio_text(scores.average(name, how)) for name in SHOWN_RATIOS)
         rows.append([f"{how} average", *averages, ""])
-    return Table(caption, rows)
+    return TextTable(caption, rows)
 
 
-def _overall_table(view: View) -> Table:
+def _overall_table(view: View) -> TextTable:
     scores = view.scores
     low, high = map(ratio_text, scores.accuracy_interval())
     commonest = label_text(view.labels[scores.support.argmax()]) if scores.total else "nothing"
@@ -163,14 +163,14 @@ def _overall_table(view: View) -> Table:
             for name in ("tp", "fp", "fn", "tn")
         )
         rows.append(["positive class", label_text(view.labels[view.positive]), outcomes])
-    return Table("Overall", rows, names=3, headed=False)
+    return TextTable("Overall", rows, names=3, headed=False)
 
 
 def _largest(amounts: Array, count: int) -> Indices:
     return np.argsort(-amounts, kind="stable")[:count]
 
 
-def _aligned(table: Table) -> list[str]:
+def _aligned(table: TextTable) -> list[str]:
     widths = [max(map(text_width, column)) for column in zip(*table.rows, strict=True)]
     lines = [table.caption]
     for row in table.rows:

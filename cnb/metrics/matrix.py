@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Array, Floats
-from cnb.inputs.coding import declared_levels
-from cnb.inputs.labels import listed_classes, positions, unite_classes
+from cnb.data.coding import declared_levels
+from cnb.data.labels import listed_classes, positions, unite_classes
 from cnb.metrics import display
-from cnb.metrics.counting import Counted, Normalize, Pairs, count_labels, shares
+from cnb.metrics.counting import ConfusionCounts, Normalize, Pairs, count_labels, shares
 from cnb.metrics.formulas import RATIOS, Scores
 from cnb.metrics.scored import one_is_positive, place_of_positive, places_in
 
@@ -77,15 +77,15 @@ class ConfusionMatrix(Scores):
         names = np.arange(len(table)) if labels is None else listed_classes(labels, "labels")
         if len(names) != len(table):
             raise ValueError(f"There are {len(names)} labels for {len(table)} rows of counts.")
-        return cls._of(Counted(names, table), positive)
+        return cls._of(ConfusionCounts(names, table), positive)
 
     @classmethod
-    def _of(cls, counted: Counted, positive: Any) -> "ConfusionMatrix":
+    def _of(cls, counted: ConfusionCounts, positive: Any) -> "ConfusionMatrix":
         matrix = cls.__new__(cls)
         matrix._hold(counted, positive)
         return matrix
 
-    def _hold(self, counted: Counted, positive: Any) -> None:
+    def _hold(self, counted: ConfusionCounts, positive: Any) -> None:
         self.labels, self.counts = counted
         self.counts.flags.writeable = False  # the metrics would not follow a change
         self._named_positive = positive
@@ -108,8 +108,10 @@ class ConfusionMatrix(Scores):
         for own in (other.labels, self.labels):  # an order that covers both is kept
             if len(own) == len(labels):
                 labels = own
-        mine, theirs = (Counted(m.labels, m.counts).arranged(labels) for m in (self, other))
-        return self._of(Counted(labels, mine.counts + theirs.counts), next(iter(named), None))
+        mine, theirs = (ConfusionCounts(m.labels, m.counts).arranged(labels) for m in (self, other))
+        return self._of(
+            ConfusionCounts(labels, mine.counts + theirs.counts), next(iter(named), None)
+        )
 
     def __radd__(self, other: object) -> "ConfusionMatrix":
         """Lets `sum` start from 0."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cnb.arrays import Array, Codes, Floats, Mask
-from cnb.inputs.columns import as_column, frame_columns
-from cnb.inputs.labels import (
+from cnb.data.columns import as_column, frame_columns
+from cnb.data.labels import (
     checked_weights,
     encode_labels,
     label_column,

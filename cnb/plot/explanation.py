@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from cnb.estimators.explanation import Explanation
 from cnb.metrics.wording import label_text
-from cnb.models.explanation import Explanation
 from cnb.plot.canvas import axes_or_new, literal, name_ticks
 
 

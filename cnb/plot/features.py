@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from cnb.arrays import Array, Codes, Floats
-from cnb.inputs.coding import factorize
-from cnb.inputs.columns import Column
+from cnb.data.coding import factorize
+from cnb.data.columns import Column
 from cnb.metrics.formulas import ratio
 from cnb.metrics.wording import label_text, label_texts
 from cnb.plot.canvas import add_legend, literal, name_ticks

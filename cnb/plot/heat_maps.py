@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cnb.arrays import Array, Codes, Floats
-from cnb.inputs.labels import positions
+from cnb.data.labels import positions
 from cnb.metrics.counting import Normalize
 from cnb.metrics.display import SHARE_OF
 from cnb.metrics.formulas import ratio

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cnb.arrays import Array, Codes, Floats
-from cnb.inputs.coding import factorize
-from cnb.inputs.columns import Column
-from cnb.inputs.labels import encode_labels, read_labels
-from cnb.inputs.reading import read_table
+from cnb.data.coding import factorize
+from cnb.data.columns import Column
+from cnb.data.labels import encode_labels, read_labels
+from cnb.data.reading import read_table
 
 
 class Labelled(NamedTuple):
@@ -22,12 +22,12 @@ class Labelled(NamedTuple):
 def read_labelled(X: Any, y: Any, wanted: Any, most: int) -> Labelled:
     """The `wanted` columns, by name or (in an array) by position; by default all."""
     table = read_table(X)
-    if table.rows == 0 or table.width == 0:
+    if table.rows == 0 or table.n_features == 0:
         raise ValueError("X is empty, so there is nothing to draw.")
     classes, codes = encode_labels(read_labels(y, table.rows))
-    names = range(table.width) if table.names is None else table.names
+    names = range(table.n_features) if table.names is None else table.names
     if wanted is None:
-        places = list(range(table.width))
+        places = list(range(table.n_features))
     else:
         wanted = [wanted] if isinstance(wanted, str | int) else list(wanted)
         if absent := [name for name in wanted if name not in names]:

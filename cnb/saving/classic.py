@@ -5,29 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from cnb.inputs.reading import Schema
-from cnb.inputs.rules import LARGEST
-from cnb.models.bernoulli import BernoulliNB
-from cnb.models.categorical import CategoricalNB
-from cnb.models.gaussian import GaussianNB
-from cnb.models.learner import Fitted
-from cnb.models.multinomial import ComplementNB, MultinomialNB
-from cnb.models.poisson import PoissonNB
+from cnb.data.reading import Schema
+from cnb.data.rules import LARGEST
+from cnb.estimators.bernoulli import BernoulliNB
+from cnb.estimators.categorical import CategoricalNB
+from cnb.estimators.gaussian import GaussianNB
+from cnb.estimators.learner import ModelState
+from cnb.estimators.multinomial import ComplementNB, MultinomialNB
+from cnb.estimators.poisson import PoissonNB
 from cnb.saving import parts
-from cnb.saving.fields import Fields
 from cnb.saving.layout import Layout
-from cnb.saving.values import Writer
-from cnb.statistics.tallies import Tallies
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.category_counts import CategoryCounts
 
 Read = tuple[Any, tuple[Any, ...]]
 
 
 class MomentsLayout(Layout):
-    def write(self, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
+    def write(self, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
         return {"moments": parts.write_moments(fitted.part, writer)}
 
     def read(self, fields: Fields, schema: Schema, classes: int) -> Read:
-        return None, (parts.read_moments(fields.child("moments"), classes, schema.width),)
+        return None, (parts.read_moments(fields.child("moments"), classes, schema.n_features),)
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,19 @@ class SumsLayout(Layout):
     section: str
     sums: tuple[str, ...]
 
-    def write(self, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
+    def write(self, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
         return {self.section: parts.write_sums(fitted.part, self.sums, writer)}
 
     def read(self, fields: Fields, schema: Schema, classes: int) -> Read:
         section = fields.child(self.section)
-        return None, (parts.read_sums(section, self.sums, classes, schema.width),)
+        return None, (parts.read_sums(section, self.sums, classes, schema.n_features),)
 
 
 class BitsLayout(SumsLayout):
     """The counts were made with the threshold that learning began with, not the parameter's."""
 
-    def write(self, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
-        return {"binarize": fitted.recipe["binarize"], **super().write(fitted, writer, for_file)}
+    def write(self, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
+        return {"binarize": fitted.spec["binarize"], **super().write(fitted, writer, for_file)}
 
     def read(self, fields: Fields, schema: Schema, classes: int) -> Read:
         level = None if fields.is_null("binarize") else fields.number("binarize", -LARGEST, LARGEST)
@@ -57,13 +57,13 @@ class BitsLayout(SumsLayout):
 class CategoriesLayout(Layout):
     """A file lists the codes that `min_categories` declares, so that its size bounds memory."""
 
-    def write(self, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
+    def write(self, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
         tallies = fitted.part if for_file is None else for_file._tallies(fitted)
-        return {"categories": parts.write_tallies(tallies, writer)}
+        return {"categories": parts.write_category_counts(tallies, writer)}
 
     def read(self, fields: Fields, schema: Schema, classes: int) -> Read:
-        listed = parts.read_tallies(fields.child("categories"), classes, schema.width)
-        return None, (Tallies.of(listed.levels, listed.counts),)
+        listed = parts.read_category_counts(fields.child("categories"), classes, schema.n_features)
+        return None, (CategoryCounts.of(listed.levels, listed.counts),)
 
     def verify(self, model: Any, fields: Fields) -> None:
         listed = [len(values) for values in fields.child("categories").items("values")]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cnb.inputs.reading import Schema
-from cnb.models.learner import Fitted
-from cnb.saving.fields import Fields
-from cnb.saving.values import Writer
-from cnb.scoring.scorer import Scorer
+from cnb.data.reading import Schema
+from cnb.estimators.learner import ModelState
+from cnb.model.scorer import Scorer
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
 
 # Learnt weights, offsets and slopes stay far below this, which keeps every score finite.
 LARGEST_FACTOR = 1e9
@@ -26,12 +26,12 @@ class Layout(ABC):
     model: type[Any]
     parameters: tuple[str, ...]
 
-    def holding(self, model: Any) -> AbstractContextManager[Fitted]:
+    def holding(self, model: Any) -> AbstractContextManager[ModelState]:
         """The model's state, which does not change inside the block."""
         return nullcontext(model._state())
 
     @abstractmethod
-    def write(self, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
+    def write(self, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
         """The model's own fields. `for_file` is the model, or None when it is being pickled."""
 
     @abstractmethod

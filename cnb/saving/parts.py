@@ -8,22 +8,22 @@ import numpy as np
 
 from cnb import limits
 from cnb.arrays import Array, Floats
-from cnb.inputs.categories import in_order
-from cnb.inputs.cells import plain_value
-from cnb.inputs.columns import as_column
-from cnb.inputs.labels import encode_labels
-from cnb.inputs.rules import SQUARABLE
-from cnb.saving.fields import Fields
-from cnb.saving.values import Writer
+from cnb.data.categories import in_order
+from cnb.data.cells import plain_value
+from cnb.data.columns import as_column
+from cnb.data.labels import encode_labels
+from cnb.data.rules import SQUARABLE
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.category_counts import CategoryCounts
 from cnb.statistics.moments import Moments
 from cnb.statistics.sums import Sums
-from cnb.statistics.tallies import Tallies
 
 # The names of the fields of each kind of Sums.
 OCCURRENCES, BINS = ("sums",), ("weights",)
 BITS, EVENTS = ("ones", "zeros"), ("sums", "weights")
 
-MOST_EMPTY_CELLS = 2**20
+MAX_EMPTY_CELLS = 2**20
 
 
 def write_labels(labels: Array, name: str, writer: Writer) -> Any:
@@ -57,8 +57,12 @@ def write_moments(moments: Moments, writer: Writer) -> dict[str, Any]:
     names = "weights", "means", "squared_deviations"
     arrays = dict(zip(names, moments.values, strict=True), least_variances=moments.finest)
     content: dict[str, Any] = {name: writer.array(name, own) for name, own in arrays.items()}
-    wear = None if moments.wear is None else writer.array("rounding_errors", moments.wear)
-    return {**content, "rounding_errors": wear}
+    rounding_error = (
+        None
+        if moments.rounding_error is None
+        else writer.array("rounding_errors", moments.rounding_error)
+    )
+    return {**content, "rounding_errors": rounding_error}
 
 
 def read_moments(fields: Fields, classes: int, columns: int) -> Moments:
@@ -71,35 +75,35 @@ def read_moments(fields: Fields, classes: int, columns: int) -> Moments:
             fields.floats("squared_deviations", shape, most=1e308),
         ]
     )
-    finest, wear = fields.floats("least_variances", (columns,), most=math.inf), None
+    finest, rounding_error = fields.floats("least_variances", (columns,), most=math.inf), None
     if not fields.is_null("rounding_errors"):
-        wear = fields.floats("rounding_errors", (2, *shape), most=1e305)
+        rounding_error = fields.floats("rounding_errors", (2, *shape), most=1e305)
     Moments.of(values, finest)  # refuses what counting would have refused
-    return Moments(values, finest, wear)
+    return Moments(values, finest, rounding_error)
 
 
-def write_tallies(tallies: Tallies, writer: Writer) -> dict[str, Any]:
+def write_category_counts(tallies: CategoryCounts, writer: Writer) -> dict[str, Any]:
     return {
         "values": [writer.values(values, "a category") for values in tallies.levels],
         "weights": writer.array("category_weights", tallies.counts),
     }
 
 
-def read_tallies(fields: Fields, classes: int, columns: int) -> Tallies:
+def read_category_counts(fields: Fields, classes: int, columns: int) -> CategoryCounts:
     """With every category that is listed, even one that has no weight."""
     listed = [fields.reader.values(values) for values in fields.items("values", columns)]
     size = sum(map(len, listed))
     limits.check_table(classes, size, "categories")
     counts: Floats = fields.floats("weights", (classes, size))
     # A scorer has a line for each column, which an empty one has not paid for in the file.
-    if classes * (columns - size) > MOST_EMPTY_CELLS:
+    if classes * (columns - size) > MAX_EMPTY_CELLS:
         raise ValueError(f"Too many columns have no category for a model of {classes:,} classes.")
     for values in listed:
         if len(set(values)) < len(values) or not _are_categories(values):
             raise fields.wrong("values", "distinct categories, none missing or infinite")
-    stored = Tallies(tuple(map(tuple, listed)), counts)
+    stored = CategoryCounts(tuple(map(tuple, listed)), counts)
     levels = tuple(map(in_order, listed))
-    return Tallies(levels, stored.spread_over(levels))
+    return CategoryCounts(levels, stored.spread_over(levels))
 
 
 def _are_categories(values: list[Any]) -> bool:

@@ -10,13 +10,14 @@ import numpy as np
 
 from cnb import limits
 from cnb.config import __version__
-from cnb.inputs.reading import Schema
-from cnb.models.learner import Fitted, Learner
-from cnb.saving import classic, container, parts, table, text
-from cnb.saving.fields import Fields
+from cnb.data.reading import Schema
+from cnb.estimators.learner import Learner, ModelState
+from cnb.saving import classic, parts, table, text
 from cnb.saving.layout import Layout
-from cnb.saving.values import Reader, Writer
-from cnb.statistics.whole import Statistics
+from cnb.serialization import container
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Reader, Writer
+from cnb.statistics.by_class import Statistics
 from cnb.threads import thread_count
 
 FORMAT, VERSION = "cnb", 1
@@ -105,10 +106,10 @@ def _read_heading(fields: Fields) -> Layout:
     return layout_named(fields.raw("model"))
 
 
-def _write(layout: Layout, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
+def _write(layout: Layout, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
     statistics, names = fitted.statistics, fitted.schema.names
     return {
-        "columns": int(fitted.schema.width),
+        "columns": int(fitted.schema.n_features),
         "column_names": None if names is None else writer.values(names, "a column's name"),
         "classes": parts.write_labels(statistics.classes, "classes", writer),
         "class_weights": writer.array("class_weights", statistics.class_count),
@@ -118,10 +119,10 @@ def _write(layout: Layout, fitted: Fitted, writer: Writer, for_file: Any) -> dic
     }
 
 
-def _read(layout: Layout, fields: Fields) -> Fitted:
-    width = fields.integer("columns", 1, limits.MAX_TABLE_CELLS)
-    names = None if fields.is_null("column_names") else fields.values("column_names", width)
-    if names is not None and len(set(names)) < width:
+def _read(layout: Layout, fields: Fields) -> ModelState:
+    n_features = fields.integer("columns", 1, limits.MAX_TABLE_CELLS)
+    names = None if fields.is_null("column_names") else fields.values("column_names", n_features)
+    if names is not None and len(set(names)) < n_features:
         raise fields.wrong("column_names", "distinct")
     classes, declared = parts.read_labels(fields, "classes"), fields.flag("classes_declared")
     if not (len(classes) or hasattr(layout.model, "blank")):
@@ -132,9 +133,9 @@ def _read(layout: Layout, fields: Fields) -> Fitted:
     cutoff = fields.number("cutoff", -math.inf, math.inf)
     if cutoff and len(classes) != 2:
         raise fields.wrong("cutoff", "0, unless there are two classes")
-    schema = Schema(width, names)
-    recipe, own = layout.read(fields, schema, len(classes))
-    return Fitted(schema, recipe, Statistics(classes, weights, own, declared), cutoff)
+    schema = Schema(n_features, names)
+    spec, own = layout.read(fields, schema, len(classes))
+    return ModelState(schema, spec, Statistics(classes, weights, own, declared), cutoff)
 
 
 def _from_file(fields: Fields) -> Any:

@@ -6,58 +6,58 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Floats
-from cnb.inputs.reading import Schema
-from cnb.inputs.rules import LARGEST
-from cnb.inputs.screening import Screen
-from cnb.learning.kinds import KINDS, Kind
-from cnb.learning.plan import Plan
-from cnb.models.learner import Fitted
-from cnb.models.naive_bayes import NaiveBayes
+from cnb.data.missing import MissingValueMask
+from cnb.data.reading import Schema
+from cnb.data.rules import LARGEST
+from cnb.distributions.bin_smoothing import Smoother
+from cnb.estimators.learner import ModelState
+from cnb.estimators.naive_bayes import NaiveBayes
 from cnb.saving import parts, text
-from cnb.saving.fields import Fields
 from cnb.saving.layout import LARGEST_FACTOR, Layout
-from cnb.saving.values import Writer
-from cnb.scoring.smoothers import Smoother
-from cnb.statistics.tallies import starts_of
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.category_counts import starts_of
 from cnb.statistics.words import WordColumns
+from cnb.training.kinds import KINDS, Kind
+from cnb.training.spec import TableSpec
 
-MOST_EDGES = 1023  # smoothing a column takes time by the square of its bins
+MAX_EDGES = 1023  # smoothing a column takes time by the square of its bins
 
 
 class TableLayout(Layout):
-    def write(self, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
-        plan: Plan = fitted.recipe
-        holds = dict.fromkeys(plan.screen.numbers, "numbers")
-        holds.update(dict.fromkeys(plan.screen.dates, "dates"))
+    def write(self, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
+        spec: TableSpec = fitted.spec
+        holds = dict.fromkeys(spec.screen.numbers, "numbers")
+        holds.update(dict.fromkeys(spec.screen.dates, "dates"))
         columns = [
             {
                 "kind": kind,
                 "holds": holds.get(j),
-                "missing_values": writer.values(plan.screen.stand_ins[j], "missing_values"),
-                "edges": len(plan.edges[j]),
+                "missing_values": writer.values(spec.screen.missing_values[j], "missing_values"),
+                "edges": len(spec.edges[j]),
                 "guess": smoother.shape,
                 "spread": float(smoother.spread),
                 "strength": float(smoother.strength),
-                "calibration": text.write_learnt(plan.texts[j], writer) if kind == "text" else None,
+                "calibration": text.write_learnt(spec.texts[j], writer) if kind == "text" else None,
             }
-            for j, (kind, smoother) in enumerate(zip(plan.kinds, plan.smoothers, strict=True))
+            for j, (kind, smoother) in enumerate(zip(spec.kinds, spec.smoothers, strict=True))
         ]
         content: dict[str, Any] = {
             "plan": {
                 "columns": columns,
-                "edges": writer.array("edges", np.concatenate(plan.edges)),
-                "weighted": plan.weighted,
-                "weights": writer.array("column_weights", plan.weights),
-                "classes": parts.write_labels(plan.classes, "plan_classes", writer),
-                "offsets": writer.array("offsets", plan.offsets),
-                "unit": float(plan.unit),
+                "edges": writer.array("edges", np.concatenate(spec.edges)),
+                "weighted": spec.weighted,
+                "weights": writer.array("column_weights", spec.weights),
+                "classes": parts.write_labels(spec.classes, "plan_classes", writer),
+                "offsets": writer.array("offsets", spec.offsets),
+                "unit": float(spec.unit),
             }
         }
-        for counted, part in zip(plan.groups, fitted.statistics.parts, strict=True):
+        for counted, part in zip(spec.groups, fitted.statistics.parts, strict=True):
             if counted == "bins":
                 content["bins"] = parts.write_sums(part, parts.BINS, writer)
             elif counted == "categories":
-                content["categories"] = parts.write_tallies(part, writer)
+                content["categories"] = parts.write_category_counts(part, writer)
             elif counted == "moments":
                 content["moments"] = parts.write_moments(part, writer)
             elif counted == "words":
@@ -67,14 +67,16 @@ class TableLayout(Layout):
         return content
 
     def read(self, fields: Fields, schema: Schema, classes: int) -> tuple[Any, tuple[Any, ...]]:
-        plan = _read_plan(fields.child("plan"), schema.width)
+        spec = _read_plan(fields.child("plan"), schema.n_features)
         found: list[Any] = []
-        for counted, columns in plan.groups.items():
+        for counted, columns in spec.groups.items():
             if counted == "bins":
-                bins = int(plan.bin_starts[-1])
+                bins = int(spec.bin_starts[-1])
                 found.append(parts.read_sums(fields.child("bins"), parts.BINS, classes, bins))
             elif counted == "categories":
-                found.append(parts.read_tallies(fields.child("categories"), classes, len(columns)))
+                found.append(
+                    parts.read_category_counts(fields.child("categories"), classes, len(columns))
+                )
             elif counted == "moments":
                 found.append(parts.read_moments(fields.child("moments"), classes, len(columns)))
             elif counted == "words":
@@ -85,24 +87,24 @@ class TableLayout(Layout):
             else:
                 section = fields.child("events")
                 found.append(parts.read_sums(section, parts.EVENTS, classes, len(columns)))
-        return plan, tuple(found)
+        return spec, tuple(found)
 
 
-def _read_plan(fields: Fields, width: int) -> Plan:
-    columns = fields.children("columns", width)
+def _read_plan(fields: Fields, n_features: int) -> TableSpec:
+    columns = fields.children("columns", n_features)
     kinds = tuple(column.choice("kind", KINDS) for column in columns)
     holds = [column.choice("holds", (None, "numbers", "dates")) for column in columns]
     edges, classes = _read_edges(fields, columns, kinds), parts.read_labels(fields, "classes")
-    return Plan(
+    return TableSpec(
         kinds=kinds,
-        screen=Screen(
-            stand_ins=tuple(column.values("missing_values") for column in columns),
-            dates=tuple(j for j in range(width) if holds[j] == "dates"),
-            numbers=tuple(j for j in range(width) if holds[j] == "numbers"),
+        screen=MissingValueMask(
+            missing_values=tuple(column.values("missing_values") for column in columns),
+            dates=tuple(j for j in range(n_features) if holds[j] == "dates"),
+            numbers=tuple(j for j in range(n_features) if holds[j] == "numbers"),
         ),
         edges=edges,
         smoothers=tuple(map(_read_smoother, columns, edges)),
-        weights=fields.floats("weights", (width,), most=LARGEST_FACTOR),
+        weights=fields.floats("weights", (n_features,), most=LARGEST_FACTOR),
         classes=classes,
         offsets=fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR),
         unit=fields.number("unit", 5e-324, LARGEST),
@@ -118,7 +120,7 @@ def _read_plan(fields: Fields, width: int) -> Plan:
 def _read_edges(
     fields: Fields, columns: list[Fields], kinds: tuple[Kind, ...]
 ) -> tuple[Floats, ...]:
-    ranges = {"density": (0, MOST_EDGES), "bernoulli": (1, 1)}
+    ranges = {"density": (0, MAX_EDGES), "bernoulli": (1, 1)}
     sizes = [
         c.integer("edges", *ranges.get(k, (0, 0))) for c, k in zip(columns, kinds, strict=True)
     ]

@@ -5,18 +5,18 @@ from typing import Any
 
 from cnb import limits
 from cnb._core.tokens import MAX_NGRAM
-from cnb.inputs.reading import Schema
-from cnb.inputs.rules import LARGEST
-from cnb.inputs.texts import Tokenizer
-from cnb.models.learner import Fitted
-from cnb.models.text import TextNB
-from cnb.models.text_recipe import Counting, TextRecipe
+from cnb.data.reading import Schema
+from cnb.data.rules import LARGEST
+from cnb.data.texts import Tokenizer
+from cnb.distributions.calibration import Calibration
+from cnb.distributions.words import TextCalibration
+from cnb.estimators.learner import ModelState
+from cnb.estimators.text import TextNB
+from cnb.estimators.text_recipe import Counting, TextSpec
 from cnb.saving import parts
-from cnb.saving.fields import Fields
 from cnb.saving.layout import LARGEST_FACTOR, Layout
-from cnb.saving.values import Writer
-from cnb.scoring.calibration import Calibration
-from cnb.scoring.words import Learnt
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
 from cnb.statistics.words import WordCounts
 
 VARIANTS = "multinomial", "complement", "bernoulli"
@@ -24,11 +24,11 @@ ARRAYS = "vocabulary", "word_ends", "counts", "texts", "tokens"
 
 
 class TextLayout(Layout):
-    def holding(self, model: TextNB) -> AbstractContextManager[Fitted]:
+    def holding(self, model: TextNB) -> AbstractContextManager[ModelState]:
         return model._pinned()
 
-    def write(self, fitted: Fitted, writer: Writer, for_file: Any) -> dict[str, Any]:
-        counting, learnt = fitted.recipe.counting, fitted.recipe.learnt
+    def write(self, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
+        counting, learnt = fitted.spec.counting, fitted.spec.learnt
         return {
             "counting": _write_counting(counting, writer),
             "calibration": None if learnt is None else write_learnt(learnt, writer),
@@ -41,11 +41,11 @@ class TextLayout(Layout):
         counting = _read_counting(fields.child("counting"))
         learnt = None if fields.is_null("calibration") else read_learnt(fields.child("calibration"))
         words = read_words(fields.child("words"), classes, counting.max_words)
-        return TextRecipe(counting, learnt), (words,)
+        return TextSpec(counting, learnt), (words,)
 
     def verify(self, model: TextNB, fields: Fields) -> None:
         """Any counts that are not negative give finite scores, so the parameters are all."""
-        model._new_recipe()
+        model._new_spec()
 
 
 def _write_counting(counting: Counting, writer: Writer) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def _read_counting(fields: Fields) -> Counting:
     return Counting(tokenizer, variant, binary, max_words)
 
 
-def write_learnt(learnt: Learnt, writer: Writer) -> dict[str, Any]:
+def write_learnt(learnt: TextCalibration, writer: Writer) -> dict[str, Any]:
     calibration = learnt.calibration
     return {
         "alpha": float(learnt.alpha),
@@ -89,7 +89,7 @@ def write_learnt(learnt: Learnt, writer: Writer) -> dict[str, Any]:
     }
 
 
-def read_learnt(fields: Fields) -> Learnt:
+def read_learnt(fields: Fields) -> TextCalibration:
     classes = parts.read_labels(fields, "classes")
     calibration = Calibration(
         fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR),
@@ -97,7 +97,7 @@ def read_learnt(fields: Fields) -> Learnt:
         fields.number("scale", 0, LARGEST_FACTOR),
         fields.flag("by_length"),
     )
-    return Learnt(classes, fields.number("alpha", 0, LARGEST), calibration)
+    return TextCalibration(classes, fields.number("alpha", 0, LARGEST), calibration)
 
 
 def write_words(counts: WordCounts, writer: Writer) -> dict[str, Any]:

@@ -8,17 +8,17 @@ from itertools import pairwise
 import numpy as np
 
 from cnb._core import sparse_counting
-from cnb._core.cells import Matrix
-from cnb._core.entries import Csr
+from cnb._core.csr_view import Csr
+from cnb._core.dense_view import Matrix
 from cnb.arrays import Codes, Floats
-from cnb.inputs.sparse import SparseTable
-from cnb.inputs.tables import Table
+from cnb.data.sparse import SparseTable
+from cnb.data.tables import Table
 from cnb.threads import checkpoint, run_blocks, spans
 
 BLOCK_CELLS = 2**20
 LONGEST_CALL_CELLS = 2**26  # these two keep Ctrl-C prompt
 LONGEST_CALL_ENTRIES = 2**22
-MOST_BLOCKS = 32
+MAX_BLOCKS = 32
 PARTIAL_CELLS = 2**19  # over all blocks' sums
 
 
@@ -51,16 +51,16 @@ class Batch:
         result is the same on any number of threads.
         """
         table, size = self.table, math.prod(shape)
-        cells = table.rows * (table.width + 4)
-        blocks = max(1, min(cells // BLOCK_CELLS, PARTIAL_CELLS // max(size, 1), MOST_BLOCKS))
+        cells = table.rows * (table.n_features + 4)
+        blocks = max(1, min(cells // BLOCK_CELLS, PARTIAL_CELLS // max(size, 1), MAX_BLOCKS))
         panels = max(
             cells // BLOCK_CELLS if blocks < 4 else 1, cells // LONGEST_CALL_CELLS // blocks
         )
-        panels = max(1, min(panels, table.width // 16, max(4, table.width // 512)))
+        panels = max(1, min(panels, table.n_features // 16, max(4, table.n_features // 512)))
         sums = np.zeros((blocks, *shape))
         rows = [table.rows * block // blocks for block in range(blocks + 1)]
-        edges = [table.width * panel // panels for panel in range(panels + 1)]
-        step = min(table.block_rows, LONGEST_CALL_CELLS // (table.width // panels + 1) + 1)
+        edges = [table.n_features * panel // panels for panel in range(panels + 1)]
+        step = min(table.block_rows, LONGEST_CALL_CELLS // (table.n_features // panels + 1) + 1)
 
         def work(task: tuple[int, range]) -> bool:
             block, columns = task
@@ -83,7 +83,7 @@ class Batch:
         assert isinstance(self.table, SparseTable)
         entries, stored = self.table.numbers(), self.table.stored
         order, starts = sparse_counting.rows_by_class(self.labels, len(self.class_count))
-        share = len(order) // max(1, min((stored.stop - stored.start) // 2**18, MOST_BLOCKS))
+        share = len(order) // max(1, min((stored.stop - stored.start) // 2**18, MAX_BLOCKS))
 
         def groups() -> Iterator[Codes]:
             first = 0

@@ -12,10 +12,10 @@ from typing import TypeAlias
 import numpy as np
 
 from cnb.arrays import Floats, Mask
-from cnb.statistics.part import ColumnError, never_learnt, take_away
+from cnb.statistics.base import ColumnError, never_learnt, take_away
 
 # [error of the mean, error of the squared deviations] by class and column.
-Wear: TypeAlias = Floats
+RoundingError: TypeAlias = Floats
 
 ROUNDING = 4 * sys.float_info.epsilon
 TRUSTED = 1e5  # a result this many times its error is good to five digits
@@ -23,11 +23,15 @@ RESIDUE = 100  # and one within this many may be nothing but error
 
 
 def subtract_moments(
-    values: Floats, removed: Floats, emptied: Mask, finest: Floats, wear: Wear | None
-) -> tuple[Floats, Wear]:
+    values: Floats,
+    removed: Floats,
+    emptied: Mask,
+    finest: Floats,
+    rounding_error: RoundingError | None,
+) -> tuple[Floats, RoundingError]:
     """Chan's formula, backwards. `finest` is the least variance that each column has had."""
     (weight, mean, squares), (less_weight, less_mean, less_squares) = values, removed
-    drift, noise = np.zeros((2, *weight.shape)) if wear is None else wear
+    drift, noise = np.zeros((2, *weight.shape)) if rounding_error is None else rounding_error
     left = take_away(weight, less_weight, emptied)
     touched, kept = less_weight > 0, left > 0
     with np.errstate(all="ignore"):
@@ -48,9 +52,9 @@ def subtract_moments(
         )
     after = np.where(kept, np.where(touched, after, np.stack([*values, drift, noise])), 0.0)
     _check_variances(after, touched & kept, finest)
-    values, wear = after[:3].copy(), after[3:].copy()
-    settle(values, wear)
-    return values, wear
+    values, rounding_error = after[:3].copy(), after[3:].copy()
+    settle(values, rounding_error)
+    return values, rounding_error
 
 
 def _refuse(wrong: Mask) -> None:
@@ -76,9 +80,9 @@ def _check_variances(after: Floats, changed: Mask, finest: Floats) -> None:
         )
 
 
-def settle(values: Floats, wear: Wear) -> None:
+def settle(values: Floats, rounding_error: RoundingError) -> None:
     """Snaps residues to zero, in place, so that a constant column is exactly constant again."""
-    (weight, mean, squares), (drift, noise) = values, wear
+    (weight, mean, squares), (drift, noise) = values, rounding_error
     with np.errstate(over="ignore"):
         squares[squares / RESIDUE <= noise + drift * (drift * weight)] = 0
     flat = squares == 0

@@ -9,27 +9,29 @@ import numpy as np
 from cnb import limits
 from cnb._core import counting, sparse_counting
 from cnb.arrays import Floats, Indices, Mask
-from cnb.inputs.rules import SQUARABLE
-from cnb.inputs.sparse import SparseTable
+from cnb.data.rules import SQUARABLE
+from cnb.data.sparse import SparseTable
+from cnb.statistics.base import ColumnError, SufficientStatistic, pick_classes, remainder
 from cnb.statistics.batch import Batch
-from cnb.statistics.forgetting import Wear, settle, subtract_moments
-from cnb.statistics.part import ColumnError, Part, pick_classes, remainder
+from cnb.statistics.forgetting import RoundingError, settle, subtract_moments
 
 
 @dataclass(frozen=True)
-class Moments(Part):
+class Moments(SufficientStatistic):
     """`values` is [weight, mean, squared deviations] by class and column.
 
-    `finest` is the least within-class variance that each column has had, and `wear` the rounding
-    error that forgetting has left, or None. Both serve `minus` alone.
+    `finest` is the least within-class variance that each column has had, and `rounding_error` is
+    what forgetting has left, or None. Both serve `minus` alone.
     """
 
     values: Floats
     finest: Floats
-    wear: Wear | None = None
+    rounding_error: RoundingError | None = None
 
     @classmethod
-    def of(cls, values: Floats, finest: Floats | float, wear: Wear | None = None) -> Self:
+    def of(
+        cls, values: Floats, finest: Floats | float, rounding_error: RoundingError | None = None
+    ) -> Self:
         finest = np.full(values.shape[2], finest)
         if fault := counting.survey_moments(values, SQUARABLE.highest, finest):
             raise ColumnError(
@@ -37,37 +39,47 @@ class Moments(Part):
                 "to hold their squares. Rescale the column.",
                 fault[0],
             )
-        return cls(values, finest, wear)
+        return cls(values, finest, rounding_error)
 
     def for_classes(self, classes: Indices) -> Self:
         limits.check_table(len(classes), self.values.shape[2], "columns")
-        wear = None if self.wear is None else pick_classes(self.wear, classes)
-        return type(self)(pick_classes(self.values, classes), self.finest, wear)
+        rounding_error = (
+            None if self.rounding_error is None else pick_classes(self.rounding_error, classes)
+        )
+        return type(self)(pick_classes(self.values, classes), self.finest, rounding_error)
 
     def for_columns(self, columns: Indices) -> Self:
-        wear = None if self.wear is None else self.wear.take(columns, axis=2)
-        return type(self)(self.values.take(columns, axis=2), self.finest[columns], wear)
+        rounding_error = (
+            None if self.rounding_error is None else self.rounding_error.take(columns, axis=2)
+        )
+        return type(self)(self.values.take(columns, axis=2), self.finest[columns], rounding_error)
 
     def plus(self, other: Self) -> Self:
         values = self.values.copy()
         counting.merge_moments(values, other.values)
-        wear = None
+        rounding_error = None
         for side in (self, other):
-            if side.wear is not None:
-                wear = np.zeros_like(side.wear) if wear is None else wear
-                wear[0] += side.wear[0] * (side.values[0] / np.where(values[0] > 0, values[0], 1))
-                wear[1] += side.wear[1]
-        if wear is not None:
-            settle(values, wear)
-        return self.of(values, np.minimum(self.finest, other.finest), wear)
+            if side.rounding_error is not None:
+                rounding_error = (
+                    np.zeros_like(side.rounding_error) if rounding_error is None else rounding_error
+                )
+                rounding_error[0] += side.rounding_error[0] * (
+                    side.values[0] / np.where(values[0] > 0, values[0], 1)
+                )
+                rounding_error[1] += side.rounding_error[1]
+        if rounding_error is not None:
+            settle(values, rounding_error)
+        return self.of(values, np.minimum(self.finest, other.finest), rounding_error)
 
     def minus(self, other: Self, emptied: Mask) -> Self:
-        values, wear = subtract_moments(self.values, other.values, emptied, self.finest, self.wear)
-        return self.of(values, self.finest, wear)
+        values, rounding_error = subtract_moments(
+            self.values, other.values, emptied, self.finest, self.rounding_error
+        )
+        return self.of(values, self.finest, rounding_error)
 
 
 def count_moments(batch: Batch) -> Moments:
-    shape = len(batch.class_count), batch.table.width
+    shape = len(batch.class_count), batch.table.n_features
     limits.check_table(*shape, "columns")
     if isinstance(batch.table, SparseTable):
         blocks = _sparse_blocks(batch.of(batch.table.without_repeats()), shape)

@@ -9,14 +9,14 @@ import numpy as np
 from cnb import limits
 from cnb._core import counting, sparse_counting
 from cnb.arrays import Floats, Indices, Mask
-from cnb.inputs.rules import BITS, COUNTS, Rule
-from cnb.inputs.sparse import SparseTable
+from cnb.data.rules import BITS, COUNTS, Rule
+from cnb.data.sparse import SparseTable
+from cnb.statistics.base import ColumnError, SufficientStatistic, pick_classes, remainder, take_away
 from cnb.statistics.batch import Batch
-from cnb.statistics.part import ColumnError, Part, pick_classes, remainder, take_away
 
 
 @dataclass(frozen=True)
-class Sums(Part):
+class Sums(SufficientStatistic):
     """`totals` is by field, class and column. Each counting function names its fields."""
 
     totals: Floats
@@ -30,7 +30,7 @@ class Sums(Part):
 
     def plus(self, other: Self) -> Self:
         with np.errstate(over="ignore"):
-            return type(self)(_holdable(self.totals + other.totals))
+            return type(self)(_check_overflow(self.totals + other.totals))
 
     def minus(self, other: Self, emptied: Mask) -> Self:
         return type(self)(take_away(self.totals, other.totals, emptied))
@@ -75,7 +75,7 @@ def _missing_to_present(batch: Batch, weights: Floats) -> None:
 
 def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
     """Each column's sum and, as a second field, the weight of its missing cells."""
-    shape = fields, len(batch.class_count), batch.table.width
+    shape = fields, len(batch.class_count), batch.table.n_features
     limits.check_table(*shape[1:], "columns")
     if isinstance(batch.table, SparseTable):
         if fields == 2:  # what counts rows must not meet one cell twice
@@ -86,7 +86,7 @@ def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
                 entries, rows, batch.labels, batch.weights, totals, rule
             )
         ):
-            return _holdable(totals)
+            return _check_overflow(totals)
     else:
         blocks = batch.add_dense(
             shape,
@@ -96,12 +96,12 @@ def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
         )
         if blocks is not None:
             with np.errstate(over="ignore"):
-                return _holdable(blocks[0] if len(blocks) == 1 else blocks.sum(axis=0))
+                return _check_overflow(blocks[0] if len(blocks) == 1 else blocks.sum(axis=0))
     batch.table.check(rule)
     raise RuntimeError("X changed while it was being read.")
 
 
-def _holdable(totals: Floats) -> Floats:
+def _check_overflow(totals: Floats) -> Floats:
     """Smoothing adds all of the sums together, which must not overflow."""
     if totals.size and not totals.max() < math.ldexp(1, 990):
         column = int(totals.argmax() % totals.shape[-1])

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cnb.arrays import Array, Codes, Floats, Indices
-from cnb.inputs.corpus import Corpus, gather
-from cnb.inputs.labels import positions, unite_classes
+from cnb.data.corpus import Corpus, gather
+from cnb.data.labels import positions, unite_classes
 
 # The classes share these equally, so rare ones are kept whole.
 ROWS = 3072
 ENTRIES = 1 << 20
-FEWEST_ROWS_PER_CLASS = 4
-MOST_PARTS = 256
+MIN_ROWS_PER_CLASS = 4
+MAX_PARTS = 256
 
 
 class TextRows(NamedTuple):
@@ -42,7 +42,7 @@ class TextSample:
         parts = self.for_classes(classes).parts + other.for_classes(classes).parts
         joined = TextSample(classes, parts, self.full or other.full)
         is_large = (
-            len(parts) > MOST_PARTS
+            len(parts) > MAX_PARTS
             or sum(len(part.labels) for part in parts) > 2 * ROWS
             or sum(len(part.corpus.entries) for part in parts) > 2 * ENTRIES
         )
@@ -86,7 +86,7 @@ class TextSample:
         rank = np.arange(len(rows)) - class_starts
         entries = lengths[rows].cumsum() - lengths[rows]
         fits = (rank < ROWS / classes) & (entries - entries[class_starts] < ENTRIES / classes)
-        fits |= rank < FEWEST_ROWS_PER_CLASS
+        fits |= rank < MIN_ROWS_PER_CLASS
         full = self.full or np.count_nonzero(np.bincount(labels[rows[~fits]])) > 1
 
         kept = np.zeros(len(labels))

@@ -9,11 +9,11 @@ from cnb._core import corpora, counting
 from cnb._core.tokens import Vocabulary
 from cnb._core.word_tables import WordTable
 from cnb.arrays import Array, Indices
-from cnb.inputs.corpus import Corpus
-from cnb.inputs.label_stream import LabelStream
-from cnb.inputs.labels import positions, unite_classes
+from cnb.data.corpus import Corpus
+from cnb.data.label_stream import LabelStream
+from cnb.data.labels import positions, unite_classes
+from cnb.statistics.by_class import Statistics, check_overflow
 from cnb.statistics.text_sample import TextRows, TextSample
-from cnb.statistics.whole import Statistics, holdable
 from cnb.statistics.words import WordCounts, pick
 
 
@@ -52,7 +52,7 @@ class WordCounter:
 
     def total(self) -> WordCounts:
         table, words = WordTable(self.vocabulary, self.counts), len(self.vocabulary)
-        tokens = holdable(self.tokens)
+        tokens = check_overflow(self.tokens)
         total = WordCounts(table, self.texts, tokens, words, self.max_words, self.pruned)
         return total if self.max_words is None else total.most_frequent(self.max_words)
 
@@ -82,7 +82,9 @@ def count_texts(
             classes, class_count = united, pick(class_count, places)
         if len(found) < len(classes):
             codes = positions(classes, found).astype(np.int32)[codes]
-        class_count = holdable(class_count + counting.class_weights(codes, weights, len(classes)))
+        class_count = check_overflow(
+            class_count + counting.class_weights(codes, weights, len(classes))
+        )
         parts = tuple(
             TextRows(corpus, codes[end - len(corpus) : end], weights[end - len(corpus) : end])
             for corpus, end in zip(batch, ends, strict=True)

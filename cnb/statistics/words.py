@@ -10,11 +10,11 @@ from cnb import limits
 from cnb._core.tokens import Vocabulary, vocabulary_from_arrays
 from cnb._core.word_tables import WordTable
 from cnb.arrays import Array, Floats, Indices, Mask
-from cnb.statistics.part import ColumnError, Part, never_learnt, remainder
+from cnb.statistics.base import ColumnError, SufficientStatistic, never_learnt, remainder
 
 # For each class, the distinct values of (count + 1j * count over all classes), and how many words
 # have each. It lets a sum over the whole vocabulary be kept up without visiting every word.
-Census: TypeAlias = list[tuple[Array, Floats]]
+CountOfCounts: TypeAlias = list[tuple[Array, Floats]]
 
 
 class Revision(NamedTuple):
@@ -26,7 +26,7 @@ class Revision(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WordCounts(Part):
+class WordCounts(SufficientStatistic):
     """One version of a word table, with its sums. A forgotten word may keep a row of zeros.
 
     The methods here leave the table alone. TextNB also revises its table in place, so whoever
@@ -40,7 +40,9 @@ class WordCounts(Part):
     max_words: int | None = None
     pruned: bool = False  # whether words have been dropped to keep to `max_words`
     version: int = 0
-    censuses: dict[bool, Census] = field(default_factory=dict)  # a cache; see `census`
+    cached_counts_of_counts: dict[bool, CountOfCounts] = field(
+        default_factory=dict
+    )  # a cache; see `count_of_counts`
 
     def to_arrays(self) -> dict[str, Array]:
         table = self.table if self.words == len(self.table.vocabulary) else self.copy().table
@@ -72,17 +74,21 @@ class WordCounts(Part):
         rows[ids < 0] = 0
         return rows
 
-    def census(self, with_overall: bool) -> Census:
-        if with_overall not in self.censuses:
+    def count_of_counts(self, with_overall: bool) -> CountOfCounts:
+        if with_overall not in self.cached_counts_of_counts:
             empty = [(np.empty(0, complex), np.empty(0))] * len(self.texts)
             rows = self.table.counts
-            self.censuses[with_overall] = _recount(empty, rows[:0], rows, with_overall)
-        return self.censuses[with_overall]
+            self.cached_counts_of_counts[with_overall] = _recount(
+                empty, rows[:0], rows, with_overall
+            )
+        return self.cached_counts_of_counts[with_overall]
 
     def copy(self) -> "WordCounts":
         """With a table of its own, and no trace of forgotten words."""
         table = self._table_of(np.flatnonzero(row_sums(self.table.counts)))
-        return replace(self, table=table, version=0, censuses=dict(self.censuses))
+        return replace(
+            self, table=table, version=0, cached_counts_of_counts=dict(self.cached_counts_of_counts)
+        )
 
     def most_frequent(self, limit: int) -> "WordCounts":
         """At most `limit` words. Among equals the newer stay, or else none could enter."""
@@ -148,9 +154,19 @@ class WordCounts(Part):
     ) -> Revision:
         words, pruned = self.words + _live(new) - _live(old), self.pruned or other.pruned
         limits.check_table(len(texts), words, "words")
-        censuses = {key: _recount(was, old, new, key) for key, was in list(self.censuses.items())}
+        cached_counts_of_counts = {
+            key: _recount(was, old, new, key)
+            for key, was in list(self.cached_counts_of_counts.items())
+        }
         after = WordCounts(
-            self.table, texts, tokens, words, self.max_words, pruned, self.version + 1, censuses
+            self.table,
+            texts,
+            tokens,
+            words,
+            self.max_words,
+            pruned,
+            self.version + 1,
+            cached_counts_of_counts,
         )
         return Revision(after, other.table.vocabulary, new)
 
@@ -161,7 +177,7 @@ class WordCounts(Part):
 
 
 @dataclass(frozen=True)
-class WordColumns(Part):
+class WordColumns(SufficientStatistic):
     """The text columns of a table, each with its own vocabulary."""
 
     columns: tuple[WordCounts, ...]
@@ -208,13 +224,15 @@ def _live(counts: Floats) -> int:
     return int(np.count_nonzero(row_sums(counts)))
 
 
-def _recount(census: Census, old: Floats, new: Floats, with_overall: bool) -> Census:
+def _recount(
+    count_of_counts: CountOfCounts, old: Floats, new: Floats, with_overall: bool
+) -> CountOfCounts:
     rows = np.concatenate([old, new])
     overall = row_sums(rows)
     known = overall > 0
     signs = np.repeat([-1.0, 1.0], [len(old), len(new)])[known]
     result = []
-    for (values, words), counts in zip(census, rows[known].T, strict=True):
+    for (values, words), counts in zip(count_of_counts, rows[known].T, strict=True):
         changed = counts + 1j * overall[known] * with_overall
         values, places = np.unique(np.concatenate([values, changed]), return_inverse=True)
         words = np.bincount(places, np.concatenate([words, signs])).astype(np.float64)

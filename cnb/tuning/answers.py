@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from cnb._core import likelihood
-from cnb._core.cells import Matrix
+from cnb._core.dense_view import Matrix
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
-from cnb.inputs.labels import encode_labels, label_column
+from cnb.data.labels import encode_labels, label_column
 from cnb.metrics.scored import places_in
-from cnb.scoring.priors import log_of
-from cnb.scoring.scorer import DECISION, LOG_PROBABILITIES, PROBABILITIES, WINNERS
+from cnb.model.priors import log_of
+from cnb.model.scorer import DECISION, LOG_PROBABILITIES, PROBABILITIES, WINNERS
 
 
 class Answers(ABC):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cnb.models.classifier import Classifier
+from cnb.estimators.classifier import Classifier
 from cnb.tuning.splitters import at_least, random_source
 
 Params = dict[str, Any]

@@ -12,21 +12,21 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Floats, Indices
-from cnb.models.training import Training
-from cnb.scoring.left_out import unsettled
-from cnb.scoring.scorer import JOINT, LEAST_WORK
+from cnb.distributions.leave_one_out import unsettled
+from cnb.estimators.training import Training
+from cnb.model.scorer import JOINT, MIN_WORK
 from cnb.threads import run_blocks, spans, thread_count
 from cnb.tuning.answers import Answers, JointAnswers, ModelAnswers
 from cnb.tuning.candidates import Params, alike, configured, is_native
 from cnb.tuning.folds import fold_models
-from cnb.tuning.labelled import Judge, Labelled
+from cnb.tuning.labelled import Labelled, MultiMetricScorer
 from cnb.tuning.progress import Progress
 from cnb.tuning.splits import Splits
 
 STACK_CELLS = 2**20  # the most scores, and the most terms, that a stack of candidates may hold
 NEAR_TIE = 1e-9  # a short cut rounds otherwise than a refit, so it may not decide these
 SLOW_SECONDS = 0.004
-MOST_AT_ONCE = 8  # each holds a smoothed table
+MAX_AT_ONCE = 8  # each holds a smoothed table
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Evaluation:
             raise ValueError(f"error_score must be 'raise' or a number: {options.error_score!r}.")
         thread_count(options.n_jobs)
         self.data, self.splits, self.options = data, splits, options
-        self.judge = Judge(scoring, estimator, data)
+        self.scorer = MultiMetricScorer(scoring, estimator, data)
         self.native = is_native(estimator) and set(data.fit_params) <= {"sample_weight"}
         shape = len(candidates), len(splits)
         self.test: dict[str, Floats] = defaultdict(lambda: np.full(shape, math.nan))
@@ -97,7 +97,7 @@ class Evaluation:
             model = configured(estimator, shared)
             if self.options.n_jobs is not None:
                 model.n_jobs = self.options.n_jobs
-            stacks = not (alone or self.judge.callables)
+            stacks = not (alone or self.scorer.callables)
             return Family(model, members, changes, model._stacker(changes) if stacks else None)
 
         return [
@@ -154,9 +154,9 @@ class Evaluation:
         def attempt(place: int) -> dict[str, Any] | Exception:
             try:
                 changes = family.changes[place] | ({"n_jobs": 1} if threads > 1 else {})
-                model = fitted._variant(changes) if self.native else fitted
+                model = fitted._copy_with_params(changes) if self.native else fitted
                 answers = ModelAnswers(self.data.classes, model, queries)
-                found = self.judge.scores(answers, rows, model)
+                found = self.scorer.scores(answers, rows, model)
                 if testing and self.options.keep:
                     self.options.keep(split, model, answers)
             except Exception as error:
@@ -176,8 +176,8 @@ class Evaluation:
             done += len(run)
             # Smoothing a large table takes one thread, so slow candidates each get their own.
             slow = time.perf_counter() - began > SLOW_SECONDS
-            if slow and done < len(places) and not self.judge.callables:
-                threads = min(thread_count(fitted.n_jobs), len(places) - done, MOST_AT_ONCE)
+            if slow and done < len(places) and not self.scorer.callables:
+                threads = min(thread_count(fitted.n_jobs), len(places) - done, MAX_AT_ONCE)
 
     def _score_stacks(
         self,
@@ -198,7 +198,7 @@ class Evaluation:
             return range(count)
         left: list[int] = []
         terms = min(size, count) * len(known) * len(rows) * fitted.n_features_in_
-        n_jobs = fitted.n_jobs if terms > LEAST_WORK else 1
+        n_jobs = fitted.n_jobs if terms > MIN_WORK else 1
         for start, stop in spans(count, size):
             try:
                 joint = family.stacker(fitted, slice(start, stop)).run(queries, JOINT, n_jobs)
@@ -207,7 +207,7 @@ class Evaluation:
                 continue
             joint = joint.reshape(len(rows), stop - start, len(known))
             answers = JointAnswers(self.data.classes, known, joint)
-            for name, values in self.judge.scores(answers, rows).items():
+            for name, values in self.scorer.scores(answers, rows).items():
                 scores[name][family.members[start:stop], split] = values
             blurred = start + np.flatnonzero(unsettled(joint).any(axis=0))
             left.extend(blurred.tolist())
@@ -217,7 +217,7 @@ class Evaluation:
     def _leave_one_out(self, training: Training, family: Family) -> Sequence[int]:
         """Takes the short cut if there is one, and returns the splits that still need a model."""
         options, everything = self.options, range(len(self.splits))
-        needs_models = self.judge.callables or options.train_scores or options.needs_models
+        needs_models = self.scorer.callables or options.train_scores or options.needs_models
         if needs_models or not self.splits.leaves_one_out:
             return everything
         doubtful = np.zeros(self.data.rows, bool)
@@ -234,7 +234,7 @@ class Evaluation:
             counted = time.perf_counter()
             answers = JointAnswers(self.data.classes, self.data.classes, joint[:, None])
             trial = self.data.trial(answers, slice(None))
-            for name, metric in self.judge.metrics.items():
+            for name, metric in self.scorer.metrics.items():
                 self.test[name][member] = metric.of_rows(trial)
                 if trial.weights is not None:
                     self.test[name][member, trial.weights == 0] = math.nan

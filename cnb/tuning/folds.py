@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cnb.models.training import Training
+from cnb.estimators.training import Training
 from cnb.tuning.candidates import clone
 from cnb.tuning.splits import Splits
 from cnb.tuning.splitters import other_rows
 
 # More folds than this are counted in bundles first, which bounds the statistics held at once.
-MOST_HELD = 20
+MAX_HELD = 20
 
 
 def fold_models(
@@ -48,7 +48,7 @@ def _training_statistics(
         if len(folds) == 1:
             yield outside
             return
-        size = -(-len(folds) // MOST_HELD)
+        size = -(-len(folds) // MAX_HELD)
         bundles = [folds[start : start + size] for start in range(0, len(folds), size)]
         counted = [training.count(model, np.concatenate(bundle)) for bundle in bundles]
         later = [None, *accumulate(reversed(counted[1:]), _plus)]

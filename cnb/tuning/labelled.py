@@ -10,7 +10,7 @@ import numpy as np
 
 from cnb import limits
 from cnb.arrays import Array, Indices
-from cnb.inputs.labels import (
+from cnb.data.labels import (
     checked_weights,
     encode_labels,
     positions,
@@ -18,10 +18,10 @@ from cnb.inputs.labels import (
     read_weights,
     unite_classes,
 )
-from cnb.inputs.rows import indexable, row_count, take_rows
+from cnb.data.rows import indexable, row_count, take_rows
 from cnb.tuning.answers import Answers
 from cnb.tuning.candidates import is_native
-from cnb.tuning.scorers import Metric, Trial, read_scoring
+from cnb.tuning.scorers import HeldOutScores, Metric, read_scoring
 
 
 class Labelled:
@@ -46,13 +46,13 @@ class Labelled:
             positions(united, self.classes)[self.codes].astype(np.int32),
         )
 
-    def trial(self, answers: Answers, rows: Indices | slice) -> Trial:
-        return Trial(
+    def trial(self, answers: Answers, rows: Indices | slice) -> HeldOutScores:
+        return HeldOutScores(
             answers, self.codes[rows], None if self.weights is None else self.weights[rows]
         )
 
 
-class Judge:
+class MultiMetricScorer:
     """The metrics that `scoring` asks for. Named ones need answers; callables need the model."""
 
     def __init__(self, scoring: Any, estimator: Any, data: Labelled) -> None:

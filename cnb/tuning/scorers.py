@@ -38,7 +38,7 @@ class Margins(Scores):
 
 
 @dataclass
-class Trial:
+class HeldOutScores:
     """Answers about some rows, beside the rows' true classes and their weights."""
 
     answers: Answers
@@ -55,13 +55,13 @@ class Metric:
     """`of_fold` gives a score per candidate. `of_rows` gives one candidate's score for each row,
     as if that row were a fold."""
 
-    of_fold: Callable[[Trial], Any]
-    of_rows: Callable[[Trial], Floats]
+    of_fold: Callable[[HeldOutScores], Any]
+    of_rows: Callable[[HeldOutScores], Floats]
     two_classes_only: bool = False
 
 
-def _mean_of(by_row: Callable[[Trial], Array]) -> Metric:
-    def of_fold(trial: Trial) -> Any:
+def _mean_of(by_row: Callable[[HeldOutScores], Array]) -> Metric:
+    def of_fold(trial: HeldOutScores) -> Any:
         values = by_row(trial)
         if trial.weights is None:
             return values.sum(axis=1) / values.shape[1]
@@ -73,7 +73,7 @@ def _mean_of(by_row: Callable[[Trial], Array]) -> Metric:
 def _of_counts(formula: Callable[[Scores, int], Any], two_classes_only: bool = False) -> Metric:
     """`formula` also gets the positive class's position."""
 
-    def of_rows(trial: Trial) -> Floats:
+    def of_rows(trial: HeldOutScores) -> Floats:
         classes = trial.answers.classes
         cells = trial.actual.astype(np.intp) * len(classes) + trial.answers.winners[0]
         distinct, places = np.unique(cells, return_inverse=True)
@@ -88,7 +88,9 @@ def _of_counts(formula: Callable[[Scores, int], Any], two_classes_only: bool = F
     )
 
 
-def _needing_many_rows(of_fold: Callable[[Trial], Any], two_classes_only: bool = False) -> Metric:
+def _needing_many_rows(
+    of_fold: Callable[[HeldOutScores], Any], two_classes_only: bool = False
+) -> Metric:
     return Metric(of_fold, lambda trial: np.full(len(trial.actual), math.nan), two_classes_only)
 
 
@@ -97,32 +99,32 @@ def _positive(classes: Array) -> int:
     return 0 if classes[:1].tolist() == [1] else len(classes) - 1
 
 
-def _is_right(trial: Trial) -> Array:
+def _is_right(trial: HeldOutScores) -> Array:
     return np.asarray(trial.answers.winners == trial.actual)
 
 
-def _of_truth(trial: Trial) -> Floats:
+def _of_truth(trial: HeldOutScores) -> Floats:
     return trial.answers.probabilities[:, np.arange(len(trial.actual)), trial.actual]
 
 
-def _log_likelihood(trial: Trial) -> Floats:
+def _log_likelihood(trial: HeldOutScores) -> Floats:
     return np.log(np.clip(_of_truth(trial), EPSILON, 1 - EPSILON))
 
 
-def _negative_squared_error(trial: Trial) -> Floats:
+def _negative_squared_error(trial: HeldOutScores) -> Floats:
     errors = trial.answers.probabilities.copy()
     errors[:, np.arange(len(trial.actual)), trial.actual] -= 1
     return np.asarray((errors**2).sum(axis=2) / (-2 if errors.shape[2] == 2 else -1))
 
 
-def _roc_auc(trial: Trial) -> list[float]:
+def _roc_auc(trial: HeldOutScores) -> list[float]:
     return [
         Cuts.of(Binary(trial.actual == 1, scores, trial.weights)).area_under_roc()
         for scores in trial.answers.decisions
     ]
 
 
-def _many_class_auc(trial: Trial, **how: Any) -> list[float]:
+def _many_class_auc(trial: HeldOutScores, **how: Any) -> list[float]:
     labels = np.arange(len(trial.answers.classes))
     return [
         roc_auc(trial.actual, shares, labels=labels, sample_weight=trial.weights, **how)
@@ -130,7 +132,7 @@ def _many_class_auc(trial: Trial, **how: Any) -> list[float]:
     ]
 
 
-def _average_precision(trial: Trial) -> list[Any]:
+def _average_precision(trial: HeldOutScores) -> list[Any]:
     def of_class(code: int, scores: Floats) -> float:
         return Cuts.of(Binary(trial.actual == code, scores, trial.weights)).average_precision()
 

@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from cnb.errors import NotFittedError, catchable
-from cnb.models.estimator import Estimator
+from cnb.estimators.estimator import Estimator
 from cnb.tuning.answers import ModelAnswers
 from cnb.tuning.candidates import Params, configured, drawn, whole_grid
 from cnb.tuning.evaluation import Evaluation, Options
-from cnb.tuning.labelled import Judge, Labelled
+from cnb.tuning.labelled import Labelled, MultiMetricScorer
 from cnb.tuning.results import results_table
 from cnb.tuning.splits import Splits
 
@@ -107,7 +107,9 @@ class Search(Estimator, ABC):
         model, data = self._best(), Labelled(X, y, sample_weight, {})
         data.include(np.asarray(getattr(model, "classes_", data.classes)))
         answers = ModelAnswers(data.classes, model, data.X)
-        scores = Judge(self.scoring, model, data).scores(answers, np.arange(data.rows), model)
+        scores = MultiMetricScorer(self.scoring, model, data).scores(
+            answers, np.arange(data.rows), model
+        )
         if self.multimetric_ and not isinstance(self.refit, str):
             raise ValueError("With several metrics, score needs refit to name one of them.")
         return float(scores[self.refit if self.multimetric_ else "score"][0])

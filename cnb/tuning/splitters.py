@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Codes, Indices
-from cnb.inputs.labels import encode_labels, label_column, read_labels
-from cnb.inputs.rows import row_count
+from cnb.data.labels import encode_labels, label_column, read_labels
+from cnb.data.rows import row_count
 
 
 def random_source(seed: Any) -> "np.random.RandomState":

@@ -28,11 +28,11 @@ CNB_INLINE void v_store_line(double *line, ptrdiff_t width, vec v)
 #include "accumulate.h"
 #include "terms.h"
 #include "lookups.h"
-#include "rough.h"
-#include "lone_row.h"
+#include "argmax_float32.h"
+#include "single_row.h"
 #include "sparse.h"
 #include "posterior.h"
-#include "left_out.h"
+#include "leave_one_out.h"
 
 const cnb_kernels KERNELS = {
     .name = NAME,

@@ -1,7 +1,7 @@
 /* Finds the tokens of folded text. A combining mark always stays with the character before it. */
 #include "tokens.h"
 
-enum { EDGE = '_', FEWEST_DIGITS = 3, MOST_DIGITS = 12, MOST_SYLLABLES = 4, BATCHES_PER_POLL = 4096 };
+enum { EDGE = '_', MIN_DIGITS = 3, MAX_DIGITS = 12, MAX_SYLLABLES = 4, BATCHES_PER_POLL = 4096 };
 
 typedef struct {
     CnbBuffer *text;
@@ -78,10 +78,10 @@ static void emit_number_length(Splitter *splitter, const uint8_t *kinds, size_t 
         if (kinds[at] == CNB_LETTER) return;
         digits += kinds[at] == CNB_DIGIT;
     }
-    uint8_t *token = digits < FEWEST_DIGITS ? NULL : begin_token(splitter, MOST_DIGITS);
+    uint8_t *token = digits < MIN_DIGITS ? NULL : begin_token(splitter, MAX_DIGITS);
     if (!token) return;
-    memset(token, '#', MOST_DIGITS);
-    end_token(splitter, digits < MOST_DIGITS ? digits : MOST_DIGITS);
+    memset(token, '#', MAX_DIGITS);
+    end_token(splitter, digits < MAX_DIGITS ? digits : MAX_DIGITS);
 }
 
 static inline size_t character_end(const uint8_t *kinds, size_t at) {
@@ -118,7 +118,7 @@ static inline size_t emit_run(Splitter *splitter, const uint8_t *kinds, size_t s
     }
     emit_edge(splitter, previous, at, 0);
     /* A pair has been given already, and a longer word would seldom come again. */
-    if (spaced && characters != 2 && characters <= MOST_SYLLABLES) emit(splitter, start, at);
+    if (spaced && characters != 2 && characters <= MAX_SYLLABLES) emit(splitter, start, at);
     return at;
 }
 

@@ -1,0 +1,105 @@
+"""Turns a column of any values into small integer codes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cnb._core import encoding
+from cnb._core.objects import code_objects
+from cnb.arrays import Array, Codes, Indices, Mask
+from cnb.data import cells
+from cnb.data.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, ListColumn
+
+SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+HEAD_ROWS = 2048
+
+
+class Coded(NamedTuple):
+    """Row i holds `values[codes[i]]`, or is missing where its code is -1."""
+
+    codes: Codes
+    values: list[Any]
+
+
+def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
+    """The distinct Python values that occur, in order of first appearance, and each row's code.
+
+    `prefer_sorted` gives up that order for one that is often sorted, which saves recoding.
+    """
+    codes = np.empty(len(column), np.int32)
+    if isinstance(column, ArrowColumn):
+        if column.kind == "string":
+            firsts = encoding.code_arrow_strings(column.data, column.rows.start, codes)
+            return Coded(codes, column.data.strings(firsts))
+        column = column.unpacked()
+    if isinstance(column, CategoricalColumn):
+        return _factorize_categories(column, codes)
+    if isinstance(column, ListColumn):
+        return _factorize_objects(column, column.items, column.start, codes)
+    assert isinstance(column, ArrayColumn)
+
+    dtype_kind = column.values.dtype.kind
+    if dtype_kind in "biu":
+        values = column.native()
+        leaders = None
+        if prefer_sorted and column.missing is None and len(values) > 16 * HEAD_ROWS:
+            leaders = _code_integers(values[:HEAD_ROWS], None, codes[:HEAD_ROWS])
+            leaders = leaders[values[leaders].argsort()]
+        firsts = _code_integers(values, column.missing, codes, leaders)
+    elif dtype_kind == "f":
+        values = column.native()
+        firsts = encoding.code_reals(values, column.missing, codes)
+    elif dtype_kind in "US":
+        values = column.values
+        firsts = encoding.code_padded_strings(values, column.missing, codes)
+    elif dtype_kind in "Mm":
+        firsts = _code_integers(column.native(), column.missing, codes)
+        times = column.take(firsts)
+        scalars = np.fromiter(times.values, object, len(times))
+        return _through(codes, factorize(ArrayColumn(scalars, column.what, rows=times.rows)))
+    else:
+        return _factorize_objects(column, column.objects(), 0, codes)
+    return Coded(codes, values[firsts].tolist())
+
+
+def declared_levels(column: Column) -> list[Any]:
+    """The values that a boolean or categorical dtype names, whether or not they occur."""
+    if column.kind == "boolean":
+        return [False, True]
+    if column.kind != "categorical":
+        return []
+    if isinstance(column, ArrowColumn):
+        column = column.slice(0, 0).unpacked()
+    assert isinstance(column, CategoricalColumn)
+    return factorize(column.levels).values
+
+
+def _factorize_objects(
+    column: Column, objects: Array | list[Any], start: int, codes: Codes
+) -> Coded:
+    def plain(cell: Any, row: int) -> Any:
+        return cells.plain_value(cell, column.place(row))
+
+    return Coded(codes, code_objects(objects, start, plain, codes))
+
+
+def _factorize_categories(column: CategoricalColumn, codes: Codes) -> Coded:
+    firsts = _code_integers(column.codes, None, codes)
+    present = column.codes[firsts] >= 0
+    levels = factorize(column.levels_at(firsts[present]))
+    table = np.full(len(firsts), -1, np.int32)
+    table[present] = levels.codes
+    return _through(codes, Coded(table, levels.values))
+
+
+def _code_integers(
+    values: Array, missing: Mask | None, codes: Codes, leaders: Indices | None = None
+) -> Indices:
+    return encoding.code_integers(values.view(SIGNED[values.itemsize]), missing, codes, leaders)
+
+
+def _through(codes: Codes, distinct: Coded) -> Coded:
+    """Codes for stored values that may turn out equal or missing, as `distinct` tells."""
+    if len(distinct.values) < len(distinct.codes):
+        encoding.recode(codes, distinct.codes)
+    return Coded(codes, distinct.values)

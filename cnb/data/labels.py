@@ -1,0 +1,203 @@
+"""Class labels and row weights."""
+
+import math
+import reprlib
+import warnings
+from datetime import datetime, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cnb._core import encoding
+from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.data.coding import Coded, factorize
+from cnb.data.columns import as_column, frame_columns
+from cnb.data.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, ListColumn
+from cnb.errors import DataConversionWarning, catchable
+
+
+class Labels(NamedTuple):
+    """Row i has the label `classes[codes[i]]`. The classes are sorted."""
+
+    classes: Array
+    codes: Codes
+
+
+def read_labels(y: Any, rows: int | None) -> Column:
+    """`y` as a column, of `rows` labels if given. Its cells are checked by `encode_labels`."""
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    column, was_table = label_column(y, "y")
+    if was_table:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. "
+            "Its one column is used; pass that column to avoid this warning.",
+            catchable(DataConversionWarning),
+            stacklevel=4,
+        )
+    return column if rows is None else _with_length(column, rows)
+
+
+def label_column(values: Any, what: str) -> tuple[Column, bool]:
+    """`values` as a column, and whether they came as a table of one column."""
+    if isinstance(values, list | tuple):
+        if values and isinstance(values[0], list | np.ndarray):
+            values = np.array(values, dtype=object)
+    elif not isinstance(values, np.ndarray):
+        if (frame := frame_columns(values)) is not None and len(frame[1]) == 1:
+            return as_column(frame[1][0], what), True
+        if len(getattr(values, "shape", ())) == 2 and hasattr(values, "__array__"):
+            values = np.asarray(values)
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        return as_column((values.A if isinstance(values, np.matrix) else values)[:, 0], what), True
+    return as_column(values, what), False
+
+
+def encode_labels(column: Column) -> Labels:
+    """The sorted classes that occur, and each row's place among them."""
+    if isinstance(column, ArrowColumn) and column.kind != "string":
+        column = column.unpacked()
+    coded = factorize(column, prefer_sorted=True)
+    codes, values = coded
+    if len(codes) and codes.min() < 0:
+        raise ValueError(
+            f"The label in {column.place(int(codes.argmin()))} is missing (NaN, None or null). "
+            "Drop the rows that have no label."
+        )
+    if column.kind not in ("integer", "boolean"):
+        _check_values(coded, column)
+    order = _sorted_order(values)
+    if order != list(range(len(order))):
+        encoding.recode(codes, np.argsort(order).astype(np.int32))
+    return Labels(_class_array([values[code] for code in order], _own_dtype(column)), codes)
+
+
+def listed_classes(labels: Any, what: str) -> Array:
+    """Classes that the user lists, checked and in the order given."""
+    classes, codes = encode_labels(as_column(labels, what))
+    if len(codes) == 0:
+        raise ValueError(f"{what} must list at least one label.")
+    if len(classes) < len(codes):
+        repeated = classes.tolist()[np.bincount(codes).argmax()]
+        raise ValueError(f"{what} lists {repeated!r} more than once.")
+    return classes[codes]
+
+
+def unite_classes(a: Array, b: Array) -> Array:
+    """The sorted union of two arrays of classes. It is `a`'s dtype if `b` adds nothing."""
+    known, others = _plain(a), _plain(b)
+    if known and others and _family(known[0]) != _family(others[0]):
+        raise ValueError(
+            f"Labels have mixed types: {reprlib.repr(known[0])} and {reprlib.repr(others[0])}."
+        )
+    values = list(dict.fromkeys(known + others))
+    if not others or (known and len(values) == len(known)):
+        dtype: np.dtype[Any] | None = a.dtype
+        if a.dtype.kind in "biuU" and known == sorted(known):
+            return a
+    elif not known:
+        dtype = b.dtype
+    else:
+        same_kind = a.dtype.kind == b.dtype.kind or object in (a.dtype, b.dtype)
+        dtype = np.promote_types(a.dtype, b.dtype) if same_kind else None
+    return _class_array([values[code] for code in _sorted_order(values)], dtype)
+
+
+def positions(classes: Array, wanted: Any) -> Indices:
+    """Where each of `wanted` stands in `classes`, or -1 where it is absent."""
+    places = {label: place for place, label in enumerate(_plain(classes))}
+    return np.array([places.get(label, -1) for label in _plain(wanted)], np.intp)
+
+
+def read_weights(sample_weight: Any, rows: int) -> Column | None:
+    """A column of `rows` weights; one number stands for every row. See `checked_weights`."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.broadcast_to(float(sample_weight), rows)
+    return _with_length(as_column(sample_weight, "sample_weight"), rows)
+
+
+def checked_weights(column: Column) -> Floats:
+    """The weights as contiguous float64, each finite and not negative."""
+    if column.kind == "datetime":
+        raise ValueError(f"{column.what} must hold numbers, not dates or durations.")
+    weights = np.ascontiguousarray(column.numbers(), np.float64)
+    if len(weights) and not (weights.min() >= 0 and weights.max() < math.inf):
+        row = int(np.argmin((weights >= 0) & (weights < math.inf)))
+        weight = weights[row]
+        fault = "negative" if weight < 0 else "infinite" if weight > 0 else "missing"
+        raise ValueError(f"The weight in {column.place(row)} is {fault}: {weight}.")
+    return weights
+
+
+def _with_length(column: Column, rows: int) -> Column:
+    if len(column) != rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {column.what} has {len(column)} values "
+            f"for {rows} rows."
+        )
+    return column
+
+
+def _plain(labels: Any) -> list[Any]:
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "biufUS":
+        return list(labels.tolist())
+    codes, values = factorize(as_column(labels, "labels"))
+    return [None if code < 0 else values[code] for code in codes.tolist()]
+
+
+def _family(label: Any) -> type:
+    """Labels of one family can be compared with one another."""
+    if isinstance(label, str):
+        return str
+    return Real if isinstance(label, int | float | Decimal | Real) else type(label)
+
+
+def _check_values(coded: Coded, column: Column) -> None:
+    for code, label in enumerate(coded.values):
+        family = _family(label)
+        if family is not _family(coded.values[0]):
+            fault = f"Labels have mixed types: the first is {reprlib.repr(coded.values[0])}, but"
+        elif family is Real and abs(label) == math.inf:
+            fault = "A label cannot be infinity, but"
+        elif family is Real and label % 1:
+            fault = "Unknown label type: continuous. A classifier needs discrete classes, but"
+        else:
+            continue
+        place = column.place(int(np.argmax(coded.codes == code)))
+        raise ValueError(f"{fault} {place} holds {reprlib.repr(label)}.")
+
+
+def _sorted_order(values: list[Any]) -> list[int]:
+    try:
+        return sorted(range(len(values)), key=values.__getitem__)
+    except TypeError as error:
+        raise ValueError(f"Unknown label type: labels must be sortable, but {error}.") from None
+
+
+def _own_dtype(column: Column) -> np.dtype[Any] | None:
+    if isinstance(column, CategoricalColumn):
+        return _own_dtype(column.levels)
+    if not isinstance(column, ArrayColumn) or isinstance(column, ListColumn):
+        return None
+    dtype = column.values.dtype
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def _class_array(values: list[Any], dtype: np.dtype[Any] | None) -> Array:
+    """`values`, all of one family, in `dtype`, or else in one that changes none of them."""
+    if dtype is not None and dtype.kind not in "OV":
+        return np.array(values, dtype)
+    family = _family(values[0]) if values else object
+    if family is datetime or family is timedelta:
+        return np.array(values, "M8[us]" if family is datetime else "m8[us]")
+    # Numbers never stay objects, which other libraries' metrics refuse.
+    if family is Real or (dtype is None and family in (str, bytes)):
+        natural = np.array(values)
+        # Large integers can round to floats, and strings lose their trailing NULs.
+        if natural.tolist() == values:
+            return natural
+    return np.fromiter(values, object, len(values))

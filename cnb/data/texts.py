@@ -1,0 +1,141 @@
+"""Reads texts from any container, a bounded batch at a time, and tokenises them."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cnb._core import tokens
+from cnb._core.tokens import Rules, Texts
+from cnb.arrays import Array
+from cnb.caching import cached_property
+from cnb.data.cells import is_missing
+from cnb.data.corpus import Corpus, gather
+from cnb.data.labels import label_column
+from cnb.data.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column
+from cnb.threads import run_blocks, spans, thread_count
+
+Source: TypeAlias = Column | list[Any] | tuple[Any, ...] | Iterator[Any]
+
+BATCH_ROWS = 1 << 16
+BATCH_SIZE = 1 << 21  # characters
+STREAM_BATCH_SIZE = 1 << 17  # smaller, since these texts would not be in memory otherwise
+SIZE_PER_THREAD = 1 << 16
+
+
+def read_texts(X: Any, what: str = "X") -> Source:
+    """`X` as something that yields one text per row. The cells are checked as they are read."""
+    if isinstance(X, str | bytes | bytearray):
+        raise TypeError(
+            f"Expected a list of texts for {what}, not a single {type(X).__name__} object. "
+            "Put one message in a list, as a string: [message]."
+        )
+    if isinstance(X, list | tuple | Iterator):
+        return X
+    if isinstance(X, Column):
+        return X
+    is_array = hasattr(X, "shape") or hasattr(X, "__array__") or hasattr(X, "__arrow_c_stream__")
+    if isinstance(X, Iterable) and not is_array and not isinstance(X, Mapping | Set):
+        return iter(X)
+    return label_column(X, what)[0]
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """How texts become tokens. A `custom` function replaces folding and splitting."""
+
+    turkish: bool = False
+    punctuation: bool = True
+    word_ngrams: int = 1
+    custom: Callable[[str], Iterable[str]] | None = None
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.turkish, self.punctuation, self.word_ngrams)
+
+    def tokens(self, text: str | None) -> list[str]:
+        if not isinstance(text, str) and not is_missing(text):
+            raise TypeError(f"Expected one string to tokenise, not {type(text).__name__}.")
+        return self.rules.tokens(next(self.batches([text])), 0)
+
+    def batches(self, source: Source) -> Iterator[Texts]:
+        if isinstance(source, ArrowColumn) and source.kind == "string" and self.custom is None:
+            row, stop = source.rows.start, source.rows.stop
+            while row < stop:
+                texts = tokens.from_arrow(source.data, row, min(stop, row + BATCH_ROWS), BATCH_SIZE)
+                row += len(texts)
+                yield texts
+            return
+
+        def check_missing(cell: Any, row: int) -> None:
+            if not is_missing(cell):
+                place = source.place(row) if isinstance(source, Column) else f"row {row} of X"
+                advice = " Decode it first." if isinstance(cell, bytes | bytearray) else ""
+                raise TypeError(
+                    f"Expected a string, but {place} holds {type(cell).__name__}: "
+                    f"{reprlib.repr(cell)}.{advice}"
+                )
+
+        size = STREAM_BATCH_SIZE if isinstance(source, Iterator) else BATCH_SIZE
+        remaining, row = _cells(source), 0
+        while cells := tokens.pull(remaining, BATCH_ROWS, size):
+            texts = tokens.from_cells(cells, row, check_missing)
+            if self.custom is not None:
+                ready = tuple(_ready_made(self.custom, cell) for cell in cells)
+                texts = tokens.from_cells(ready, row, None, tokens.READY_MADE)
+            row += len(cells)
+            yield texts
+
+    def corpora(self, texts: Texts, n_jobs: int | None) -> list[Corpus]:
+        """The texts in consecutive parts. Nothing counted from them depends on the cuts."""
+        rules = self.rules
+        blocks = thread_spans(texts, n_jobs)
+        return run_blocks(lambda span: Corpus(*rules.index(texts, *span)), blocks, n_jobs)
+
+    def parts(self, X: Any, n_jobs: int | None) -> Iterator[list[Corpus]]:
+        """The corpora of one batch after another. A corpus is taken to be this tokeniser's."""
+        if isinstance(X, Corpus):
+            return iter([[X]])
+        return (self.corpora(texts, n_jobs) for texts in self.batches(read_texts(X)))
+
+    def corpus(self, X: Any, n_jobs: int | None) -> Corpus:
+        parts = list(chain.from_iterable(self.parts(X, n_jobs)))
+        return parts[0] if len(parts) == 1 else gather([(p, np.arange(len(p))) for p in parts])
+
+
+def thread_spans(texts: Texts, n_jobs: int | None, least: int = 1) -> list[tuple[int, int]]:
+    worthwhile = texts.size // SIZE_PER_THREAD
+    return texts.spans(max(least, min(worthwhile, thread_count(n_jobs)) if worthwhile > 1 else 1))
+
+
+def _cells(source: Source) -> Iterator[Any]:
+    if not isinstance(source, Column):
+        return iter(source)
+    parts = (source.slice(*span) for span in spans(len(source), 4096))
+    return chain.from_iterable(_objects(part).tolist() for part in parts)
+
+
+def _objects(column: Column) -> Array:
+    if isinstance(column, ArrowColumn):
+        column = column.unpacked()
+    if isinstance(column, ArrayColumn):
+        return column.objects()
+    assert isinstance(column, CategoricalColumn)
+    present = np.flatnonzero(column.codes >= 0)
+    objects = np.full(len(column), None)
+    objects[present] = _objects(column.levels_at(present))
+    return objects
+
+
+def _ready_made(split: Callable[[str], Iterable[str]], cell: Any) -> bytes:
+    found = split(cell) if isinstance(cell, str) and cell else ()
+    words = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else None
+    if words is None or not all(isinstance(word, str) for word in words):
+        raise TypeError(
+            f"The tokenizer must return a list of strings, but for {reprlib.repr(cell)} it "
+            f"returned {reprlib.repr(words or found)}."
+        )
+    return b"".join([word.encode(errors="surrogatepass") + b"\xff" for word in words])

@@ -1,0 +1,141 @@
+"""The pseudo-counts that `alpha`, or `m` and `feature_prior`, stand for."""
+
+import math
+import reprlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cnb._core import smoothing as kernels
+from cnb.arrays import Floats, Indices
+
+MIN_UNFORCED_ALPHA = 1e-10
+
+
+def non_negative(value: Any, name: str) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+        raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}.")
+    return float(value)
+
+
+def non_negatives(values: Any, name: str) -> Floats:
+    array = np.asarray(values)
+    if array.ndim != 1 or array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must be a sequence of numbers, not {reprlib.repr(values)}.")
+    if (wrong := array[~((array >= 0) & (array < math.inf))]).size:
+        raise ValueError(f"{name} must be finite and non-negative, but holds {wrong[0]}.")
+    return array.astype(np.float64)
+
+
+def one_per(values: Any, count: int, name: str, what: str) -> Floats:
+    array = non_negatives(values, name)
+    if len(array) != count:
+        raise ValueError(f"{name} has {len(array)} values, but needs one per {what}: {count}.")
+    return array
+
+
+def shares(values: Floats, name: str) -> Floats:
+    if not values.any():
+        raise ValueError(f"{name} must not be all zero.")
+    values = values / values.max()
+    return np.asarray(values / values.sum())
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """Lidstone's `alpha`, one or one per column; or, if `m` is given, `m` rows' worth of `prior`.
+
+    `prior` is "pooled" (each value's share over all classes), "uniform", or given values.
+    """
+
+    alpha: float | Floats = 1.0
+    m: float | None = None
+    prior: Any = "pooled"
+
+    @classmethod
+    def of(
+        cls, alpha: Any, m: Any, feature_prior: Any, n_features: int, force_alpha: bool = True
+    ) -> "Smoothing":
+        """From a model's parameters, which are checked."""
+        if isinstance(alpha, Real | str) or alpha is None:
+            checked: Any = non_negative(alpha, "alpha")
+        else:
+            checked = one_per(alpha, n_features, "alpha", "column")
+        if not force_alpha:
+            checked = np.maximum(checked, MIN_UNFORCED_ALPHA)
+        prior = "pooled" if feature_prior is None else feature_prior
+        if isinstance(prior, str) and prior not in ("pooled", "uniform"):
+            raise ValueError(f"feature_prior must be 'pooled', 'uniform' or values, not {prior!r}.")
+        if not isinstance(prior, str) and (
+            not hasattr(prior, "__len__") or len(prior) != n_features
+        ):
+            raise ValueError(f"feature_prior needs one entry per column: {n_features}.")
+        return cls(checked, None if m is None else non_negative(m, "m"), prior)
+
+    @property
+    def given(self) -> bool:
+        return self.m is not None and not isinstance(self.prior, str)
+
+    def across_columns(self, counts: Floats) -> Floats:
+        """Pseudo-counts for one distribution whose values are the columns."""
+        n_features = counts.shape[1]
+        if self.m is None:
+            return np.broadcast_to(self.alpha, n_features)
+        given = None
+        if self.given:
+            given = shares(
+                one_per(self.prior, n_features, "feature_prior", "column"), "feature_prior"
+            )
+        return self._m_estimate(counts, np.array([0, n_features], np.intp), given)
+
+    def within_columns(self, counts: Floats, starts: Indices, given: Floats | None) -> Floats:
+        """Pseudo-counts for one distribution per column, laid out as `starts` says."""
+        if self.m is None:
+            return np.repeat(np.broadcast_to(self.alpha, len(starts) - 1), np.diff(starts))
+        return self._m_estimate(counts, starts, given)
+
+    def given_bits(self, n_features: int) -> Floats | None:
+        """The given chances of a one and of a zero, for one column after another."""
+        if not self.given:
+            return None
+        ones = one_per(self.prior, n_features, "feature_prior", "column")
+        if ones.max() > 1:
+            raise ValueError(f"feature_prior must hold probabilities, not {ones.max()}.")
+        return np.column_stack([ones, 1 - ones]).ravel()
+
+    def given_categories(self, levels: Sequence[Sequence[Any]]) -> Floats | None:
+        """The given share of each category, from a sequence or a mapping per column."""
+        if not self.given:
+            return None
+        found = [np.empty(0)]
+        for column, (given, values) in enumerate(zip(self.prior, levels, strict=True)):
+            name = f"feature_prior[{column}]"
+            if hasattr(given, "items"):  # also a Series, as from value_counts
+                if absent := [value for value in values if value not in given]:
+                    raise ValueError(f"{name} has no share for the category {absent[0]!r}.")
+                given = [given[value] for value in values]
+            if values:
+                found.append(shares(one_per(given, len(values), name, "category"), name))
+        return np.concatenate(found)
+
+    def _m_estimate(self, counts: Floats, starts: Indices, given: Floats | None) -> Floats:
+        assert self.m is not None
+        if given is not None:
+            return self.m * given
+        sizes = np.diff(starts)
+        owner = np.repeat(np.arange(len(sizes)), sizes)
+        uniform = 1 / sizes[owner]
+        if self.prior == "uniform":
+            return np.asarray(self.m * uniform)
+        pooled = counts.sum(axis=0)
+        totals = np.bincount(owner, pooled, len(sizes))[owner]
+        return np.asarray(self.m * np.divide(pooled, totals, out=uniform, where=totals > 0))
+
+
+def log_shares(counts: Floats, starts: Indices, pseudo: Floats, pool_empty: bool) -> Floats:
+    """Smoothed log probabilities by value and class, from counts by class and value."""
+    counts, pseudo = np.ascontiguousarray(counts), np.ascontiguousarray(pseudo)
+    return kernels.log_shares(counts, starts, pseudo, pool_empty)

@@ -1,0 +1,106 @@
+"""Turns a text's summed log terms into honest log-odds.
+
+Words are far from independent, so the sum overstates the evidence, the more so the longer the
+text. For a text of n known words a class scores
+
+    log prior + scale * sum / sqrt(n) + offset + slope * log(n).
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cnb._core.calibration import log_loss, two_class_log_loss
+from cnb.arrays import Codes, Floats, Indices
+from cnb.statistics.words import pick
+
+MIN_SCALE = 0.01  # positive, so that a word never speaks against the class that uses it
+MAX_GROUPS = 24  # beyond this, classes of similar size share an offset and a slope
+CLOSE_ENOUGH = 0.05  # in log loss, summed over the sample
+
+
+@dataclass(frozen=True)
+class Calibration:
+    offsets: Floats
+    slopes: Floats
+    scale: float = 1.0
+    by_length: bool = False
+
+    @classmethod
+    def none(cls, classes: int) -> "Calibration":
+        return cls(np.zeros(classes), np.zeros(classes))
+
+    def gains(self, lengths: Floats) -> Floats:
+        """What the terms of texts with this many known words are multiplied by."""
+        return self.scale / np.sqrt(np.maximum(lengths, 1) if self.by_length else lengths**0)
+
+    def apply(self, sums: Floats, lengths: Floats) -> Floats:
+        """As the compiled scorer does, for summed terms by text and class."""
+        shifts = self.offsets + np.outer(np.log(np.maximum(lengths, 1)), self.slopes)
+        return np.where(lengths[:, None] > 0, sums * self.gains(lengths)[:, None] + shifts, 0)
+
+    def for_classes(self, classes: Indices) -> "Calibration":
+        return replace(self, offsets=pick(self.offsets, classes), slopes=pick(self.slopes, classes))
+
+
+class Calibrator:
+    """Fits calibrations to one sample's held-out evidence, each starting from the last."""
+
+    def __init__(
+        self, labels: Codes, votes: Floats, class_weights: Floats, class_tokens: Floats
+    ) -> None:
+        """`votes` says for how many observations each row counts."""
+        classes = len(class_weights)
+        shares = class_weights / class_weights.sum()
+        # A row also stands for the others of its class, which the sample has no room for.
+        per_vote = shares[labels] / np.bincount(labels, votes)[labels]
+        self.labels = labels
+        self.weights = votes * per_vote / max(per_vote.min(), per_vote.mean() / 100)
+        self.log_prior = np.log(np.maximum(shares, 1e-300))
+        groups = min(classes, MAX_GROUPS)
+        ranks = class_tokens.argsort(kind="stable").argsort()
+        self.groups = (ranks * groups // classes).astype(np.int32)
+        # The penalty draws toward scale 1 and no offsets, firmly if there are only a few texts.
+        self.centre = np.zeros(1 + 2 * groups)
+        self.centre[0] = 1
+        self.penalty = 1 + 100 / votes.sum()
+        self.point = self.centre
+
+    def fit(self, evidence: Floats, lengths: Floats) -> tuple[float, Calibration]:
+        """The least penalised log loss, by Newton's method, and the calibration that has it."""
+        weights = self.weights * (lengths > 0)  # with no known word, the answer is the prior
+        blind_loss = -float((self.weights - weights) @ self.log_prior[self.labels])
+        lengths = np.maximum(lengths, 1)
+        data = (evidence / np.sqrt(lengths)[:, None], np.log(lengths), self.labels, weights)
+        kernel = two_class_log_loss if len(self.groups) == 2 else log_loss
+        ridge = self.penalty * np.eye(len(self.point))
+
+        def measure(point: Floats) -> tuple[float, Floats, Floats]:
+            loss, gradient, hessian = kernel(*data, self.log_prior, self.groups, point)
+            pull = self.penalty * (point - self.centre)
+            loss += float(pull @ (point - self.centre)) / 2
+            return loss, gradient + pull, hessian + ridge
+
+        point, stride = self.point, 1.0
+        loss, gradient, hessian = measure(point)
+        for _ in range(100):
+            step = _newton_step(point, gradient, hessian)
+            if -(gradient @ step) / 2 < CLOSE_ENOUGH:
+                break
+            trial = measure(point + stride * step)
+            if trial[0] < loss:
+                point, stride = point + stride * step, min(1.0, 2 * stride)
+                loss, gradient, hessian = trial
+            else:
+                stride /= 3
+        self.point = point
+        offsets, slopes = point[1::2][self.groups], point[2::2][self.groups]
+        return loss + blind_loss, Calibration(offsets, slopes, float(point[0]), True)
+
+
+def _newton_step(point: Floats, gradient: Floats, hessian: Floats) -> Floats:
+    step = np.linalg.solve(hessian, -gradient)
+    if point[0] + step[0] < MIN_SCALE:
+        step[0] = MIN_SCALE - point[0]
+        step[1:] = np.linalg.solve(hessian[1:, 1:], -gradient[1:] - hessian[1:, 0] * step[0])
+    return step.astype(np.float64)

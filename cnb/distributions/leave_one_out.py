@@ -1,0 +1,136 @@
+"""Leave-one-out without refitting: how each row's scores change when its own part is taken off."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cnb._core import leave_one_out as kernels
+from cnb.arrays import Floats, Indices, Mask
+from cnb.data.sparse import SparseTable
+from cnb.distributions.formulas import Gaussians
+from cnb.statistics.batch import Batch
+from cnb.statistics.moments import Moments
+from cnb.threads import run_blocks, spans
+
+BLOCK_CELLS = 2**18
+MIN_LEFT = 1e-5  # of a total; with less, the subtraction has lost too many digits
+
+
+class LeaveOneOutScores:
+    """`joint` starts as a model's scores of its own training rows, and is corrected in place.
+
+    `inexact` marks the rows where that cannot be done to rounding.
+    """
+
+    def __init__(self, batch: Batch, joint: Floats) -> None:
+        if isinstance(batch.table, SparseTable):
+            batch = batch.of(batch.table.without_repeats())
+        self.batch, self.joint = batch, joint
+        self.weights = 1.0 if batch.weights is None else batch.weights
+        self.inexact = np.zeros(len(joint), bool)
+        self.own = np.arange(0, joint.size, joint.shape[1]) + batch.labels
+        # A class's last row takes the class with it, which the shares of the others cannot show.
+        if batch.weights is None and batch.class_count.min() > 1:
+            self.class_loss = np.log1p(-1 / batch.class_count).take(batch.labels)
+        else:
+            self.class_loss = self._loss(self.weights, batch.class_count[batch.labels])
+
+    def add_to_own(self, changes: Floats) -> None:
+        np.add.at(self.joint.reshape(-1), self.own, changes)
+
+    def gaussians(self, moments: Moments, share: float, fit: Gaussians) -> None:
+        model = kernels.Gaussians(moments.values, share, fit)
+        self._each_block(self.batch, model.correct, self.joint)
+
+    def multinomial(self, smoothed: Floats) -> None:
+        """`smoothed` has the counts, with their pseudo-counts, by class and column."""
+        self.add_to_own(self._multinomial_losses(self.batch, smoothed))
+
+    def complement(self, smoothed: Floats) -> None:
+        """A row is in the complement of every class but its own."""
+        for step in range(1, len(smoothed)):
+            others = (self.batch.labels + step) % len(smoothed)
+            losses = self._multinomial_losses(replace(self.batch, labels=others), smoothed)
+            self.joint.reshape(-1)[self.own - self.batch.labels + others] -= losses
+
+    def poisson(self, smoothed: Floats) -> None:
+        """For rows with no missing cell."""
+        losses, lengths = self._count_losses(self.batch, smoothed)
+        total = smoothed.sum(axis=1)[self.batch.labels]
+        size = self.batch.class_count[self.batch.labels]
+        rates_left = (total - self.weights * lengths) / size * np.exp(-self.class_loss)
+        self.add_to_own(losses - lengths * self.class_loss + total / size - rates_left)
+
+    def lookups(self, score: Callable[[Floats], Floats], changes: tuple[Floats, Floats]) -> None:
+        """`score` sums a table of terms over each row's cells. See `lookup_changes`."""
+        of_own, of_others = changes
+        if of_others.any():
+            self.joint += score(of_others)
+        self.add_to_own(score(of_own - of_others).reshape(-1)[self.own])
+
+    def _loss(self, part: Any, whole: Floats) -> Floats:
+        left = 1 - part / whole
+        self.inexact |= left < MIN_LEFT
+        return np.asarray(np.log(np.maximum(left, MIN_LEFT)))
+
+    def _multinomial_losses(self, batch: Batch, smoothed: Floats) -> Floats:
+        losses, lengths = self._count_losses(batch, smoothed)
+        totals = smoothed.sum(axis=1)[batch.labels]
+        return losses - lengths * self._loss(self.weights * lengths, totals)
+
+    def _count_losses(self, batch: Batch, smoothed: Floats) -> tuple[Floats, Floats]:
+        def add(cells: Any, labels: Any, weights: Any, *outputs: Any) -> None:
+            kernels.count_losses(cells, labels, weights, smoothed, *outputs)
+
+        losses, lengths = np.empty((2, len(self.joint)))
+        self._each_block(batch, add, losses, lengths)
+        return np.where(self.inexact, 0.0, losses), lengths
+
+    def _each_block(self, batch: Batch, kernel: Callable[..., None], *outputs: Floats) -> None:
+        def work(span: tuple[int, int]) -> None:
+            rows = slice(*span)
+            weights = None if batch.weights is None else batch.weights[rows]
+            parts = [output[rows] for output in outputs]
+            cells, inexact = batch.table.slice(*span).numbers(), self.inexact[rows].view(np.uint8)
+            kernel(cells, batch.labels[rows], weights, *parts, inexact)
+
+        size = min(max(BLOCK_CELLS // batch.table.n_features, 1024), batch.table.block_rows)
+        run_blocks(work, spans(batch.table.rows, size), batch.n_jobs)
+
+
+def lookup_changes(
+    counts: Floats, starts: Indices, pseudo: Floats, values_vanish: bool
+) -> tuple[Floats, Floats]:
+    """By value and class: how a cell's term changes for its row's class, and for the others.
+
+    Every row weighs 1, and the pseudo-counts are above 0. It follows `log_shares`.
+    """
+    owner = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    *totals, added = (np.bincount(owner, line)[owner] for line in (*counts, pseudo))
+    sizes, pooled = np.array(totals, np.float64), counts.sum(axis=0)
+
+    def logs(count: Floats, size: Floats, less: int) -> Floats:
+        count, size = np.maximum(count - less, 0), np.maximum(size - less, 0)
+        return np.asarray(np.log((count + pseudo) / (size + added)))
+
+    before = np.where(sizes > 0, logs(counts, sizes, 0), logs(pooled, sizes.sum(axis=0), 0))
+    from_pool = logs(pooled, sizes.sum(axis=0), 1)
+    after = np.array(
+        [
+            np.where(sizes > 1, logs(counts, sizes, 1), from_pool),
+            np.where(sizes > 0, before, from_pool),
+        ]
+    )
+    if values_vanish:  # a value seen in this row alone is no evidence
+        after[:, :, pooled == 1] = 0
+    return (after[0] - before).T, (after[1] - before).T
+
+
+def unsettled(joint: Floats, least_lead: float = 0.0) -> Mask:
+    """Where rounding may have blurred the scores. A model's own scorer copes with such rows."""
+    marks = np.zeros(joint.shape[:-1], bool)
+    by_row = joint.reshape(-1, joint.shape[-1])
+    kernels.mark_unsettled(by_row, least_lead, marks.reshape(-1).view(np.uint8))
+    return marks

@@ -1,0 +1,96 @@
+"""A model as C sees it: every cell a number, and every name UTF-8."""
+
+import contextlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cnb.arrays import Array
+from cnb.data.categories import Categories, family
+from cnb.data.cells import number
+from cnb.model.scorer import Scorer
+
+
+class ColumnRole(IntEnum):
+    """The CNB_COLUMN_ constants of cnb.h."""
+
+    NUMBER = 0
+    CATEGORY = 1
+    DATE = 2
+    UNUSED = 3
+
+
+class Category(NamedTuple):
+    name: bytes
+    key: float
+
+
+@dataclass(frozen=True)
+class Description:
+    """`kinds` has a Kind for each column. `categories` are in order of name, for a binary search.
+    `missing_values` are the cells that mean "missing", in the columns that have any."""
+
+    class_names: list[bytes]
+    kinds: Array = field(default_factory=lambda: np.zeros(0, np.uint8))
+    column_names: list[bytes] | None = None
+    categories: dict[int, list[Category]] = field(default_factory=dict)
+    missing_values: dict[int, list[float]] = field(default_factory=dict)
+
+    @classmethod
+    def of_classes(cls, classes: Array) -> "Description":
+        return cls(_class_names(classes))
+
+    @classmethod
+    def of(cls, scorer: Scorer, names: Sequence[Hashable] | None) -> "Description":
+        if scorer.extra:
+            index = min(scorer.extra)
+            raise ValueError(
+                f"Column {index if names is None else names[index]!r} holds text, and a row in C "
+                "holds only numbers and categories. Fit the model without that column."
+            )
+        kinds = np.full(scorer.n_features, ColumnRole.UNUSED, np.uint8)
+        for terms in scorer.terms:
+            kinds[terms.columns] = ColumnRole.NUMBER
+        kinds[list(scorer.screen.dates) if scorer.screen else []] = ColumnRole.DATE
+        kinds[list(scorer.categories)] = ColumnRole.CATEGORY
+        return cls(
+            _class_names(scorer.classes),
+            kinds,
+            None if names is None else [_utf8(name) for name in names],
+            {index: _by_name(own) for index, own in scorer.categories.items()},
+            _missing_values(scorer, kinds),
+        )
+
+
+def _utf8(value: Any) -> bytes:
+    return value if isinstance(value, bytes) else str(value).encode("utf-8", "surrogatepass")
+
+
+def _class_names(classes: Array) -> list[bytes]:
+    return [_utf8(label) for label in classes]
+
+
+def _by_name(categories: Categories) -> list[Category]:
+    """Of two that are spelt alike, such as "1" and 1, the string comes first and is found."""
+    found = zip(categories.values, categories.keys.tolist(), strict=True)
+    ordered = sorted((_utf8(value), not isinstance(value, str), key) for value, key in found)
+    return [Category(name, key) for name, _, key in ordered]
+
+
+def _missing_values(scorer: Scorer, kinds: Array) -> dict[int, list[float]]:
+    found: dict[int, list[float]] = {}
+    for index, values in enumerate(scorer.screen.missing_values if scorer.screen else ()):
+        # A key that is a position must not be mistaken for the stand-in of the same value.
+        if index in scorer.categories and not scorer.categories[index].numeric:
+            continue
+        for value in values:
+            is_date = isinstance(value, datetime | timedelta)
+            if is_date if kinds[index] == ColumnRole.DATE else family(value) == "number":
+                with contextlib.suppress(ValueError):  # too large for any cell to equal it
+                    cell = number(value, "missing_values")
+                    found.setdefault(index, []).append(cell)
+    return found

@@ -1,0 +1,48 @@
+"""Class priors: the training shares, "uniform", a sequence in class order, or a mapping."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+from cnb.distributions.additive_smoothing import non_negatives, one_per, shares
+
+
+def check_priors(priors: Any, name: str, sum_to_one: bool) -> None:
+    """What can be checked before all the classes are known."""
+    if priors is None or (isinstance(priors, str) and priors == "uniform"):
+        return
+    if isinstance(priors, str):
+        raise ValueError(
+            f"{name} must be None, 'uniform', a sequence or a mapping, not {priors!r}."
+        )
+    mapping = _as_mapping(priors)
+    values = non_negatives(priors if mapping is None else list(mapping.values()), name)
+    shares(values, name)
+    if sum_to_one and not math.isclose(values.sum(), 1, rel_tol=1e-5):
+        raise ValueError(f"The sum of the {name} should be 1, not {values.sum():g}.")
+
+
+def class_priors(priors: Any, name: str, classes: Array, class_count: Floats) -> Floats:
+    """Each class's prior probability. A mapping may also name classes that were not seen."""
+    if priors is None:
+        return np.asarray(class_count / class_count.sum())
+    if isinstance(priors, str):
+        return np.full(len(classes), 1 / len(classes))
+    if (mapping := _as_mapping(priors)) is not None:
+        if absent := [label for label in classes.tolist() if label not in mapping]:
+            raise ValueError(f"{name} has no value for the class {absent[0]!r}.")
+        priors = [mapping[label] for label in classes.tolist()]
+    return shares(one_per(priors, len(classes), name, "class"), name)
+
+
+def log_of(probabilities: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def _as_mapping(priors: Any) -> Mapping[Any, Any] | None:
+    """A pandas Series, as from `value_counts`, goes by its index and not by its order."""
+    return dict(priors.items()) if hasattr(priors, "items") else None

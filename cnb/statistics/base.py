@@ -1,0 +1,86 @@
+"""What every kind of statistic can do, and the arithmetic they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from cnb.arrays import Floats, Indices, Mask
+
+
+class SufficientStatistic(ABC):
+    """The statistics of some columns, by class."""
+
+    @abstractmethod
+    def for_classes(self, classes: Indices) -> Self:
+        """The given classes, in that order; -1 stands for one that has no rows."""
+
+    @abstractmethod
+    def for_columns(self, columns: Indices) -> Self:
+        """The given columns, in that order."""
+
+    @abstractmethod
+    def plus(self, other: Self) -> Self: ...
+
+    @abstractmethod
+    def minus(self, other: Self, emptied: Mask) -> Self:
+        """What is left without `other`. `emptied` marks the classes that keep no rows."""
+
+
+class ColumnError(ValueError):
+    """A fault in one column of a part. The model, which knows the names, fills in `{column}`."""
+
+    def __init__(self, message: str, column: int) -> None:
+        super().__init__(message, column)
+        self.message, self.column, self.part = message, column, 0
+
+    def __str__(self) -> str:
+        return self.naming(f"column {self.column}")
+
+    def naming(self, column: str) -> str:
+        return self.message.replace("{column}", column, 1)
+
+
+def never_learnt(column: int) -> ColumnError:
+    return ColumnError(
+        "Cannot forget these rows: a count in {column} would become negative, or outlive its "
+        "class. They were not learnt with these values, labels and weights.",
+        column,
+    )
+
+
+def pick_classes(table: Floats, classes: Indices) -> Floats:
+    """Takes along the last axis but one, with zeros for -1."""
+    if not table.shape[-2]:
+        return np.zeros((*table.shape[:-2], len(classes), table.shape[-1]))
+    picked = table.take(classes, axis=-2)
+    picked[..., classes < 0, :] = 0
+    return picked
+
+
+def remainder(whole: Floats, part: Floats) -> Floats:
+    """whole - part, with what only rounding left snapped to zero."""
+    left: Floats = whole - part
+    if not part.any():
+        return left
+    # Whole numbers subtract exactly. A sum of fractions drifts, and may be asked for more than
+    # it still holds.
+    inexact = left != np.rint(left)
+    inexact |= whole > 2.0**53
+    if not inexact.any():
+        return left
+    left[inexact & (part > 0) & (left <= 1e-9 * whole) & (left >= -1e-6 * whole)] = 0
+    return left
+
+
+def take_away(
+    counts: Floats, removed: Floats, emptied: Mask, column_of: Callable[[int], int] = int
+) -> Floats:
+    """counts - removed, refusing what was never there. Classes are the last axis but one."""
+    left = remainder(counts, removed)
+    wrong = (left < 0) | (emptied[:, None] & (left > 1e-6 * counts))
+    if wrong.any():
+        raise never_learnt(column_of(int(np.argwhere(wrong)[0, -1])))
+    left[..., emptied, :] = 0
+    return left

@@ -1,0 +1,278 @@
+"""How a row's scores change when the model has not learnt that row.
+
+Taking a row off a sum cancels when the row is most of it. Such rows are marked `inexact`, for the
+caller to score by counting the others afresh. Each sum can have only one or two.
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.math cimport INFINITY, NAN, fabs, isnan, log
+from libc.stdint cimport int32_t, uint8_t
+
+from cnb._core.dense_view cimport Ahead, Matrix, fetch_some, load_rows
+from cnb._core.counting cimport merge_cell
+from cnb._core.csr_view cimport Csr, column_of, row_start, value_of
+from cnb._core.simd cimport (
+    CNB_CHUNK, CNB_TILE, CNB_WIDEST, kernels, whole_vectors,
+)
+from cnb._core.sparse_likelihood cimport spread_row
+
+import numpy as np
+
+cdef double MIN_LEFT = 1e-3  # of a sum; what is left then has 13 good digits
+cdef double MIN_COUNT_LEFT = 1e-5
+
+
+@cython.final
+cdef class Reader:
+    """Labelled rows, dense or sparse, handed out in order as doubles."""
+
+    cdef Matrix dense
+    cdef Ahead ahead
+    cdef Csr sparse
+    cdef const int32_t[::1] labels
+    cdef const double[::1] weights
+    cdef double[:, ::1] held
+    cdef double[::1] spare
+    cdef Py_ssize_t rows, columns
+    cdef bint weighted
+
+    def __cinit__(self, matrix, labels, weights, Py_ssize_t classes, Py_ssize_t columns):
+        if isinstance(matrix, Csr):
+            self.sparse = matrix
+            self.rows, self.columns = self.sparse.entries.rows, self.sparse.entries.columns
+        else:
+            self.dense = <Matrix?>matrix
+            self.rows, self.columns = self.dense.cells.rows, self.dense.cells.columns
+        self.labels, self.weights, self.weighted = labels, weights, weights is not None
+        if (self.columns != columns or len(labels) != self.rows
+                or (self.weighted and len(weights) != self.rows)
+                or not 0 <= labels.min() <= labels.max() < classes):
+            raise ValueError("The rows do not fit the model.")
+        # A kernel may read whole vectors, on into the next row.
+        self.held = np.zeros(((1 if self.dense is None else CNB_TILE) + CNB_WIDEST, columns))
+        self.spare = np.empty(2 * CNB_TILE * CNB_CHUNK)
+
+    cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
+        return self.weights[row] if self.weighted else 1
+
+    cdef const double* cells(self, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t first = 0, r, j
+        cdef int count, rows = min(CNB_TILE, self.rows - row)
+        cdef double* chunk = &self.spare[CNB_TILE * CNB_CHUNK]
+        if self.dense is None:
+            spread_row(&self.sparse.entries, row, &self.held[0, 0])
+            return &self.held[0, 0]
+        if row % 2:
+            fetch_some(&self.ahead)
+        while row % CNB_TILE == 0 and first < self.columns:
+            count = min(CNB_CHUNK, self.columns - first)
+            if count == self.columns:
+                load_rows(&self.dense.cells, 0, count, row, rows, &self.ahead, &self.spare[0],
+                          &self.held[0, 0])
+                break
+            load_rows(&self.dense.cells, first, count, row, rows, &self.ahead, &self.spare[0],
+                      chunk)
+            for r in range(rows):
+                for j in range(count):
+                    self.held[r, first + j] = chunk[r * count + j]
+            first += count
+        return &self.held[row % CNB_TILE, 0]
+
+
+def count_losses(matrix, labels, weights, const double[:, ::1] totals, double[::1] losses,
+                 double[::1] lengths, uint8_t[::1] inexact):
+    """losses = the sum of x * log(1 - weight * x / totals[label, column]); lengths = that of x."""
+    cdef Reader reader = Reader(matrix, labels, weights, totals.shape[0], totals.shape[1])
+    cdef double[:, ::1] room = np.empty((2, reader.columns + 1))
+    cdef double* counts = &room[0, 0]
+    cdef double* left = &room[1, 0]
+    cdef const double* cells
+    cdef const double* line
+    cdef Py_ssize_t row, j, used, column
+    cdef double weight, x, loss, length, least
+    if not losses.shape[0] == lengths.shape[0] == inexact.shape[0] == reader.rows:
+        raise ValueError("The output does not fit the rows.")
+    with nogil:
+        for row in range(reader.rows):
+            line, weight, used = &totals[reader.labels[row], 0], reader.weight(row), 0
+            if reader.dense is None:
+                for j in range(row_start(&reader.sparse.entries, row),
+                               row_start(&reader.sparse.entries, row + 1)):
+                    column = column_of(&reader.sparse.entries, j)
+                    x = value_of(&reader.sparse.entries, j)
+                    if column >= 0 and x > 0 and used < reader.columns:
+                        counts[used], left[used] = x, 1 - weight * x / line[column]
+                        used += 1
+            else:
+                cells, used = reader.cells(row), reader.columns
+                for j in range(used):
+                    counts[j] = cells[j] if cells[j] > 0 else 0
+                for j in range(used):
+                    left[j] = 1 - weight * counts[j] / line[j]
+            loss, length, least = 0, 0, 1
+            kernels.logarithm(left, used)
+            for j in range(used):
+                loss += counts[j] * left[j]
+                length += counts[j]
+                least = min(left[j], least)
+            losses[row], lengths[row] = loss, length
+            inexact[row] |= isnan(loss) or least < log(MIN_COUNT_LEFT)
+
+
+cdef struct Sample:
+    double weight, mean, squares
+
+
+cdef inline bint take_off(Sample* sample, double x, double weight) noexcept nogil:
+    """False if too little is left to be exact."""
+    cdef double left = sample.weight - weight, distance = x - sample.mean
+    cdef double squares = sample.squares - weight * (sample.weight / left) * distance * distance
+    cdef bint exact = left > MIN_LEFT * sample.weight and squares >= MIN_LEFT * sample.squares
+    sample[0] = Sample(left, sample.mean - distance * (weight / left), squares)
+    return exact
+
+
+cdef inline double rounding_of(double mean) noexcept nogil:
+    """The variance below which smoothing.pyx takes it for zero."""
+    return max((2 * DBL_EPSILON * mean) * (2 * DBL_EPSILON * mean), DBL_MIN)
+
+
+@cython.final
+cdef class Gaussians:
+    """A fitted model's moments, and its smoothed means and variances by column and class.
+
+    In a *plain* column every class has a variance of its own. In a *pooled* one, some class
+    borrows from the others, so that it changes with their rows too.
+    """
+
+    cdef const double[:, :, ::1] moments
+    cdef double[:, :, ::1] by_class  # of plain columns, with zeros in the others
+    cdef double[:, ::1] means, per_variance, raw, overall
+    cdef double[::1] within
+    cdef const Py_ssize_t[::1] pooled, by_spread
+    cdef double share, added
+
+    def __cinit__(self, moments, double share, fit):
+        cdef Py_ssize_t j, k
+        weight, mean, squares = self.moments = moments
+        if not fit.means.shape == fit.variances.shape == weight.T.shape:
+            raise ValueError("The table does not fit the moments.")
+        self.overall = overall = np.zeros((len(fit.means), 3))
+        for j in range(self.moments.shape[2]):
+            for k in range(self.moments.shape[1]):
+                merge_cell(&self.overall[j, 0], &self.overall[j, 1], &self.overall[j, 2],
+                           self.moments[0, k, j], self.moments[1, k, j], self.moments[2, k, j])
+        with np.errstate(all="ignore"):
+            raw, rounding = squares / weight, np.maximum((2 * DBL_EPSILON * mean) ** 2, DBL_MIN)
+            plain = (raw > rounding / MIN_LEFT ** 2).all(axis=0) & fit.varies
+            self.per_variance = per_variance = 1 / fit.variances
+            self.by_class = lines = np.zeros((len(weight), 4, whole_vectors(len(plain))))
+            for j, table in enumerate((mean, 1 / weight, 1 / squares, per_variance.T)):
+                lines[:, j, :len(plain)] = np.where(plain, table, 0.0)
+            widest_first = np.argsort(-overall[:, 2] / overall[:, 0])
+        self.share, self.added, self.means = share if share > 0 else 0, fit.added, fit.means
+        self.raw, self.within = raw.T.copy(), squares.sum(axis=0, where=raw > rounding)
+        self.pooled = np.flatnonzero(fit.varies & ~plain)
+        self.by_spread = widest_first[fit.varies[widest_first] & (share > 0)]
+
+    def correct(self, matrix, labels, weights, double[:, ::1] joint, uint8_t[::1] inexact):
+        """Turns the whole model's scores of its own training rows into leave-one-out scores."""
+        cdef Py_ssize_t classes = self.means.shape[1], row, own, first, stop, k
+        cdef Reader reader = Reader(matrix, labels, weights, classes, self.means.shape[0])
+        cdef double[::1] room = np.empty(classes)
+        cdef const double* cells
+        cdef double weight, added
+        if not joint.shape[0] == inexact.shape[0] == reader.rows or joint.shape[1] != classes:
+            raise ValueError("The output does not fit the rows.")
+        with nogil:
+            for row in range(reader.rows):
+                cells, own, weight = reader.cells(row), reader.labels[row], reader.weight(row)
+                if weight == 0:
+                    continue
+                added = self.added_without(cells, weight)
+                # The other classes change only if what is added to their variances does.
+                first = own if added == self.added else 0
+                stop = own + 1 if added == self.added else classes
+                for k in range(first, stop):
+                    joint[row, k] += kernels.without_row(
+                        cells, &self.by_class[k, 0, 0], self.by_class.shape[2],
+                        weight if k == own else 0, self.added, added, MIN_LEFT)
+                if isnan(joint[row, own]) or (self.pooled.shape[0] and not self.correct_pooled(
+                        cells, own, weight, added, &room[0], &joint[row, 0])):
+                    inexact[row] = True
+
+    cdef inline Sample whole(self, Py_ssize_t column) noexcept nogil:
+        return Sample(self.overall[column, 0], self.overall[column, 1], self.overall[column, 2])
+
+    cdef double added_without(self, const double* cells, double weight) noexcept nogil:
+        """What a numeric var_smoothing adds without this row; NaN if that is not exact."""
+        cdef double widest = 0
+        cdef Sample whole
+        cdef Py_ssize_t i, j
+        for i in range(self.by_spread.shape[0]):
+            j = self.by_spread[i]
+            whole = self.whole(j)
+            if whole.squares <= widest * (whole.weight - weight):
+                continue
+            if not (isnan(cells[j]) or take_off(&whole, cells[j], weight)):
+                return NAN
+            widest = max(widest, whole.squares / whole.weight)
+        return self.share * widest
+
+    cdef bint correct_pooled(self, const double* cells, Py_ssize_t own, double weight, double added,
+                             double* widening, double* scores) noexcept nogil:
+        """Follows `gaussian_parameters` in smoothing.pyx. False if it is not exact."""
+        cdef Py_ssize_t classes = self.means.shape[1], i, j, k
+        cdef double within, floor, x, variance, mean, ratio
+        cdef Sample whole, sample
+        for k in range(classes):
+            widening[k] = 1
+        for i in range(self.pooled.shape[0]):
+            j = self.pooled[i]
+            x, whole, within = cells[j], self.whole(j), self.within[j]
+            if isnan(x):
+                continue
+            sample = Sample(
+                self.moments[0, own, j], self.moments[1, own, j], self.moments[2, own, j])
+            if not (take_off(&whole, x, weight) and take_off(&sample, x, weight)):
+                return False
+            if self.raw[j, own] > rounding_of(self.means[j, own]):
+                within += sample.squares - self.moments[2, own, j]
+            floor = (0.1 * within if within > 0 else 1e-9 * whole.squares) / whole.weight
+            for k in range(classes):
+                mean, variance = self.means[j, k], self.raw[j, k] + added
+                if k == own:
+                    mean, variance = sample.mean, sample.squares / sample.weight + added
+                elif isnan(variance):  # the class has no value here
+                    mean, variance = whole.mean, whole.squares / whole.weight + added
+                if variance <= rounding_of(mean):
+                    variance = max(floor, DBL_MIN)
+                ratio = variance * self.per_variance[j, k]
+                scores[k] -= 0.5 * self.per_variance[j, k] * (
+                    (x - mean) * (x - mean) / ratio
+                    - (x - self.means[j, k]) * (x - self.means[j, k]))
+                widening[k] *= ratio
+                if not 1e-100 < widening[k] < 1e100:
+                    scores[k], widening[k] = scores[k] - 0.5 * log(widening[k]), 1
+        kernels.logarithm(widening, classes)
+        for k in range(classes):
+            scores[k] -= 0.5 * widening[k]
+        return True
+
+
+def mark_unsettled(const double[:, ::1] joint, double least_lead, uint8_t[::1] marks):
+    """Marks rows whose scores are too large to trust, or whose lead is under `least_lead`."""
+    cdef Py_ssize_t row, k
+    cdef double top, second, total, score
+    if marks.shape[0] != joint.shape[0]:
+        raise ValueError("The output does not fit the rows.")
+    with nogil:
+        for row in range(joint.shape[0]):
+            top, second, total = -INFINITY, -INFINITY, 0
+            for k in range(joint.shape[1]):
+                score = joint[row, k]
+                second = max(min(score, top), second)
+                top = max(score, top)
+                total += score
+            marks[row] |= isnan(total) or not fabs(top) < 1e6 or top - second < least_lead

@@ -1,0 +1,82 @@
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cnb
+from cnb.estimators.chunks import fit_chunks
+from cnb.estimators.table_model import Rows
+from cnb.training import sample as sampling
+from cnb.training.reservoir import Reservoir
+from stored_models import CASES, mixed
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    monkeypatch.setattr(sampling, "MAX_ROWS", 400)
+
+
+def chunks_of(size, *columns):
+    return lambda: ([c[at : at + size] for c in columns] for at in range(0, len(columns[0]), size))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_chunks_give_the_model_of_all_the_rows(name, rng):
+    parameters, make = CASES[name]
+    (X, y), weights = make(rng, 300), rng.integers(0, 3, 300) * (np.arange(300) >= 50)
+    whole = getattr(cnb, name)(**parameters).fit(X, y, weights)
+    model = fit_chunks(getattr(cnb, name)(**parameters), chunks_of(43, X, y, weights))
+    assert_array_equal(model.class_count_, whole.class_count_)
+    assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_the_sample_is_bounded_even_and_keeps_rare_classes():
+    y = np.repeat([0, 1, 2], [20_000, 10_000, 7])
+    chunks = chunks_of(1000, np.arange(len(y))[:, None], y)()
+    rows = [Rows.read(*chunk, None) for chunk in chunks]
+    parts = [Reservoir.of(at, own.table, own.labels, None) for at, own in enumerate(rows)]
+    from_left, from_right = parts[0], parts[-1]
+    for left, right in zip(parts[1:], parts[-2::-1], strict=True):
+        from_left, from_right = from_left.plus(left), right.plus(from_right)
+    kept = from_left.sample.table.column(0).numbers()
+    assert_array_equal(kept, from_right.sample.table.column(0).numbers())
+    assert_array_equal(from_left.sample.labels.numbers(), y[kept])
+    early = parts[0].plus(parts[20]).plus(parts[30])
+    for at in sorted(set(range(30)) - {0, 20}):
+        own = Reservoir.of(at, rows[at].table, rows[at].labels, None, early.ceilings())
+        assert len(own.draws) < 300
+        early = early.plus(own)
+    assert sorted(early.sample.table.column(0).numbers()) == kept.tolist()
+    assert 400 <= len(kept) <= 407
+    assert np.bincount(y[kept])[2] == 7
+    assert np.bincount(kept // 10_000)[:3].min() > 100
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_a_plan_is_learnt_from_all_of_an_input_that_is_sorted_by_class(rng):
+    (X, y), (test, answers) = mixed(rng, 3000), mixed(rng, 3000)
+    order = np.argsort(y)
+    X, y = X.iloc[order], y[order]
+    model = fit_chunks(cnb.NaiveBayes(), chunks_of(500, X, y))
+    whole = cnb.NaiveBayes().fit(X, y)
+    assert (model.kinds_, model.class_count_.tolist()) == (whole.kinds_, [1000] * 3)
+    losses = [cnb.log_loss(answers, own.predict_proba(test)) for own in (model, whole)]
+    assert losses[0] < 1.05 * losses[1]
+
+
+def test_a_sample_of_arrow_columns_pickles():
+    X = pl.DataFrame({"a": pl.Series(["x", "y", None], dtype=pl.Categorical), "b": [1, None, 3]})
+    rows = Rows.read(X, pl.Series(["p", "q", "p"]), None)
+    kept = pickle.loads(pickle.dumps(Reservoir.of(0, rows.table, rows.labels, None))).sample.table
+    assert [kept.cell(1, 0), kept.cell(1, 1), kept.kind(0)] == ["y", None, "categorical"]
+
+
+def test_a_failure_leaves_the_model_as_it_was():
+    model = cnb.GaussianNB().fit([[0], [1]], [0, 1])
+    for chunks, message in (([], "nothing to learn"), ([([[1]], [5]), ([[1]], ["a"])], "mixed")):
+        with pytest.raises(ValueError, match=message):
+            fit_chunks(model, chunks.__iter__)
+    assert model.classes_.tolist() == [0, 1]
