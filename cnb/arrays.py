@@ -1,6 +1,8 @@
-"""Names for the array types that pass between the layers."""
+"""Names for the types that users pass in, and for the arrays that pass between the layers."""
 
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -9,3 +11,37 @@ Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Codes: TypeAlias = np.ndarray[Any, np.dtype[np.int32]]
 Indices: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
 Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
+
+
+class SupportsArray(Protocol):
+    """A NumPy array, or a column or frame that converts to one."""
+
+    def __array__(self) -> Array: ...
+
+
+class SupportsArrowArray(Protocol):
+    def __arrow_c_array__(self) -> tuple[object, object]: ...
+
+
+class SupportsArrowStream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+
+class SparseMatrix(Protocol):
+    """A SciPy sparse matrix or array, in any format."""
+
+    def tocsr(self) -> Any: ...
+
+
+# One value per row: labels, weights, scores, groups or texts.
+ArrayLike: TypeAlias = Sequence[Any] | SupportsArray | SupportsArrowArray | SupportsArrowStream
+# Rows by columns. A mapping is matched by name.
+MatrixLike: TypeAlias = ArrayLike | SparseMatrix | Mapping[Any, Any]
+# A class: text, bytes, a whole number, a boolean or a date.
+Label: TypeAlias = Hashable
+# A column's name or, in a table without names, its position.
+ColumnName: TypeAlias = Hashable
+# The classes' probabilities: in the order of `classes_`, or by label.
+Priors: TypeAlias = Literal["uniform"] | ArrayLike | Mapping[Any, float]
+FilePath: TypeAlias = str | PathLike[str]
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator"
