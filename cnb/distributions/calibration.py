@@ -1,46 +1,14 @@
-"""Turns a text's summed log terms into honest log-odds.
-
-Words are far from independent, so the sum overstates the evidence, the more so the longer the
-text. For a text of n known words a class scores
-
-    log prior + scale * sum / sqrt(n) + offset + slope * log(n).
-"""
-
-from dataclasses import dataclass, replace
+"""Fits the calibration of a text term to held-out evidence."""
 
 import numpy as np
 
 from cnb._core.calibration import log_loss, two_class_log_loss
-from cnb.arrays import Codes, Floats, Indices
-from cnb.statistics.words import pick
+from cnb.arrays import Codes, Floats
+from cnb.model.text_term import Calibration
 
 MIN_SCALE = 0.01  # positive, so that a word never speaks against the class that uses it
 MAX_GROUPS = 24  # beyond this, classes of similar size share an offset and a slope
 CLOSE_ENOUGH = 0.05  # in log loss, summed over the sample
-
-
-@dataclass(frozen=True)
-class Calibration:
-    offsets: Floats
-    slopes: Floats
-    scale: float = 1.0
-    by_length: bool = False
-
-    @classmethod
-    def none(cls, classes: int) -> "Calibration":
-        return cls(np.zeros(classes), np.zeros(classes))
-
-    def gains(self, lengths: Floats) -> Floats:
-        """What the terms of texts with this many known words are multiplied by."""
-        return self.scale / np.sqrt(np.maximum(lengths, 1) if self.by_length else lengths**0)
-
-    def apply(self, sums: Floats, lengths: Floats) -> Floats:
-        """As the compiled scorer does, for summed terms by text and class."""
-        shifts = self.offsets + np.outer(np.log(np.maximum(lengths, 1)), self.slopes)
-        return np.where(lengths[:, None] > 0, sums * self.gains(lengths)[:, None] + shifts, 0)
-
-    def for_classes(self, classes: Indices) -> "Calibration":
-        return replace(self, offsets=pick(self.offsets, classes), slopes=pick(self.slopes, classes))
 
 
 class Calibrator:

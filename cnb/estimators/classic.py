@@ -16,6 +16,7 @@ from cnb.estimators.table_training import AdditiveTraining
 from cnb.estimators.training import Training
 from cnb.model.priors import log_of
 from cnb.model.scorer import JOINT, Scorer
+from cnb.model.scoring_model import ScoringModel
 from cnb.model.terms import Terms
 from cnb.statistics.batch import Batch
 
@@ -53,13 +54,16 @@ class ClassicModel(TableModel):
     def _make_scorer(self, fitted: ModelState) -> Scorer:
         log_prior = log_of(self._priors(fitted))
         return Scorer(
-            fitted.statistics.classes,
-            fitted.schema.n_features,
-            [self._terms(fitted)],
-            self._bias(log_prior),
-            log_prior,
-            fitted.cutoff,
-            self._categories(fitted),
+            ScoringModel(
+                fitted.statistics.classes,
+                fitted.schema.n_features,
+                [self._terms(fitted)],
+                self._bias(log_prior),
+                log_prior,
+                fitted.cutoff,
+                self._categories(fitted),
+                names=fitted.schema.names,
+            )
         )
 
 
@@ -132,7 +136,9 @@ class CountModel(ClassicModel):
         classes, n_features = fitted.statistics.classes, fitted.schema.n_features
         zeros, categories = np.zeros(len(classes)), self._categories(fitted)
         return lambda table: Scorer(
-            classes, n_features, [terms_of(table)], zeros, zeros, categories=categories
+            ScoringModel(
+                classes, n_features, [terms_of(table)], zeros, zeros, categories=categories
+            )
         ).run(batch.table, JOINT, batch.n_jobs)
 
     def _check(self, fitted: ModelState, complete: bool) -> None:

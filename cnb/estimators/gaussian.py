@@ -13,6 +13,7 @@ from cnb.estimators.classifier import read_only
 from cnb.estimators.table_model import ModelState
 from cnb.model.priors import log_of
 from cnb.model.scorer import Scorer
+from cnb.model.scoring_model import ScoringModel
 from cnb.model.terms import Terms
 from cnb.statistics.base import SufficientStatistic
 from cnb.statistics.batch import Batch
@@ -87,6 +88,8 @@ class GaussianNB(ClassicModel):
             priors = np.array([holder._priors(fitted) for holder in holders])
             bias = log_of(priors)[which[span]].ravel()
             terms = Gaussians.stacked(fitted.part, shares[span]).terms()
-            return Scorer(np.arange(len(bias)), fitted.schema.n_features, [terms], bias, bias)
+            return Scorer(
+                ScoringModel(np.arange(len(bias)), fitted.schema.n_features, [terms], bias, bias)
+            )
 
         return stack

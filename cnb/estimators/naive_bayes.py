@@ -22,6 +22,7 @@ from cnb.estimators.table_model import ModelState, Rows, TableModel, nothing_to_
 from cnb.estimators.young import WarmupState, filled, frozen, reweighted
 from cnb.model.priors import log_of
 from cnb.model.scorer import Scorer
+from cnb.model.scoring_model import ScoringModel
 from cnb.statistics.base import SufficientStatistic
 from cnb.statistics.batch import Batch
 from cnb.statistics.by_class import Statistics
@@ -219,15 +220,18 @@ class NaiveBayes(TableModel):
         distributions, log_prior = self._distributions(fitted), log_of(self._priors(fitted))
         categories = distributions.categories()
         return Scorer(
-            classes,
-            fitted.schema.n_features,
-            list(distributions.terms(categories)),
-            log_prior + spec.offsets_of(classes),
-            log_prior,
-            fitted.cutoff,
-            categories,
-            extra=distributions.text_scorers(),
-            screen=spec.screen,
+            ScoringModel(
+                classes,
+                fitted.schema.n_features,
+                list(distributions.terms(categories)),
+                log_prior + spec.offsets_of(classes),
+                log_prior,
+                fitted.cutoff,
+                categories,
+                distributions.text_terms(),
+                spec.screen,
+                fitted.schema.names,
+            )
         )
 
     def __sklearn_tags__(self) -> Any:

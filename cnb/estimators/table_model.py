@@ -111,7 +111,7 @@ class TableModel(Learner):
         scorer, table = self._scorer(fitted), fitted.schema.match(read_table(X), self._name)
         terms = scorer.contributions(table, self.n_jobs)
         columns = fitted.schema.names or range(fitted.schema.n_features)
-        return Explanation.of(scorer.classes, columns, scorer.bias, terms, table.cell)
+        return Explanation.of(scorer.model.classes, columns, scorer.model.bias, terms, table.cell)
 
     def merge(self, other: Self) -> Self:
         """A new model that has learnt the rows of both. It has this one's parameters."""
@@ -126,7 +126,7 @@ class TableModel(Learner):
         """Writes NAME.h and NAME.c: this model in C99, for programs that have no Python."""
         from cnb.export.export import export
 
-        export(*self._for_c(), directory, name)
+        export(self._scorer(self._state()).model, directory, name)
 
     @property
     def n_features_in_(self) -> int:
@@ -143,18 +143,13 @@ class TableModel(Learner):
         fitted = self._fitted or self._state()
         scorer: Scorer = fitted.derived.get("scorer") or self._scorer(fitted)
         if scorer.reads_numbers and (out := scorer.core.score_small(X, output)) is not None:
-            return scorer.classes.take(out) if output == WINNERS else out
+            return scorer.model.classes.take(out) if output == WINNERS else out
         return scorer.run(fitted.schema.match(read_table(X), self._name), output, self.n_jobs)
-
-    def _for_c(self) -> tuple[Scorer, Description]:
-        fitted = self._state()
-        scorer = self._scorer(fitted)
-        return scorer, Description.of(scorer, fitted.schema.names)
 
     def _snapshot(self) -> Snapshot:
         """What a handle of the C API holds."""
-        scorer, description = self._for_c()
-        return Snapshot(scorer.core, description)
+        scorer = self._scorer(self._state())
+        return Snapshot(scorer.core, Description.of(scorer.model))
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         return TableTraining(Rows.read(X, y, sample_weight))

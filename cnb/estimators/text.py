@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from cnb._core import likelihood
 from cnb._core.dense_view import Matrix
 from cnb._core.snapshot import Snapshot
 from cnb._core.text_likelihood import TextScorer
@@ -14,8 +13,7 @@ from cnb._core.tokens import Texts
 from cnb.arrays import Array, Codes, Floats
 from cnb.data.corpus import Corpus
 from cnb.data.texts import read_texts, thread_spans
-from cnb.distributions.calibration import Calibration
-from cnb.distributions.words import WordSmoothing, corpus_evidence, text_scorer
+from cnb.distributions.words import corpus_evidence
 from cnb.estimators.classic import flag
 from cnb.estimators.learner import ModelState
 from cnb.estimators.text_explanation import TextExplanation
@@ -26,6 +24,7 @@ from cnb.estimators.training import Training
 from cnb.export.description import Description
 from cnb.model.priors import log_of
 from cnb.model.scorer import WINNERS
+from cnb.model.text_term import Calibration, TextTerm, WordSmoothing
 from cnb.statistics.words import row_sums
 from cnb.threads import run_blocks
 
@@ -204,13 +203,9 @@ class TextNB(TextLearner):
             raise self._not_fitted()
 
         def make() -> TextScorer:
-            log_prior = log_of(self._priors(fitted))
-            priors = likelihood.Scorer(0, [], log_prior, log_prior, fitted.cutoff)
-            rules, smoothing = (
-                fitted.spec.counting.tokenizer.rules,
-                self._smoothing(fitted.spec),
-            )
-            return text_scorer(fitted.part, rules, smoothing, self._calibration(fitted), priors)
+            tokenizer, smoothing = fitted.spec.counting.tokenizer, self._smoothing(fitted.spec)
+            term = TextTerm(0, tokenizer, fitted.part, smoothing, self._calibration(fitted))
+            return term.compile(log_of(self._priors(fitted)), fitted.cutoff)
 
         return fitted.derive("scorer", make)
 

@@ -8,8 +8,8 @@ from cnb import limits
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
 from cnb.data.corpus import Corpus
-from cnb.distributions.calibration import Calibration
 from cnb.estimators.explanation import Explanation, Reasons
+from cnb.model.text_term import Calibration
 
 
 class TextExplanation(Explanation):

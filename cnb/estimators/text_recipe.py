@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from cnb._core.tokens import MAX_NGRAM
 from cnb.data.texts import Tokenizer
 from cnb.distributions.additive_smoothing import non_negative
-from cnb.distributions.words import VARIANTS, TextCalibration, WordSmoothing
+from cnb.distributions.words import TextCalibration
 from cnb.estimators.classic import flag
+from cnb.model.text_term import VARIANTS, WordSmoothing
 from cnb.statistics.by_class import Statistics
 from cnb.statistics.text_sample import TextSample
 from cnb.training.text_trials import Trials, choose_learnt

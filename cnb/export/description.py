@@ -1,7 +1,6 @@
 """A model as C sees it: every cell a number, and every name UTF-8."""
 
 import contextlib
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import IntEnum
@@ -12,7 +11,7 @@ import numpy as np
 from cnb.arrays import Array
 from cnb.data.categories import Categories, family
 from cnb.data.cells import number
-from cnb.model.scorer import Scorer
+from cnb.model.scoring_model import ScoringModel
 
 
 class ColumnRole(IntEnum):
@@ -45,24 +44,25 @@ class Description:
         return cls(_class_names(classes))
 
     @classmethod
-    def of(cls, scorer: Scorer, names: Sequence[Hashable] | None) -> "Description":
-        if scorer.extra:
-            index = min(scorer.extra)
+    def of(cls, model: ScoringModel) -> "Description":
+        names = model.names
+        if model.text_terms:
+            index = model.text_terms[0].column
             raise ValueError(
                 f"Column {index if names is None else names[index]!r} holds text, and a row in C "
                 "holds only numbers and categories. Fit the model without that column."
             )
-        kinds = np.full(scorer.n_features, ColumnRole.UNUSED, np.uint8)
-        for terms in scorer.terms:
+        kinds = np.full(model.n_features, ColumnRole.UNUSED, np.uint8)
+        for terms in model.terms:
             kinds[terms.columns] = ColumnRole.NUMBER
-        kinds[list(scorer.screen.dates) if scorer.screen else []] = ColumnRole.DATE
-        kinds[list(scorer.categories)] = ColumnRole.CATEGORY
+        kinds[list(model.parser.dates) if model.parser else []] = ColumnRole.DATE
+        kinds[list(model.categories)] = ColumnRole.CATEGORY
         return cls(
-            _class_names(scorer.classes),
+            _class_names(model.classes),
             kinds,
             None if names is None else [_utf8(name) for name in names],
-            {index: _by_name(own) for index, own in scorer.categories.items()},
-            _missing_values(scorer, kinds),
+            {index: _by_name(own) for index, own in model.categories.items()},
+            _missing_values(model, kinds),
         )
 
 
@@ -81,11 +81,11 @@ def _by_name(categories: Categories) -> list[Category]:
     return [Category(name, key) for name, _, key in ordered]
 
 
-def _missing_values(scorer: Scorer, kinds: Array) -> dict[int, list[float]]:
+def _missing_values(model: ScoringModel, kinds: Array) -> dict[int, list[float]]:
     found: dict[int, list[float]] = {}
-    for index, values in enumerate(scorer.screen.missing_values if scorer.screen else ()):
+    for index, values in enumerate(model.parser.missing_values if model.parser else ()):
         # A key that is a position must not be mistaken for the stand-in of the same value.
-        if index in scorer.categories and not scorer.categories[index].numeric:
+        if index in model.categories and not model.categories[index].numeric:
             continue
         for value in values:
             is_date = isinstance(value, datetime | timedelta)

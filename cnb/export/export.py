@@ -8,7 +8,7 @@ from pathlib import Path
 from cnb import limits
 from cnb.export.description import Description
 from cnb.export.source import BANNER, header, source
-from cnb.model.scorer import Scorer
+from cnb.model.scoring_model import ScoringModel
 
 # A model's header of the same name would hide one of these from the user's program.
 SYSTEM_HEADERS = (
@@ -18,16 +18,15 @@ SYSTEM_HEADERS = (
 )
 
 
-def export(
-    scorer: Scorer, description: Description, directory: str | os.PathLike[str], name: str
-) -> None:
+def export(model: ScoringModel, directory: str | os.PathLike[str], name: str) -> None:
+    description = Description.of(model)
     _check_name(name)
-    tables = (table for t in scorer.terms for table in (t.factor, t.mean, t.base))
+    tables = (table for t in model.terms for table in (t.factor, t.mean, t.base))
     limits.check_export(sum(table.size for table in tables if table is not None))
     folder = Path(directory)
     files = {
         folder / f"{name}.h": header(name, description),
-        folder / f"{name}.c": source(name, description, scorer),
+        folder / f"{name}.c": source(name, description, model),
     }
     for path in files:
         _check_replaceable(path)

@@ -13,7 +13,7 @@ from cnb.arrays import Array
 from cnb.data.rules import FINITE
 from cnb.export import literals
 from cnb.export.description import ColumnRole, Description
-from cnb.model.scorer import Scorer
+from cnb.model.scoring_model import ScoringModel
 from cnb.model.terms import Terms
 from cnb.statistics.category_counts import starts_of
 
@@ -32,10 +32,10 @@ def header(name: str, description: Description) -> Iterator[str]:
     )
 
 
-def source(name: str, description: Description, scorer: Scorer) -> Iterator[str]:
+def source(name: str, description: Description, model: ScoringModel) -> Iterator[str]:
     """Piece by piece, since the tables may be large."""
     # In the order that the compiled scorer adds them.
-    groups = sorted((t for t in scorer.terms if len(t.columns)), key=lambda t: t.kind != "lookup")
+    groups = sorted((t for t in model.terms if len(t.columns)), key=lambda t: t.kind != "lookup")
     # A call for each group, in place of a loop, lets compilers fold its constants in.
     additions = [
         f"    add_group(groups + {number}, row, closely, &refused, scores);"
@@ -51,7 +51,7 @@ def source(name: str, description: Description, scorer: Scorer) -> Iterator[str]
     )
     before, after = text.split("$tables\n")
     yield before
-    yield from _tables(scorer, groups, description)
+    yield from _tables(model, groups, description)
     yield from _names(description)
     yield after
 
@@ -72,12 +72,14 @@ def _column_list(description: Description) -> Iterator[str]:
         yield f"and {len(kinds) - LISTED_COLUMNS} more"
 
 
-def _tables(scorer: Scorer, groups: Sequence[Terms], description: Description) -> Iterator[str]:
+def _tables(
+    model: ScoringModel, groups: Sequence[Terms], description: Description
+) -> Iterator[str]:
     fused = simd.in_use != "baseline" or platform.machine().lower() in ("arm64", "aarch64")
     yield f"#define FUSED {fused:d} /* whether cnb rounded a * b + c once, where this was made */\n"
-    yield f"static const double cutoff = {literals.double(scorer.cutoff)}; /* in log-odds */\n"
-    yield from literals.array("bias", scorer.bias)
-    yield from literals.array("log_prior", scorer.log_prior)
+    yield f"static const double cutoff = {literals.double(model.cutoff)}; /* in log-odds */\n"
+    yield from literals.array("bias", model.bias)
+    yield from literals.array("log_prior", model.log_prior)
     entries = []
     for number, terms in enumerate(groups):
         pointers = []

@@ -51,7 +51,7 @@ class Layout(ABC):
 
 def _check_terms(scorer: Scorer) -> None:
     """Only a factor may be infinite: that is how a class is ruled out."""
-    for terms in scorer.terms:
+    for terms in scorer.model.terms:
         finite = [terms.base, terms.mean, terms.factor if terms.kind == "quadratic" else None]
         if math.isnan(terms.factor.max(initial=0)) or not all(
             np.isfinite(table).all() for table in finite if table is not None

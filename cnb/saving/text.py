@@ -8,11 +8,11 @@ from cnb._core.tokens import MAX_NGRAM
 from cnb.data.reading import Schema
 from cnb.data.rules import LARGEST
 from cnb.data.texts import Tokenizer
-from cnb.distributions.calibration import Calibration
 from cnb.distributions.words import TextCalibration
 from cnb.estimators.learner import ModelState
 from cnb.estimators.text import TextNB
 from cnb.estimators.text_recipe import Counting, TextSpec
+from cnb.model.text_term import Calibration
 from cnb.saving import parts
 from cnb.saving.layout import LARGEST_FACTOR, Layout
 from cnb.serialization.fields import Fields

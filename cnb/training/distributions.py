@@ -1,6 +1,6 @@
 """Turns the statistics counted under a plan into each column's distribution and log terms."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 
 from cnb.arrays import Floats, Indices
 from cnb.data.categories import Categories
-from cnb.data.storage import Column
 from cnb.distributions.additive_smoothing import Smoothing, log_shares
 from cnb.distributions.formulas import (
     Gaussians,
@@ -17,12 +16,12 @@ from cnb.distributions.formulas import (
     poisson_rates,
     poisson_terms,
 )
-from cnb.distributions.words import WordSmoothing
 from cnb.model.priors import log_of
 from cnb.model.terms import Terms, lookup
+from cnb.model.text_term import TextTerm, WordSmoothing
 from cnb.statistics.by_class import Statistics
 from cnb.training.spec import Counted, TableSpec
-from cnb.training.text_columns import column_scorer
+from cnb.training.text_columns import TOKENIZER
 
 LAPLACE, NO_SMOOTHING = Smoothing(1.0), Smoothing(0.0)
 
@@ -77,20 +76,17 @@ class Distributions:
         starts = np.array([0, counts.shape[1]], np.intp)
         return log_shares(counts, starts, smoothing.within_columns(counts, starts, None), True)
 
-    def text_scorers(self) -> dict[int, Callable[[Column], Floats]]:
-        spec, given, scorers = self.spec, self.smoothing, {}
+    def text_terms(self) -> list[TextTerm]:
+        spec, given, scorers = self.spec, self.smoothing, []
         for at, column in enumerate(spec.groups.get("words", ())):
             learnt = spec.texts[column]
             smoothing = WordSmoothing(alpha=learnt.alpha if given is None else float(given.alpha))
             if given is not None and given.m is not None:
                 smoothing = WordSmoothing(alpha=0.0, m=given.m, pooled=True)
-            scorers[column] = column_scorer(
-                self.part("words").columns[at],
-                smoothing,
-                learnt.calibration_for(self.statistics.classes),
-                spec.weights[column],
-                spec.screen.missing_values[column],
-            )
+            counts = self.part("words").columns[at]
+            calibration = learnt.calibration_for(self.statistics.classes)
+            term = TextTerm(column, TOKENIZER, counts, smoothing, calibration)
+            scorers.append(term.times(spec.weights[column]))
         return scorers
 
     def terms(self, categories: dict[int, Categories]) -> Iterator[Terms]:

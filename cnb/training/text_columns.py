@@ -1,21 +1,18 @@
 """A column of text in a table: modelled as by TextNB(), and then weighted like any other."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cnb import limits
-from cnb._core import likelihood
-from cnb.arrays import Array, Floats
+from cnb.arrays import Array
 from cnb.data.corpus import Corpus
-from cnb.data.missing import without
 from cnb.data.storage import Column
 from cnb.data.texts import Tokenizer
-from cnb.distributions.calibration import Calibration
-from cnb.distributions.words import TextCalibration, WordSmoothing, text_scorer
-from cnb.model.scorer import JOINT
+from cnb.distributions.words import TextCalibration
+from cnb.model.text_term import Calibration, WordSmoothing
 from cnb.statistics.batch import Batch
 from cnb.statistics.by_class import Statistics
 from cnb.statistics.text_sample import TextRows
@@ -95,25 +92,3 @@ def _recur_by_nature(trials: Trials) -> bool:
     again = (firsts != np.arange(len(labels))) & (np.diff(corpus.starts) > 0)
     by_chance = 1 - np.bincount(labels)[labels[again]] / len(labels)
     return bool((labels != labels[firsts])[again].sum() > MAX_MISLABELLED * by_chance.sum())
-
-
-def column_scorer(
-    counts: WordCounts,
-    smoothing: WordSmoothing,
-    calibration: Calibration,
-    weight: float,
-    missing_values: Sequence[Any],
-) -> Callable[[Column], Floats]:
-    """From a column to its weighted terms by row and class."""
-    zeros = np.zeros(len(counts.texts))
-    no_priors = likelihood.Scorer(0, [], zeros, zeros, 0.0)
-    scorer = text_scorer(counts, TOKENIZER.rules, smoothing, calibration, no_priors)
-
-    def score(column: Column) -> Floats:
-        out, start = np.empty((len(column), len(zeros))), 0
-        for texts in TOKENIZER.batches(without(column, missing_values)):
-            scorer.expect(texts.size)
-            scorer.score(texts, 0, len(texts), JOINT, out[start : (start := start + len(texts))])
-        return out * weight
-
-    return score

@@ -8,8 +8,9 @@ import numpy as np
 from cnb._core import word_smoothing
 from cnb.arrays import Codes, Floats, Indices
 from cnb.data.corpus import Corpus
-from cnb.distributions.calibration import Calibration, Calibrator
-from cnb.distributions.words import USUAL_ALPHA, TextCalibration, WordSmoothing
+from cnb.distributions.calibration import Calibrator
+from cnb.distributions.words import TextCalibration
+from cnb.model.text_term import USUAL_ALPHA, Calibration, WordSmoothing
 from cnb.statistics.by_class import Statistics
 from cnb.statistics.text_sample import MIN_ROWS_PER_CLASS, ROWS, TextRows
 from cnb.statistics.words import WordCounts

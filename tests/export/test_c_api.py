@@ -97,7 +97,7 @@ def test_open():
 
 def test_close(rng):
     model = cnb.GaussianNB().fit(*sample(rng))
-    core = model._for_c()[0].core
+    core = model._scorer(model._state()).core
     references = sys.getrefcount(core)
     handle = api.open(model)
     assert sys.getrefcount(core) > references

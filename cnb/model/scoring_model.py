@@ -1,0 +1,31 @@
+"""All that scoring needs, as plain data. It knows nothing of distributions or training."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cnb.arrays import Array, Floats
+from cnb.data.categories import Categories
+from cnb.data.missing import MissingValueMask
+from cnb.model.terms import Terms
+from cnb.model.text_term import TextTerm
+
+
+@dataclass(frozen=True)
+class ScoringModel:
+    """A row's score for a class is its `bias` plus the row's `terms` and `text_terms`.
+
+    `log_prior` is the answer when every class is impossible. Of two classes, the second wins above
+    `cutoff` log-odds. `categories` has the columns whose values are categories, by position, and
+    `parser` says how cells are read.
+    """
+
+    classes: Array
+    n_features: int
+    terms: Sequence[Terms]
+    bias: Floats
+    log_prior: Floats
+    cutoff: float = 0.0
+    categories: Mapping[int, Categories] = field(default_factory=dict)
+    text_terms: Sequence[TextTerm] = ()
+    parser: MissingValueMask | None = None
+    names: Sequence[Hashable] | None = None
