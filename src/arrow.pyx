@@ -69,12 +69,12 @@ cdef class ArrowData:
     def __dealloc__(self):
         PyMem_Free(self.chunks)
 
-    cdef Reader reader(self) noexcept nogil:
-        cdef Reader reader
-        reader.chunks = reader.current = self.chunks
-        reader.count = self.count
-        reader.layout = self.layout
-        return reader
+    cdef ArrowCursor cursor(self) noexcept nogil:
+        cdef ArrowCursor cursor
+        cursor.chunks = cursor.current = self.chunks
+        cursor.count = self.count
+        cursor.layout = self.layout
+        return cursor
 
     cdef int check_span(self, Py_ssize_t start, Py_ssize_t stop) except -1:
         if not 0 <= start <= stop <= self.length:
@@ -88,14 +88,14 @@ cdef class ArrowData:
 
     def values(self, Py_ssize_t start, Py_ssize_t stop, dtype):
         """Fixed-width values, not copied when they lie in one chunk. Nulls hold anything."""
-        cdef Reader reader = self.reader()
-        cdef const Chunk* chunk
+        cdef ArrowCursor cursor = self.cursor()
+        cdef const ArrowChunk* chunk
         cdef Window window
         cdef Py_ssize_t width = dtype.itemsize, end
         self.check_span(start, stop)
         pieces = []
         while start < stop:
-            chunk = chunk_at(&reader, start)
+            chunk = chunk_at(&cursor, start)
             end = min(stop, chunk.stop)
             window = Window.__new__(Window)
             window.data = self
@@ -112,19 +112,19 @@ cdef class ArrowData:
 
     def nulls(self, Py_ssize_t start, Py_ssize_t stop):
         """A mask of the nulls, or None where the chunks have none."""
-        cdef Reader reader = self.reader()
+        cdef ArrowCursor cursor = self.cursor()
         cdef Py_ssize_t row = start
         self.check_span(start, stop)
         while row < stop:
-            if chunk_at(&reader, row).validity != NULL:
+            if chunk_at(&cursor, row).validity != NULL:
                 return unpack(self, start, stop, True)
-            row = reader.current.stop
+            row = cursor.current.stop
         return None
 
     def indices(self, Py_ssize_t start, Py_ssize_t stop):
         """Each row's place in `dictionary`, or -1 for a null."""
-        cdef Reader reader = self.reader()
-        cdef const Chunk* chunk
+        cdef ArrowCursor cursor = self.cursor()
+        cdef const ArrowChunk* chunk
         cdef Py_ssize_t row
         cdef char letter = ord(self.format)
         self.check_span(start, stop)
@@ -132,7 +132,7 @@ cdef class ArrowData:
         cdef int64_t[::1] out = result
         with nogil:
             for row in range(start, stop):
-                chunk = chunk_at(&reader, row)
+                chunk = chunk_at(&cursor, row)
                 out[row - start] = -1 if is_null(chunk, row) else (
                     chunk.dictionary_start + index_at(chunk.buffers[1], row + chunk.shift, letter)
                 )
@@ -140,7 +140,7 @@ cdef class ArrowData:
 
     def strings(self, const Py_ssize_t[:] rows):
         """The given rows of a string column, as a list of str and None."""
-        cdef Reader reader = self.reader()
+        cdef ArrowCursor cursor = self.cursor()
         cdef Py_ssize_t i
         cdef Text text
         cdef list found = []
@@ -148,7 +148,7 @@ cdef class ArrowData:
             raise TypeError(f"Arrow format {self.format!r} does not hold strings.")
         for i in range(rows.shape[0]):
             self.check_span(rows[i], rows[i] + 1)
-            text = text_at(&reader, rows[i])
+            text = text_at(&cursor, rows[i])
             found.append(PyUnicode_DecodeUTF8(text.data, text.size, NULL) if text.data else None)
         return found
 
@@ -171,15 +171,15 @@ cdef inline int64_t index_at(const void* indices, Py_ssize_t place, char letter)
 
 cdef object unpack(ArrowData data, Py_ssize_t start, Py_ssize_t stop, bint nulls):
     """One bool per row, from the validity bits (inverted) or the value bits."""
-    cdef Reader reader = data.reader()
-    cdef const Chunk* chunk
+    cdef ArrowCursor cursor = data.cursor()
+    cdef const ArrowChunk* chunk
     cdef const uint8_t* bits
     cdef Py_ssize_t row = start, end, shift
     result = np.zeros(stop - start, np.uint8)
     cdef uint8_t[::1] out = result
     with nogil:
         while row < stop:
-            chunk = chunk_at(&reader, row)
+            chunk = chunk_at(&cursor, row)
             end, shift = min(stop, chunk.stop), chunk.shift
             bits = chunk.validity if nulls else <const uint8_t*>chunk.buffers[1]
             if bits != NULL:
@@ -192,13 +192,13 @@ cdef object unpack(ArrowData data, Py_ssize_t start, Py_ssize_t stop, bint nulls
 cdef ArrowData assemble(const ArrowSchema* schema, list owners, bint of_dictionaries):
     cdef ArrowData data = ArrowData.__new__(ArrowData)
     cdef const ArrowArray* array
-    cdef Chunk* chunk
+    cdef ArrowChunk* chunk
     cdef Owner owner
     cdef Py_ssize_t dictionary_start = 0
     data.owners = owners
     data.format = schema.format.decode()
     data.layout = LAYOUTS.get(data.format, NOT_TEXT)
-    data.chunks = <Chunk*>PyMem_Malloc(len(owners) * sizeof(Chunk))
+    data.chunks = <ArrowChunk*>PyMem_Malloc(len(owners) * sizeof(ArrowChunk))
     if data.chunks == NULL:
         raise MemoryError()
     for owner in owners:

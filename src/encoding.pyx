@@ -10,7 +10,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
-from cnb._core.arrow cimport NOT_TEXT, ArrowData, Reader, Text, text_at
+from cnb._core.arrow cimport NOT_TEXT, ArrowData, ArrowCursor, Text, text_at
 from cnb._core.hashing cimport (
     BLOCK, FULL, RECENT_BITS, Recent, Secret, code_of_bytes, code_of_word, grow, recall,
     release,
@@ -187,19 +187,19 @@ def code_padded_strings(values, const uint8_t[:] missing, int32_t[::1] codes):
 def code_arrow_strings(ArrowData data not None, Py_ssize_t start, int32_t[::1] codes):
     """For the rows from `start` on. The first rows are counted from the start of `data`."""
     cdef Distinct distinct = Distinct(0, 0, None)
-    cdef Reader reader = data.reader()
+    cdef ArrowCursor cursor = data.cursor()
     cdef Py_ssize_t row
     cdef Text text
     cdef int32_t code = 0
     data.check_span(start, start + codes.shape[0])
-    if reader.layout == NOT_TEXT:
+    if cursor.layout == NOT_TEXT:
         raise TypeError(f"Arrow format {data.format!r} does not hold strings.")
     cdef Recent* cache = distinct.cache_for(codes.shape[0])
     cdef Recent* recent
     cdef uint64_t seed = distinct.table.secret.seed
     with nogil:
         for row in range(codes.shape[0]):
-            text = text_at(&reader, start + row)
+            text = text_at(&cursor, start + row)
             if text.data == NULL:
                 codes[row] = MISSING
                 continue

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from cnb._core.encoding cimport MASKS, MISSING, Distinct, Strided
-from cnb._core.hashing cimport BLOCK, FULL, Recent, Table, code_of_bytes, recall
+from cnb._core.hashing cimport BLOCK, FULL, Recent, HashTable, code_of_bytes, recall
 
 import numpy as np
 
@@ -64,7 +64,7 @@ cdef class ObjectCoder:
     cdef int32_t code_of_string(self, PyObject* cell) except FULL:
         cdef int width = PyUnicode_KIND(<object>cell)
         cdef Py_ssize_t size = width * PyUnicode_GET_LENGTH(<object>cell)
-        cdef Table* table = &self.strings.table
+        cdef HashTable* table = &self.strings.table
         cdef int32_t entry = code_of_bytes(
             table, <const char*>PyUnicode_DATA(<object>cell), size, width, MISSING
         )

@@ -9,7 +9,7 @@ from cpython.unicode cimport (
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from cnb._core.arrow cimport ArrowData, Reader, Text, text_at
+from cnb._core.arrow cimport ArrowData, ArrowCursor, Text, text_at
 
 import os
 
@@ -250,13 +250,13 @@ READY_MADE = CNB_TOKENS
 def from_arrow(ArrowData data not None, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t enough):
     """The texts from row `start` on, until `stop` or until they hold `enough` bytes."""
     cdef Texts texts = Texts.__new__(Texts)
-    cdef Reader reader = data.reader()
+    cdef ArrowCursor cursor = data.cursor()
     cdef Text text
     data.check_span(start, stop)
     texts.allocate(stop - start, data)
     first_row = <object>start
     while start + texts.count < stop and texts.size < enough:
-        text = text_at(&reader, start + texts.count)
+        text = text_at(&cursor, start + texts.count)
         append(texts, text.data, text.size, CNB_UTF8, first_row)
     return texts
 

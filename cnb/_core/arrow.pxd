@@ -1,20 +1,20 @@
 # Reads Arrow strings without the GIL:
 #
-#     cdef Reader reader = data.reader()     # one per thread, valid while `data` lives
-#     text = text_at(&reader, row)           # 0 <= row < data.length, in any order
+#     cdef ArrowCursor cursor = data.cursor()     # one per thread, valid while `data` lives
+#     text = text_at(&cursor, row)           # 0 <= row < data.length, in any order
 
 from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 from libc.string cimport memcpy
 
 
-cdef enum Layout:
+cdef enum StringLayout:
     NOT_TEXT
     OFFSETS_32
     OFFSETS_64
     VIEWS
 
 
-cdef struct Chunk:
+cdef struct ArrowChunk:
     Py_ssize_t start, stop  # its rows, counted over all chunks
     Py_ssize_t shift  # a row's place in the buffers is row + shift
     Py_ssize_t dictionary_start
@@ -23,11 +23,11 @@ cdef struct Chunk:
     const int64_t* buffer_sizes  # of the buffers that views point into
 
 
-cdef struct Reader:
-    const Chunk* chunks
-    const Chunk* current
+cdef struct ArrowCursor:
+    const ArrowChunk* chunks
+    const ArrowChunk* current
     Py_ssize_t count
-    Layout layout
+    StringLayout layout
 
 
 cdef struct Text:
@@ -37,30 +37,30 @@ cdef struct Text:
 
 
 cdef class ArrowData:
-    cdef Chunk* chunks
+    cdef ArrowChunk* chunks
     cdef Py_ssize_t count
-    cdef Layout layout
+    cdef StringLayout layout
     cdef list owners
     cdef readonly Py_ssize_t length
     cdef readonly str format
     cdef readonly ArrowData dictionary
 
-    cdef Reader reader(self) noexcept nogil
+    cdef ArrowCursor cursor(self) noexcept nogil
     cdef int check_span(self, Py_ssize_t start, Py_ssize_t stop) except -1
 
 
-cdef inline const Chunk* chunk_at(Reader* reader, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t low = 0, high = reader.count - 1, middle
-    if reader.current.start <= row < reader.current.stop:
-        return reader.current
+cdef inline const ArrowChunk* chunk_at(ArrowCursor* cursor, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t low = 0, high = cursor.count - 1, middle
+    if cursor.current.start <= row < cursor.current.stop:
+        return cursor.current
     while low < high:
         middle = (low + high) // 2
-        if reader.chunks[middle].stop <= row:
+        if cursor.chunks[middle].stop <= row:
             low = middle + 1
         else:
             high = middle
-    reader.current = reader.chunks + low
-    return reader.current
+    cursor.current = cursor.chunks + low
+    return cursor.current
 
 
 # Buffers that were unpickled or sent over a network need not be aligned.
@@ -80,19 +80,19 @@ cdef inline bint bit_at(const uint8_t* bits, Py_ssize_t place) noexcept nogil:
     return (bits[place >> 3] >> (place & 7)) & 1
 
 
-cdef inline bint is_null(const Chunk* chunk, Py_ssize_t row) noexcept nogil:
+cdef inline bint is_null(const ArrowChunk* chunk, Py_ssize_t row) noexcept nogil:
     return chunk.validity != NULL and not bit_at(chunk.validity, row + chunk.shift)
 
 
-cdef inline Text text_at(Reader* reader, Py_ssize_t row) noexcept nogil:
-    cdef const Chunk* chunk = chunk_at(reader, row)
+cdef inline Text text_at(ArrowCursor* cursor, Py_ssize_t row) noexcept nogil:
+    cdef const ArrowChunk* chunk = chunk_at(cursor, row)
     if is_null(chunk, row):
         return Text(NULL, 0, 0)
-    if reader.layout == VIEWS:
+    if cursor.layout == VIEWS:
         return viewed_text(chunk, row)
     cdef const void* offsets = chunk.buffers[1]
     cdef Py_ssize_t place = row + chunk.shift, last = chunk.stop + chunk.shift, begin, end, limit
-    if reader.layout == OFFSETS_32:
+    if cursor.layout == OFFSETS_32:
         begin, end = int32_at(offsets, place), int32_at(offsets, place + 1)
         limit = int32_at(offsets, last)
     else:
@@ -103,7 +103,7 @@ cdef inline Text text_at(Reader* reader, Py_ssize_t row) noexcept nogil:
     return Text(<const char*>chunk.buffers[2] + begin, end - begin, limit - begin)
 
 
-cdef inline Text viewed_text(const Chunk* chunk, Py_ssize_t row) noexcept nogil:
+cdef inline Text viewed_text(const ArrowChunk* chunk, Py_ssize_t row) noexcept nogil:
     # A view is a size, then either up to 12 bytes or a prefix, a buffer and an offset.
     cdef const char* view = <const char*>chunk.buffers[1] + 16 * (row + chunk.shift)
     # Chosen by masks, since a branch on the size would often be mispredicted.

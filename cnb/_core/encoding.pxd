@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from cnb._core.hashing cimport BLOCK, Recent, Table
+from cnb._core.hashing cimport BLOCK, Recent, HashTable
 
 
 cdef enum:
@@ -11,7 +11,7 @@ cdef uint8_t MASKS[3 * BLOCK]
 
 
 cdef class Distinct:
-    cdef Table table
+    cdef HashTable table
     cdef Recent* cache
 
     cdef Recent* cache_for(self, Py_ssize_t rows) noexcept

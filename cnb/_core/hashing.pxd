@@ -26,26 +26,26 @@ cdef struct Entry:
     Py_ssize_t row  # whatever came with the first arrival
 
 
-cdef struct Table:
+cdef struct HashTable:
     Entry* entries  # by code
     int32_t* slots  # code + 1, or 0 when free; probed linearly and at most a quarter full
     size_t capacity, count
     Secret secret
 
 
-cdef inline void release(Table* table) noexcept nogil:
+cdef inline void release(HashTable* table) noexcept nogil:
     free(table.entries)
     free(table.slots)
 
 
-cdef inline void place(Table* table, size_t code) noexcept nogil:
+cdef inline void place(HashTable* table, size_t code) noexcept nogil:
     cdef size_t slot = table.entries[code].hash & (table.capacity - 1)
     while table.slots[slot]:
         slot = (slot + 1) & (table.capacity - 1)
     table.slots[slot] = <int32_t>code + 1
 
 
-cdef inline bint grow(Table* table) noexcept nogil:
+cdef inline bint grow(HashTable* table) noexcept nogil:
     """Also readies a zeroed table for use."""
     cdef size_t capacity = 2 * table.capacity if table.capacity else 512, code
     if table.count > INT32_MAX // 2:
@@ -64,7 +64,7 @@ cdef inline bint grow(Table* table) noexcept nogil:
     return True
 
 
-cdef inline int32_t insert(Table* table, Entry entry) noexcept nogil:
+cdef inline int32_t insert(HashTable* table, Entry entry) noexcept nogil:
     if table.count == table.capacity // 4 and not grow(table):
         return FULL
     table.entries[table.count] = entry
@@ -80,7 +80,7 @@ cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
     return bits ^ (bits >> 31)
 
 
-cdef inline int32_t code_of_word(Table* table, uint64_t word, Py_ssize_t row) noexcept nogil:
+cdef inline int32_t code_of_word(HashTable* table, uint64_t word, Py_ssize_t row) noexcept nogil:
     cdef uint64_t hash = mix(word ^ table.secret.seed)
     cdef size_t slot = hash & (table.capacity - 1)
     while table.slots[slot]:
@@ -124,7 +124,7 @@ cdef inline bint same_bytes(const char* a, const char* b, Py_ssize_t size) noexc
 
 
 cdef inline int32_t code_of_bytes(
-    Table* table, const char* data, Py_ssize_t size, uint64_t tag, Py_ssize_t row
+    HashTable* table, const char* data, Py_ssize_t size, uint64_t tag, Py_ssize_t row
 ) noexcept nogil:
     """Equal bytes with different tags (0 to 255) are different values."""
     cdef const uint8_t* octets = <const uint8_t*>data

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cnb.cli.dialect import folded
 from cnb.cli.files import FileChunk
-from cnb.cli.layout import folded
 from cnb.cli.readings import DATES, NUMBERS, READINGS, as_strings, is_numeric, plain_numbers
 from cnb.cli.terminal import listed, quoted
 

@@ -101,7 +101,7 @@ def show(options: Namespace) -> None:
     if isinstance(model, cnb.TextNB):
         best = zip(classes, model.top_words().values(), strict=True)
         words = [[label, " ".join(label_text(word) for word, _ in own)] for label, own in best]
-        tables.append(TextTable("Most telling words", words, names=2, headed=False))
+        tables.append(TextTable("Top words", words, names=2, headed=False))
     elif hasattr(model, "feature_names_in_") and not isinstance(model, cnb.NaiveBayes):
         names = [[name] for name in label_texts(model.feature_names_in_.tolist())]
         tables.append(TextTable("Columns", names, headed=False))

@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from cnb.cli.columns import MISSING, FileColumn
+from cnb.cli.dialect import find_columns
 from cnb.cli.files import FileChunk, Source
-from cnb.cli.layout import find_columns
 
 
 class Dataset:

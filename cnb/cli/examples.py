@@ -12,8 +12,8 @@ import pyarrow as pa
 from cnb import NaiveBayes
 from cnb.cli.columns import MANY_NUMBERS, FileColumn, settle
 from cnb.cli.datasets import Dataset
+from cnb.cli.dialect import find_column
 from cnb.cli.files import FileChunk, open_source
-from cnb.cli.layout import find_column
 from cnb.cli.readings import BOOLEANS, NUMBERS, READINGS
 from cnb.cli.terminal import listed, quoted
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cnb.cli.layout import SEPARATORS, broken_quote, column_names, find_layout
+from cnb.cli.dialect import SEPARATORS, broken_quote, column_names, sniff_dialect
 from cnb.cli.terminal import counted, progress_bar, quoted
 
 HEAD_CHARACTERS = 2**18
@@ -115,10 +115,12 @@ class TextFile(Source):
         with self._lines() as text:
             head = (text.read(HEAD_CHARACTERS) + text.readline(ROW_BYTES)).removeprefix("\ufeff")
         lines, separators = io.StringIO(head).readlines(), options.separator or SEPARATORS
-        self.layout = find_layout(lines, separators, not options.no_quotes, self.headed, expected)
-        self.separator, self.titles = self.layout.separator, self.layout.titles
-        self.names = column_names(self.layout.header)
-        self._is_empty = len(head) < HEAD_CHARACTERS and len(lines) <= self.layout.skipped
+        self.dialect = sniff_dialect(
+            lines, separators, not options.no_quotes, self.headed, expected
+        )
+        self.separator, self.titles = self.dialect.separator, self.dialect.titles
+        self.names = column_names(self.dialect.header)
+        self._is_empty = len(head) < HEAD_CHARACTERS and len(lines) <= self.dialect.skipped
 
     @contextmanager
     def _bytes(self) -> Iterator[tuple[Any, Any]]:
@@ -169,7 +171,7 @@ class TextFile(Source):
     def _blocks(self, stream: Any) -> Iterator[Any]:
         ragged = []
 
-        def scorer(row: Any) -> str:
+        def on_ragged(row: Any) -> str:
             if not row.text.replace(self.separator, "").strip():
                 return "skip"
             ragged.append(row)
@@ -179,16 +181,16 @@ class TextFile(Source):
         reading = pa.csv.ReadOptions(
             use_threads=False,
             block_size=ROW_BYTES,
-            skip_rows=self.layout.skipped,
+            skip_rows=self.dialect.skipped,
             column_names=places,
             encoding=self.encoding,
         )
         parsing = pa.csv.ParseOptions(
             delimiter=self.separator,
-            quote_char='"' if self.layout.quotes else False,
-            newlines_in_values=self.layout.quotes,
+            quote_char='"' if self.dialect.quotes else False,
+            newlines_in_values=self.dialect.quotes,
             ignore_empty_lines=len(places) > 1,
-            invalid_row_handler=scorer,
+            invalid_row_handler=on_ragged,
         )
         strings = pa.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string()))
         try:
@@ -208,7 +210,7 @@ class TextFile(Source):
     def _tidy(self, blocks: list[Any]) -> list[Any]:
         """Without empty rows, or the repeats of the header that come of joining files."""
         columns = [own.combine_chunks() for own in pa.Table.from_batches(blocks).columns]
-        if self.layout.quotes and any(map(_has_line_break, columns)):
+        if self.dialect.quotes and any(map(_has_line_break, columns)):
             self._check_quotes()
             if self.separator == "\t" and any(map(_spans_rows, columns)):
                 warnings.warn(
@@ -220,7 +222,7 @@ class TextFile(Source):
         filled = _without(columns, [""] * len(columns))
         self.empty_rows += len(columns[0]) - len(filled[0])
         if self.headed and len(columns) > 1:
-            return _without(filled, [name.strip() for name in self.layout.header])
+            return _without(filled, [name.strip() for name in self.dialect.header])
         return filled
 
     def _check_quotes(self) -> None:

@@ -10,8 +10,8 @@ import pyarrow as pa
 from cnb import CategoricalNB, NaiveBayes, TextNB
 from cnb.cli.columns import FileColumn, settle
 from cnb.cli.datasets import Dataset
+from cnb.cli.dialect import column_names, find_column
 from cnb.cli.files import open_source
-from cnb.cli.layout import column_names, find_column
 from cnb.cli.readings import BOOLEANS, DATES, NUMBERS, READINGS
 from cnb.cli.terminal import counted
 from cnb.data.categories import families

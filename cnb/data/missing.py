@@ -1,4 +1,4 @@
-"""Hides the stand-ins for missing cells, and keeps dates and plain numbers apart."""
+"""Masks missing values, and keeps dates and plain numbers apart."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from cnb.data.categories import NUMERIC_TYPES, family
 from cnb.data.coding import factorize
-from cnb.data.parsing import Written, read_written
+from cnb.data.parsing import ValueType, parse_text
 from cnb.data.rules import LARGEST
 from cnb.data.storage import ArrayColumn, CategoricalColumn, Column
 from cnb.data.tables import ArrayTable, ColumnTable, Table
@@ -19,7 +19,7 @@ from cnb.data.tables import ArrayTable, ColumnTable, Table
 class MissingValueMask:
     """`missing_values` has each column's values that mean "missing". `dates` and `numbers` are the
     columns that were learnt as one or the other; both are read as floats, and also from text if
-    the column has a stand-in that is text."""
+    the column has a missing value that is text."""
 
     missing_values: tuple[tuple[Any, ...], ...] = ()
     dates: tuple[int, ...] = ()
@@ -42,21 +42,21 @@ class MissingValueMask:
                 _refuse_any(table.column(index), "dates", "text")
         if not any(self.missing_values):
             return table
-        written: dict[int, Written] = dict.fromkeys(self.numbers, "numbers")
-        written.update(dict.fromkeys(self.dates, "dates"))
+        value_type: dict[int, ValueType] = dict.fromkeys(self.numbers, "numbers")
+        value_type.update(dict.fromkeys(self.dates, "dates"))
         columns = [
-            screened(table.column(j), own, written.get(j))
+            screened(table.column(j), own, value_type.get(j))
             for j, own in enumerate(self.missing_values)
         ]
         return ColumnTable(columns, table.rows, table.names)
 
 
-def screened(column: Column, missing_values: Sequence[Any], written: Written | None) -> Column:
+def screened(column: Column, missing_values: Sequence[Any], value_type: ValueType | None) -> Column:
     """The column with these values missing, and any text read as what it spells."""
     column = without(column, missing_values)
-    if written is None or not _reads_text(missing_values):
+    if value_type is None or not _reads_text(missing_values):
         return column
-    read = read_written(column, written)
+    read = parse_text(column, value_type)
     return read if read is column else without(read, missing_values)
 
 

@@ -12,7 +12,7 @@ from cnb._core.csr_view import Csr
 from cnb.arrays import Array, Indices
 from cnb.caching import cached_property
 from cnb.data.rules import Rule
-from cnb.data.storage import ArrayColumn, Column, Rows, is_native
+from cnb.data.storage import ArrayColumn, Column, RowNumbers, is_native
 from cnb.data.tables import Table, rows_at
 
 
@@ -120,7 +120,7 @@ class SparseTable(Table):
         indices: Array,
         values: Array,
         n_features: int,
-        row_numbers: Rows,
+        row_numbers: RowNumbers,
         line: str = "row",
     ) -> None:
         self.starts, self.indices, self.values = starts, indices, values
@@ -203,5 +203,5 @@ class SparseTable(Table):
         return sys.modules["scipy.sparse"].csr_array(parts, shape=(self.rows, self.n_features))
 
     @staticmethod
-    def _like(matrix: Any, row_numbers: Rows) -> "SparseTable":
+    def _like(matrix: Any, row_numbers: RowNumbers) -> "SparseTable":
         return SparseTable(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1], row_numbers)

@@ -14,7 +14,7 @@ from cnb.data import cells
 CellType: TypeAlias = Literal[
     "number", "integer", "boolean", "string", "categorical", "datetime", "object"
 ]
-Rows: TypeAlias = range | Indices
+RowNumbers: TypeAlias = range | Indices
 
 NUMPY_TYPES: dict[str, CellType] = {
     "f": "number",
@@ -50,7 +50,7 @@ class Column(ABC):
 
     __slots__ = ("kind", "rows", "what")
     kind: CellType
-    rows: Rows
+    rows: RowNumbers
     what: str
 
     def __len__(self) -> int:
@@ -97,7 +97,7 @@ class ArrayColumn(Column):
         what: str,
         missing: Mask | None = None,
         kind: CellType | None = None,
-        rows: Rows | None = None,
+        rows: RowNumbers | None = None,
     ) -> None:
         self.values, self.what, self.missing = values, what, missing
         self.kind = kind or NUMPY_TYPES.get(values.dtype.kind, "object")
@@ -143,7 +143,7 @@ class ArrayColumn(Column):
             objects[self.missing] = None
         return objects
 
-    def _select(self, index: Any, rows: Rows) -> "ArrayColumn":
+    def _select(self, index: Any, rows: RowNumbers) -> "ArrayColumn":
         missing = None if self.missing is None else self.missing[index]
         return ArrayColumn(self.values[index], self.what, missing, self.kind, rows)
 
@@ -152,7 +152,7 @@ class ListColumn(ArrayColumn):
     """The cells of a list from `start` on. They are copied to an array only if that is needed."""
 
     def __init__(
-        self, items: list[Any], what: str, start: int = 0, rows: Rows | None = None
+        self, items: list[Any], what: str, start: int = 0, rows: RowNumbers | None = None
     ) -> None:
         self.items, self.what, self.start, self.missing, self.kind = (
             items,
@@ -184,7 +184,9 @@ class CategoricalColumn(Column):
 
     __slots__ = ("codes", "levels")
 
-    def __init__(self, codes: Array, levels: Column, what: str, rows: Rows | None = None) -> None:
+    def __init__(
+        self, codes: Array, levels: Column, what: str, rows: RowNumbers | None = None
+    ) -> None:
         self.codes, self.levels, self.what, self.kind = codes, levels, what, "categorical"
         self.rows = range(len(codes)) if rows is None else rows
 

@@ -12,7 +12,7 @@ from cnb.arrays import Array, Indices
 from cnb.caching import cached_property
 from cnb.data.coding import factorize
 from cnb.data.rules import Rule
-from cnb.data.storage import ArrayColumn, CellType, Column, Rows, is_native
+from cnb.data.storage import ArrayColumn, CellType, Column, RowNumbers, is_native
 from cnb.threads import spans
 
 CONVERTED_CELLS = 2**18
@@ -66,7 +66,7 @@ class Table(ABC):
                 rule.check(part.numbers(), part.place)
 
 
-def rows_at(rows: Rows, positions: Indices) -> Indices:
+def rows_at(rows: RowNumbers, positions: Indices) -> Indices:
     return positions + rows.start if isinstance(rows, range) else rows[positions]
 
 
@@ -76,7 +76,7 @@ class ArrayTable(Table):
     def __init__(
         self,
         array: Array,
-        row_numbers: Rows | None = None,
+        row_numbers: RowNumbers | None = None,
         column_numbers: Sequence[int] | None = None,
     ) -> None:
         self.array = array

@@ -40,13 +40,13 @@ def test_a_stream_may_mix_text_and_numbers():
     np.testing.assert_allclose(model.predict_proba(CLEAN), expected)
 
 
-def test_a_numeric_stand_in_matches_its_numeral():
+def test_a_numeric_missing_value_matches_its_numeral():
     model = NaiveBayes(missing_values={"rooms": 4}).fit(as_read("?"), Y)
     assert not model.explain(as_read("?").assign(rooms="4")).contributions[:, 1].any()
 
 
 @pytest.mark.parametrize("frame", [CLEAN, as_read("?")])
-def test_a_stand_in_that_is_text_matches_what_it_spells(frame):
+def test_a_missing_value_that_is_text_matches_what_it_spells(frame):
     row = CLEAN[1:2]
     spelt = {"size": str(row["size"].item()), "day": str(row["day"].item().date())}
     model = NaiveBayes(missing_values=spelt, weighting=False).fit(frame, Y)

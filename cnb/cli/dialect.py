@@ -28,7 +28,7 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def find_layout(
+def sniff_dialect(
     lines: Sequence[str], separators: str, quotes: bool, headed: bool, expected: Collection[str]
 ) -> TextDialect:
     """From a file's first lines. The header is the row that has most of the `expected` names."""
@@ -40,7 +40,7 @@ def find_layout(
 def _tried(
     lines: Sequence[str], separator: str, quotes: bool, headed: bool, names: set[str]
 ) -> tuple[tuple[int, float], TextDialect]:
-    """The layout under one separator, and how well it fits."""
+    """The dialect under one separator, and how well it fits."""
     # Tab-separated text is often written with no quoting, and its messages begin with quotes.
     if quotes and separator == "\t":
         quotes = broken_quote(lines, separator, whole=False) is None
