@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, Union
 
 import numpy as np
 
@@ -44,4 +44,5 @@ ColumnName: TypeAlias = Hashable
 # The classes' probabilities: in the order of `classes_`, or by label.
 Priors: TypeAlias = Literal["uniform"] | ArrayLike | Mapping[Any, float]
 FilePath: TypeAlias = str | PathLike[str]
-Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator"
+# In quotes, so that importing this does not load numpy.random.
+Seed: TypeAlias = Union[int, "np.random.RandomState", "np.random.Generator"]

@@ -1,21 +1,49 @@
 """Bayes' rule on numbers that you supply, worked in logarithms so that nothing underflows."""
 
 import reprlib
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 
-from cnb.arrays import Floats
+from cnb.arrays import ArrayLike, Floats
 from cnb.data.columns import as_column
 
+Probabilities: TypeAlias = ArrayLike | Mapping[Any, float]
 
-def posterior(prior: Any, *likelihoods: Any, log: bool = False) -> Any:
+
+@overload
+def posterior(
+    prior: Mapping[Any, float], *likelihoods: Probabilities, log: bool = False
+) -> dict[Any, float]: ...
+@overload
+def posterior(prior: ArrayLike, *likelihoods: ArrayLike, log: bool = False) -> Floats: ...
+def posterior(
+    prior: Probabilities, *likelihoods: Probabilities, log: bool = False
+) -> Floats | dict[Any, float]:
     """The probability of each hypothesis after observations that are independent given it.
 
-    `prior` holds each hypothesis's probability, or its count: it is scaled to sum to 1. Each
-    likelihood holds the probability, or density, of one observation under each hypothesis.
-    Sequences give an array. Mappings are matched by key and give a dict. If the observations are
-    impossible under every hypothesis, the result is the prior.
+    If the observations are impossible under every hypothesis, the result is the prior.
+
+    Parameters
+    ----------
+    prior : array-like or mapping
+        Each hypothesis's probability, or its count: it is scaled to sum to 1.
+    *likelihoods : array-like or mapping
+        For each observation, its probability or density under each hypothesis. Mappings are
+        matched by key.
+    log : bool, default False
+        Whether to return natural logarithms.
+
+    Returns
+    -------
+    ndarray, or a dict if `prior` is a mapping
+
+    Examples
+    --------
+    >>> import cnb
+    >>> cnb.posterior([0.01, 0.99], [0.99, 0.01]).round(2)
+    array([0.5, 0.5])
     """
     names, log_prior, log_joint = _log_terms(prior, likelihoods)
     result = _normalised(log_joint if np.isfinite(log_joint).any() else log_prior)
@@ -23,8 +51,28 @@ def posterior(prior: Any, *likelihoods: Any, log: bool = False) -> Any:
     return result if names is None else dict(zip(names, result.tolist(), strict=True))
 
 
-def evidence(prior: Any, *likelihoods: Any, log: bool = False) -> float:
-    """The probability of the observations over all hypotheses: the divisor in `posterior`."""
+def evidence(prior: Probabilities, *likelihoods: Probabilities, log: bool = False) -> float:
+    """The probability of the observations over all hypotheses: the divisor in Bayes' rule.
+
+    Parameters
+    ----------
+    prior : array-like or mapping
+        Each hypothesis's probability, or its count: it is scaled to sum to 1.
+    *likelihoods : array-like or mapping
+        For each observation, its probability or density under each hypothesis.
+    log : bool, default False
+        Whether to return the natural logarithm.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import cnb
+    >>> round(cnb.evidence([0.01, 0.99], [0.99, 0.01]), 4)
+    0.0198
+    """
     total = np.logaddexp.reduce(_log_terms(prior, likelihoods)[2])
     return float(total if log else np.exp(total))
 
@@ -60,10 +108,10 @@ def _logarithms(values: Any, names: list[Any] | None, what: str) -> Floats:
     numbers = as_column(values, what).numbers().astype(np.float64)
     valid = (numbers >= 0) & (numbers < np.inf)
     if not valid.all():
-        place = int(valid.argmin())
+        index = int(valid.argmin())
         raise ValueError(
-            f"Probabilities must be finite and not negative, but {what} gives {numbers[place]} "
-            f"for hypothesis {(place if names is None else names[place])!r}."
+            f"Probabilities must be finite and not negative, but {what} gives {numbers[index]} "
+            f"for hypothesis {(index if names is None else names[index])!r}."
         )
     with np.errstate(divide="ignore"):
         return np.log(numbers)

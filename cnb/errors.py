@@ -4,21 +4,43 @@ import sys
 from functools import cache
 from typing import TypeVar, cast
 
-Problem = TypeVar("Problem", bound=Exception)
+Raised = TypeVar("Raised", bound=Exception)
 
 
 class NotFittedError(ValueError, AttributeError):
-    """A model was used before it learnt anything."""
+    """A model was used before it learnt anything.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> try:
+    ...     cnb.GaussianNB().predict([[1.0]])
+    ... except cnb.NotFittedError:
+    ...     print("fit it first")
+    fit it first
+    """
 
 
 class DataConversionWarning(UserWarning):
-    """Input had an unexpected shape and was converted."""
+    """Input had an unexpected shape and was converted, such as labels given as a column.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=cnb.DataConversionWarning):
+    ...     model = cnb.GaussianNB().fit([[1.0], [2.0]], [[0], [1]])
+    """
 
 
-def catchable(kind: type[Problem]) -> type[Problem]:
-    """`kind`, also inheriting scikit-learn's class of that name once scikit-learn is loaded."""
-    theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    return kind if theirs is None else cast("type[Problem]", _joined(cast("type", kind), theirs))
+def catchable(exception_type: type[Raised]) -> type[Raised]:
+    """The type, also inheriting scikit-learn's class of that name once scikit-learn is loaded."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), exception_type.__name__, None)
+    return (
+        exception_type
+        if theirs is None
+        else cast("type[Raised]", _joined(cast("type", exception_type), theirs))
+    )
 
 
 @cache

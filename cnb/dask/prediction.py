@@ -1,7 +1,7 @@
 """Lazy predictions, partition by partition."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -10,19 +10,66 @@ from cnb.dask.partitions import as_task, is_frame, whole_rows
 from cnb.data.rows import row_count
 from cnb.estimators.learner import Learner
 
+if TYPE_CHECKING:
+    from dask.array import Array as DaskArray
+    from dask.dataframe import DataFrame, Series
 
-def predict(model: Learner, X: Any) -> Any:
-    """Each row's class: a Dask array for an array, and else a Dask series with X's index."""
+Collection: TypeAlias = "DaskArray | DataFrame | Series"
+
+
+def predict(model: Learner, X: Collection) -> Collection:
+    """Each row's class, computed lazily, partition by partition.
+
+    Parameters
+    ----------
+    model : a fitted cnb model
+        It is used as it is now, whatever it learns before the result is computed.
+    X : Dask array, frame or series
+        The rows.
+
+    Returns
+    -------
+    dask.array.Array, or for a frame a dask.dataframe.Series with its index
+
+    Examples
+    --------
+    >>> import cnb
+    >>> import dask.array
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> model = cnb.GaussianNB().fit(X, y)
+    >>> cnb.dask.predict(model, dask.array.from_array(X, chunks=3)).compute()
+    array([0, 0, 0, 1, 1, 1])
+    """
     return _lazily(model, X, "predict", np.array(model.classes_[:0]))
 
 
-def predict_proba(model: Learner, X: Any) -> Any:
-    """A Dask array for an array, and else a Dask frame with X's index and a column per class."""
+def predict_proba(model: Learner, X: Collection) -> Collection:
+    """Probabilities by row and class, computed lazily, partition by partition.
+
+    Parameters
+    ----------
+    model : a fitted cnb model
+        It is used as it is now, whatever it learns before the result is computed.
+    X : Dask array, frame or series
+        The rows.
+
+    Returns
+    -------
+    dask.array.Array, or for a frame a dask.dataframe.DataFrame with its index
+
+    Examples
+    --------
+    >>> import cnb
+    >>> import dask.array
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> model = cnb.GaussianNB().fit(X, y)
+    >>> cnb.dask.predict_proba(model, dask.array.from_array(X, chunks=3)).compute().shape
+    (6, 2)
+    """
     return _lazily(model, X, "predict_proba", np.empty((0, len(model.classes_))))
 
 
 def _lazily(model: Learner, X: Any, method: str, empty: Array) -> Any:
-    """With the model as it is now, whatever it learns before the result is computed."""
     X, model = whole_rows(X, "X"), copy.copy(model)
     if is_frame(X):
         meta = _on_frame(X._meta, model, method, empty)

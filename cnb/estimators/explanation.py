@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from cnb.arrays import Array, Floats
+from cnb.arrays import Array, Floats, Label
 from cnb.metrics.display import TextTable, tables_as_text
 from cnb.metrics.wording import label_text
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
 
 ROWS_SHOWN = 5
 
@@ -19,8 +23,8 @@ class Reasons(NamedTuple):
     The last are the sum of the others, if there are any, and the prior's term.
     """
 
-    favoured: Any
-    rival: Any
+    favoured: Label
+    rival: Label
     names: list[str]
     log_odds: Floats
 
@@ -32,16 +36,32 @@ class Reasons(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
-    """`prior` plus a row's `contributions`, summed over the `columns`, is its `total`.
+    """What each column adds to each row's score, as `model.explain(X)` returns it.
 
-    For two classes these are log-odds of the second: `contributions` is by row and column, and
-    `total` is `decision_function`. Otherwise there is a last axis of classes, and `total` is
-    `predict_joint_log_proba`. `cell(row, column)` gives the value behind a contribution.
+    `prior` plus a row's `contributions`, summed over the columns, is its `total`. For two classes
+    these are log-odds of the second. Otherwise there is a last axis of classes.
+
+    Parameters
+    ----------
+    classes : ndarray of shape (n_classes,)
+    columns : sequence of names
+    prior : float, or ndarray of shape (n_classes,)
+    contributions : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_classes)
+    cell : callable, optional
+        `cell(row, column)` gives the value behind a contribution.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> why = cnb.GaussianNB().fit(X, y).explain([[2.0]])
+    >>> why.contributions.shape
+    (1, 1)
     """
 
     classes: Array
     columns: Sequence[Hashable]
-    prior: Any
+    prior: float | Floats
     contributions: Floats
     cell: Callable[[int, int], Any] | None = None
 
@@ -54,7 +74,17 @@ class Explanation:
         terms: Floats,
         cell: Callable[[int, int], Any] | None = None,
     ) -> Self:
-        """From terms by row, column and class, whose last axis is 1 long for two classes."""
+        """An explanation from a scorer's output.
+
+        Parameters
+        ----------
+        classes, columns, cell
+            As for the class.
+        bias : ndarray of shape (n_classes,)
+            Each class's score before any column is read.
+        terms : ndarray of shape (n_samples, n_features, n_classes)
+            For two classes the last axis is 1 long, and holds the log-odds of the second.
+        """
         if len(classes) != 2:
             return cls(classes.copy(), columns, bias.copy(), terms, cell)
         prior, log_odds = float(bias[1] - bias[0]), terms[:, :, 0]
@@ -65,17 +95,40 @@ class Explanation:
 
     @property
     def total(self) -> Floats:
+        """Each row's score: `decision_function`, or for more classes `predict_joint_log_proba`."""
         return np.asarray(self.contributions.sum(axis=1) + self.prior)
 
     def __len__(self) -> int:
         return len(self.contributions)
 
     def reasons(self, row: int = 0, top: int = 10) -> Reasons:
-        """What sets the row's most probable class apart from the next."""
+        """What sets a row's most probable class apart from the next.
+
+        Parameters
+        ----------
+        row : int, default 0
+            The row's position among those explained.
+        top : int, default 10
+            How many columns to name. The others are summed.
+
+        Returns
+        -------
+        Reasons
+            With `favoured` and `rival`, the two classes, and the `names` and `log_odds` of the
+            largest contributions.
+
+        Examples
+        --------
+        >>> import cnb
+        >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+        >>> why = cnb.GaussianNB().fit(X, y).explain([[2.0]])
+        >>> why.reasons().names
+        ['column 0 = 2', '(prior)']
+        """
         if not -len(self) <= row < len(self):
             raise IndexError(f"There is no row {row} among the {len(self)} explained.")
         row %= len(self)
-        terms, prior = self.contributions[row], self.prior
+        terms, prior = self.contributions[row], np.asarray(self.prior)
         if len(self.classes) == 2:
             terms, prior = np.column_stack([np.zeros_like(terms), terms]), np.array([0, prior])
         ranked = np.argsort(-(terms.sum(axis=0) + prior), kind="stable")
@@ -92,13 +145,46 @@ class Explanation:
         return Reasons(self.classes[best], self.classes[rival], [*names, "(prior)"], log_odds)
 
     def to_text(self, row: int = 0, top: int = 10) -> str:
-        """One row's `reasons`, as aligned lines."""
+        """One row's reasons, as aligned lines.
+
+        Parameters
+        ----------
+        row : int, default 0
+            The row's position among those explained.
+        top : int, default 10
+            How many columns to name. The others are summed.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import cnb
+        >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+        >>> why = cnb.GaussianNB().fit(X, y).explain([[2.0]])
+        >>> why.to_text().splitlines()[0]
+        'Row 0: 0 over 1: log-odds +0.9823'
+        """
         reasons = self.reasons(row, top)
         lines = [[n, f"{x:+z.3f}"] for n, x in zip(reasons.names, reasons.log_odds, strict=True)]
         return tables_as_text([TextTable(f"Row {row}: {reasons.title}", lines, headed=False)])
 
-    def to_pandas(self) -> Any:
-        """A frame of the columns and "(prior)", by row (and class), whose rows sum to `total`."""
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The contributions and "(prior)" by row (and class), which sum to `total`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import cnb
+        >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+        >>> why = cnb.GaussianNB().fit(X, y).explain([[2.0]])
+        >>> why.to_pandas().columns.tolist()
+        [0, '(prior)']
+        """
         import pandas
 
         index: Any = pandas.RangeIndex(len(self), name="row")
@@ -110,8 +196,29 @@ class Explanation:
         values = np.column_stack([values, np.broadcast_to(prior, len(index))])
         return pandas.DataFrame(values, index, [*self.columns, "(prior)"])
 
-    def plot(self, row: int = 0, top: int = 10, ax: Any = None) -> Any:
-        """One row's `reasons` as bars. Returns the matplotlib Axes."""
+    def plot(self, row: int = 0, top: int = 10, ax: "Axes | None" = None) -> "Axes":
+        """Draws one row's reasons as bars.
+
+        Parameters
+        ----------
+        row : int, default 0
+            The row's position among those explained.
+        top : int, default 10
+            How many columns to name. The others are summed.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import cnb
+        >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+        >>> why = cnb.GaussianNB().fit(X, y).explain([[2.0]])
+        >>> ax = why.plot()
+        """
         from cnb.plot import explanation
 
         return explanation(self, row, top=top, ax=ax)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from cnb._core import confusion, encoding
-from cnb.arrays import Array, Codes, Floats
+from cnb.arrays import Array, ArrayLike, Codes, Floats
 from cnb.data.columns import Column, as_column
 from cnb.data.labels import (
     checked_weights,
@@ -55,7 +55,7 @@ class ConfusionCounts(NamedTuple):
         return ConfusionCounts(labels, self.arranged(labels).counts + other.arranged(labels).counts)
 
 
-class Pairs(NamedTuple):
+class LabelPairs(NamedTuple):
     """Actual and predicted labels of equal length, with their weights."""
 
     actual: Column
@@ -63,7 +63,7 @@ class Pairs(NamedTuple):
     weights: Column | None
 
     @classmethod
-    def read(cls, y_true: Any, y_pred: Any, sample_weight: Any) -> "Pairs":
+    def read(cls, y_true: Any, y_pred: Any, sample_weight: Any) -> "LabelPairs":
         actual, predicted = label_column(y_true, "y_true")[0], label_column(y_pred, "y_pred")[0]
         if len(actual) != len(predicted):
             raise ValueError(
@@ -72,25 +72,51 @@ class Pairs(NamedTuple):
             )
         return cls(actual, predicted, read_weights(sample_weight, len(actual)))
 
-    def slice(self, start: int, stop: int) -> "Pairs":
+    def slice(self, start: int, stop: int) -> "LabelPairs":
         weights = None if self.weights is None else self.weights.slice(start, stop)
-        return Pairs(self.actual.slice(start, stop), self.predicted.slice(start, stop), weights)
+        return LabelPairs(
+            self.actual.slice(start, stop), self.predicted.slice(start, stop), weights
+        )
 
 
 def confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     normalize: Normalize | None = None,
     n_jobs: int | None = None,
 ) -> Array:
     """How often each actual label (rows) got each predicted label (columns).
 
-    Labels are sorted, unless `labels` selects and orders them. `normalize` divides by the sums
-    of the rows ("true"), the columns ("pred") or everything ("all"). As in scikit-learn, an
-    empty row or column then stays zero.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_pred : array-like of shape (n_samples,)
+        The predicted labels.
+    labels : array-like, optional
+        Selects and orders the rows and columns. By default, all labels, sorted.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    normalize : {"true", "pred", "all"}, optional
+        Gives shares of each actual row, of each predicted column or of the total.
+        As in scikit-learn, an empty row or column stays zero.
+    n_jobs : int, optional
+        The most threads to use.
+
+    Returns
+    -------
+    ndarray of shape (n_classes, n_classes)
+        int64, or float64 with `normalize` or fractional weights.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> cnb.confusion_matrix(["a", "a", "b"], ["a", "b", "b"])
+    array([[1, 1],
+           [0, 1]])
     """
     wanted = None if labels is None else listed_classes(labels, "labels")
     return presented(count_all(y_true, y_pred, sample_weight, n_jobs), wanted, normalize)
@@ -98,7 +124,7 @@ def confusion_matrix(
 
 def count_all(y_true: Any, y_pred: Any, sample_weight: Any, n_jobs: int | None) -> ConfusionCounts:
     """As in scikit-learn, integer weights give integer counts."""
-    pairs = Pairs.read(y_true, y_pred, sample_weight)
+    pairs = LabelPairs.read(y_true, y_pred, sample_weight)
     counted = count_labels(pairs, n_jobs)
     if pairs.weights is not None and counted.counts.max(initial=0) < 2**53:
         is_list = isinstance(sample_weight, list | tuple)
@@ -138,7 +164,7 @@ def check_class_count(classes: int) -> None:
         )
 
 
-def count_labels(pairs: Pairs, n_jobs: int | None = None) -> ConfusionCounts:
+def count_labels(pairs: LabelPairs, n_jobs: int | None = None) -> ConfusionCounts:
     """The matrix over the sorted labels that occur: int64, or float64 with weights."""
     total = ConfusionCounts(np.empty(0, np.int64), _empty_table(pairs, 0))
     all_spans = spans(len(pairs.actual), BLOCK_ROWS)
@@ -162,12 +188,12 @@ def count_labels(pairs: Pairs, n_jobs: int | None = None) -> ConfusionCounts:
             elif np.array_equal(found, labels):
                 total.counts[...] += counts
             else:
-                places = positions(labels, found)
-                total.counts[np.ix_(places, places)] += counts
+                indices = positions(labels, found)
+                total.counts[np.ix_(indices, indices)] += counts
     return total
 
 
-def _count_block(block: Pairs) -> tuple[Array, Array | None]:
+def _count_block(block: LabelPairs) -> tuple[Array, Array | None]:
     if (counted := _count_integers(block, range(BLOCK_CLASSES))) is not None:
         return counted
     labels, actual, predicted = _encode(block, None)
@@ -178,7 +204,7 @@ def _count_block(block: Pairs) -> tuple[Array, Array | None]:
     return labels, counts
 
 
-def _count_many_integers(rows: Pairs) -> ConfusionCounts | None:
+def _count_many_integers(rows: LabelPairs) -> ConfusionCounts | None:
     """Too many classes for a table per block share one table, on one thread."""
     widths = range(BLOCK_CLASSES, math.isqrt(len(rows.actual)))
     arrays = (c.in_place() if c.kind == "integer" else None for c in (rows.actual, rows.predicted))
@@ -187,7 +213,7 @@ def _count_many_integers(rows: Pairs) -> ConfusionCounts | None:
     return None
 
 
-def _count_integers(block: Pairs, widths: range) -> ConfusionCounts | None:
+def _count_integers(block: LabelPairs, widths: range) -> ConfusionCounts | None:
     """Counts without encoding, if a sample spans one of the `widths` and is a fair guess."""
     if block.weights is not None:  # a label whose rows all weigh zero would leave no trace
         return None
@@ -221,7 +247,7 @@ def _whole_integers(column: Column) -> Array | None:
     return np.ascontiguousarray(column.native())
 
 
-def _encode(block: Pairs, labels: Array | None) -> tuple[Array, Codes, Codes]:
+def _encode(block: LabelPairs, labels: Array | None) -> tuple[Array, Codes, Codes]:
     """Both columns as codes into `labels`, which by default are the block's own."""
     actual, predicted = encode_labels(block.actual), encode_labels(block.predicted)
     check_class_count(max(len(actual.classes), len(predicted.classes)))
@@ -233,11 +259,11 @@ def _encode(block: Pairs, labels: Array | None) -> tuple[Array, Codes, Codes]:
     return labels, actual.codes, predicted.codes
 
 
-def _empty_table(pairs: Pairs, classes: int) -> Array:
+def _empty_table(pairs: LabelPairs, classes: int) -> Array:
     return np.zeros((classes, classes), np.int64 if pairs.weights is None else np.float64)
 
 
-def _add_codes(block: Pairs, actual: Codes, predicted: Codes, counts: Array) -> None:
+def _add_codes(block: LabelPairs, actual: Codes, predicted: Codes, counts: Array) -> None:
     if block.weights is None:
         confusion.count(actual, predicted, 0, counts)
     else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnb.arrays import Array, Indices
-from cnb.metrics.formulas import Average, Scores
+from cnb.metrics.formulas import Average, Metrics
 from cnb.metrics.wording import (
     count_text,
     label_text,
@@ -23,14 +23,14 @@ MAX_SHOWN_CLASSES = 40
 MAX_SHOWN_ERRORS = 15
 
 
-class View(NamedTuple):
+class MatrixView(NamedTuple):
     """What is to be shown: `cells` are the counts, or their shares."""
 
     labels: Array
     counts: Array
     cells: Array
     normalize: str | None
-    scores: Scores
+    metrics: Metrics[float]
     positive: int | None
 
 
@@ -43,7 +43,7 @@ class TextTable(NamedTuple):
     headed: bool = True
 
 
-def as_text(view: View, width: int) -> str:
+def as_text(view: MatrixView, width: int) -> str:
     # A column takes at least three cells, so a huge matrix is ruled out without laying it out.
     layouts = []
     if 3 * len(view.labels) <= width:
@@ -55,7 +55,7 @@ def as_text(view: View, width: int) -> str:
     return "\n\n".join("\n".join(section) for section in sections)
 
 
-def as_html(view: View) -> str:
+def as_html(view: MatrixView) -> str:
     first = _matrix_table(view) if len(view.labels) <= MAX_SHOWN_CLASSES else _error_table(view)
     return tables_as_html([first, _class_table(view), _overall_table(view)])
 
@@ -73,11 +73,11 @@ def tables_as_html(tables: list[TextTable]) -> str:
         parts.append(f'<caption style="text-align:left">{escape(table.caption)}</caption>')
         for number, row in enumerate(table.rows):
             parts.append("<tr>")
-            for place, cell in enumerate(row):
-                is_name = place < table.names
-                tag = "th" if place == 0 or (number == 0 and table.headed) else "td"
+            for index, cell in enumerate(row):
+                is_name = index < table.names
+                tag = "th" if index == 0 or (number == 0 and table.headed) else "td"
                 style = f"text-align:{'left' if is_name else 'right'}"
-                if table.rows[0][0] == CORNER and number == place > 0:
+                if table.rows[0][0] == CORNER and number == index > 0:
                     style += ";background:rgba(66,146,198,.25)"
                 parts.append(f'<{tag} style="{style}">{escape(cell)}</{tag}>')
             parts.append("</tr>")
@@ -99,7 +99,7 @@ def as_csv(labels: Array, cells: Array) -> str:
     return text.getvalue()
 
 
-def _matrix_table(view: View) -> TextTable:
+def _matrix_table(view: MatrixView) -> TextTable:
     names = label_texts(view.labels)
     show = count_text if view.normalize is None else ratio_text
     rows = [[name, *map(show, row)] for name, row in zip(names, view.cells.tolist(), strict=True)]
@@ -114,7 +114,7 @@ def _numbered(matrix: TextTable) -> TextTable:
     return TextTable(matrix.caption, [[CORNER, *numbers], *rows])
 
 
-def _error_table(view: View) -> TextTable:
+def _error_table(view: MatrixView) -> TextTable:
     actual, predicted = np.nonzero(view.counts)
     wrong = actual != predicted
     actual, predicted = actual[wrong], predicted[wrong]
@@ -129,37 +129,37 @@ def _error_table(view: View) -> TextTable:
     return TextTable(caption, rows, names=2)
 
 
-def _class_table(view: View) -> TextTable:
-    scores, shown, caption = view.scores, np.arange(len(view.labels)), "By class"
+def _class_table(view: MatrixView) -> TextTable:
+    metrics, shown, caption = view.metrics, np.arange(len(view.labels)), "By class"
     if len(shown) > MAX_SHOWN_CLASSES:
-        shown = _largest(scores.fn + scores.fp, MAX_SHOWN_CLASSES)
+        shown = _largest(metrics.fn + metrics.fp, MAX_SHOWN_CLASSES)
         caption = f"The {len(shown)} classes with most errors"
-    ratios = np.array([getattr(scores, name)[shown] for name in SHOWN_RATIOS]).T
+    ratios = np.array([getattr(metrics, name)[shown] for name in SHOWN_RATIOS]).T
     rows = [["", *SHOWN_RATIOS, "support"]]
     for name, values, support in zip(
-        label_texts(view.labels[shown]), ratios, scores.support[shown], strict=True
+        label_texts(view.labels[shown]), ratios, metrics.support[shown], strict=True
     ):
         rows.append([name, *map(ratio_text, values), count_text(support)])
     for how in AVERAGES:
-        averages = (ratio_text(scores.average(name, how)) for name in SHOWN_RATIOS)
+        averages = (ratio_text(metrics.average(name, how)) for name in SHOWN_RATIOS)
         rows.append([f"{how} average", *averages, ""])
     return TextTable(caption, rows)
 
 
-def _overall_table(view: View) -> TextTable:
-    scores = view.scores
-    low, high = map(ratio_text, scores.accuracy_interval())
-    commonest = label_text(view.labels[scores.support.argmax()]) if scores.total else "nothing"
+def _overall_table(view: MatrixView) -> TextTable:
+    metrics = view.metrics
+    low, high = map(ratio_text, metrics.accuracy_interval())
+    commonest = label_text(view.labels[metrics.support.argmax()]) if metrics.total else "nothing"
     rows = [
-        ["accuracy", ratio_text(scores.accuracy), f"95% interval {low} to {high}"],
-        ["baseline", ratio_text(scores.baseline), f"always predicting {commonest}"],
-        ["balanced accuracy", ratio_text(scores.balanced_accuracy), ""],
-        ["MCC", ratio_text(scores.mcc), ""],
-        ["kappa", ratio_text(scores.kappa), ""],
+        ["accuracy", ratio_text(metrics.accuracy), f"95% interval {low} to {high}"],
+        ["baseline", ratio_text(metrics.baseline), f"always predicting {commonest}"],
+        ["balanced accuracy", ratio_text(metrics.balanced_accuracy), ""],
+        ["MCC", ratio_text(metrics.mcc), ""],
+        ["kappa", ratio_text(metrics.kappa), ""],
     ]
     if view.positive is not None:
         outcomes = ", ".join(
-            f"{name.upper()} {count_text(getattr(scores, name)[view.positive])}"
+            f"{name.upper()} {count_text(getattr(metrics, name)[view.positive])}"
             for name in ("tp", "fp", "fn", "tn")
         )
         rows.append(["positive class", label_text(view.labels[view.positive]), outcomes])
@@ -175,8 +175,8 @@ def _aligned(table: TextTable) -> list[str]:
     lines = [table.caption]
     for row in table.rows:
         cells = []
-        for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
+        for index, (cell, width) in enumerate(zip(row, widths, strict=True)):
             padding = " " * (width - text_width(cell))
-            cells.append(cell + padding if place < table.names else padding + cell)
+            cells.append(cell + padding if index < table.names else padding + cell)
         lines.append("  ".join(cells).rstrip())
     return lines

@@ -1,12 +1,13 @@
 """What follows from confusion counts. Everything works on a stack of matrices, (..., K, K)."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from cnb.arrays import Array, Floats
 
 Average: TypeAlias = Literal["micro", "macro", "weighted"]
+Value = TypeVar("Value", float, Floats)
 
 RATIOS = ("precision", "recall", "specificity", "npv", "f1", "jaccard", "class_accuracy")
 
@@ -57,7 +58,24 @@ class Outcomes:
         return self.fbeta(1.0)
 
     def fbeta(self, beta: float) -> Floats:
-        """Like F1, with recall counting `beta` times as much as precision."""
+        """Each class's F-score: like F1, with more or less weight on recall.
+
+        Parameters
+        ----------
+        beta : float
+            Recall counts this many times as much as precision.
+
+        Returns
+        -------
+        ndarray of shape (n_classes,)
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.fbeta(2).round(3)
+        array([0.816, 0.882])
+        """
         if not 0 <= beta < np.inf:
             raise ValueError(f"beta must be finite and not negative, not {beta!r}.")
         hits = (1.0 + beta**2) * self.tp
@@ -74,7 +92,7 @@ class Outcomes:
         return ratio(self.tp + self.tn, self.support + self.fp + self.tn)
 
 
-class Scores(Outcomes):
+class Metrics(Outcomes, Generic[Value]):
     """The metrics of counts with actual in rows and predicted in columns. Undefined is NaN.
 
     An overall metric is a float for one matrix, and has the stack's shape otherwise.
@@ -88,17 +106,34 @@ class Scores(Outcomes):
         super().__init__(tp, fp, actual - tp, tn)
 
     @property
-    def total(self) -> Any:
+    def total(self) -> Value:
         """The number of rows, or their weight."""
-        return _plain(self.support.sum(-1))
+        return self._value(self.support.sum(-1))
 
     @property
-    def accuracy(self) -> Any:
+    def accuracy(self) -> Value:
         """The share of all rows that are right."""
-        return _plain(ratio(self.tp.sum(-1), self.total))
+        return self._value(ratio(self.tp.sum(-1), self.total))
 
-    def accuracy_interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
-        """Wilson's score interval for the accuracy. A weight counts as that many rows."""
+    def accuracy_interval(self, confidence: float = 0.95) -> tuple[Value, Value]:
+        """Wilson's score interval for the accuracy. A weight counts as that many rows.
+
+        Parameters
+        ----------
+        confidence : float, default 0.95
+            The share of such intervals that hold the true accuracy.
+
+        Returns
+        -------
+        low, high : float
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> [round(end, 3) for end in matrix.accuracy_interval()]
+        [0.767, 0.907]
+        """
         from statistics import NormalDist
 
         if not 0 < confidence < 1:
@@ -107,31 +142,33 @@ class Scores(Outcomes):
         rows, accuracy = self.total, self.accuracy
         centre = (rows * accuracy + z**2 / 2) / (rows + z**2)
         radius = z * np.sqrt(rows * accuracy * (1 - accuracy) + z**2 / 4) / (rows + z**2)
-        return _plain(np.maximum(centre - radius, 0)), _plain(np.minimum(centre + radius, 1))
+        return self._value(np.maximum(centre - radius, 0)), self._value(
+            np.minimum(centre + radius, 1)
+        )
 
     @property
-    def baseline(self) -> Any:
+    def baseline(self) -> Value:
         """The accuracy of always predicting the commonest class."""
-        return _plain(ratio(self.support.max(-1, initial=0), self.total))
+        return self._value(ratio(self.support.max(-1, initial=0), self.total))
 
     @property
-    def balanced_accuracy(self) -> Any:
+    def balanced_accuracy(self) -> Value:
         """The mean recall of the classes that have rows."""
-        return _mean(self.recall, self.support > 0)
+        return self._value(_mean(self.recall, self.support > 0))
 
     @property
-    def mcc(self) -> Any:
+    def mcc(self) -> Value:
         """Matthews' correlation between actual and predicted."""
         actual, predicted = _shares(self.support), _shares(self.tp + self.fp)
-        spread = (actual * (1 - actual)).sum(-1) * (predicted * (1 - predicted)).sum(-1)
-        correlation = ratio(self.accuracy - (actual * predicted).sum(-1), np.sqrt(spread))
-        return _plain(np.clip(correlation, -1, 1))
+        variances = (actual * (1 - actual)).sum(-1) * (predicted * (1 - predicted)).sum(-1)
+        correlation = ratio(self.accuracy - (actual * predicted).sum(-1), np.sqrt(variances))
+        return self._value(np.clip(correlation, -1, 1))
 
     @property
-    def kappa(self) -> Any:
+    def kappa(self) -> Value:
         """Cohen's kappa: how far the accuracy goes from that of chance towards 1."""
         chance = (_shares(self.support) * _shares(self.tp + self.fp)).sum(-1)
-        return _plain(ratio(self.accuracy - chance, 1 - chance))
+        return self._value(ratio(self.accuracy - chance, 1 - chance))
 
     def average(
         self,
@@ -140,12 +177,31 @@ class Scores(Outcomes):
         *,
         beta: float = 1.0,
         zero_division: float = np.nan,
-    ) -> Any:
-        """A per-class ratio, such as "f1" or "fbeta", over all classes.
+    ) -> Value:
+        """A per-class ratio, averaged over the classes that are actual or predicted.
 
-        "micro" pools the counts, "macro" is the plain mean, and "weighted" weighs by support.
-        A class that is neither actual nor predicted is left out. For any other class an
-        undefined ratio counts as `zero_division`, so by default the average is undefined too.
+        Parameters
+        ----------
+        metric : str
+            "precision", "recall", "sensitivity", "specificity", "npv", "f1", "fbeta",
+            "jaccard" or "class_accuracy".
+        how : {"macro", "weighted", "micro"}, default "macro"
+            The plain mean, the mean weighted by support, or the ratio of the pooled counts.
+        beta : float, default 1.0
+            For "fbeta": recall counts this many times as much as precision.
+        zero_division : float, default NaN
+            What an undefined ratio counts as. By default it makes the average undefined too.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> round(matrix.average("recall"), 2)
+        0.85
         """
         if metric not in (*RATIOS, "sensitivity", "fbeta"):
             raise ValueError(f"metric must be {', '.join(RATIOS)} or fbeta, not {metric!r}.")
@@ -160,16 +216,15 @@ class Scores(Outcomes):
         else:
             raise ValueError(f"how must be 'micro', 'macro' or 'weighted', not {how!r}.")
         values = outcomes.fbeta(beta) if metric == "fbeta" else getattr(outcomes, metric)
-        return _mean(np.where(np.isnan(values), zero_division, values), weights)
+        return self._value(_mean(np.where(np.isnan(values), zero_division, values), weights))
+
+    def _value(self, values: Any) -> Value:
+        return cast("Value", values.item() if values.ndim == 0 else values)
 
 
 def _shares(counts: Array) -> Floats:
     return ratio(counts, counts.sum(-1, keepdims=True))
 
 
-def _mean(values: Floats, weights: Array) -> Any:
-    return _plain(ratio(np.where(weights > 0, values * weights, 0).sum(-1), weights.sum(-1)))
-
-
-def _plain(values: Any) -> Any:
-    return values.item() if values.ndim == 0 else values
+def _mean(values: Floats, weights: Array) -> Floats:
+    return ratio(np.where(weights > 0, values * weights, 0).sum(-1), weights.sum(-1))

@@ -2,62 +2,110 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from cnb.arrays import Array, Floats
+from cnb.arrays import Array, ArrayLike, FilePath, Floats, Label, MatrixLike
 from cnb.data.coding import declared_levels
 from cnb.data.labels import listed_classes, positions, unite_classes
 from cnb.metrics import display
-from cnb.metrics.counting import ConfusionCounts, Normalize, Pairs, count_labels, shares
-from cnb.metrics.formulas import RATIOS, Scores
-from cnb.metrics.scored import one_is_positive, place_of_positive, places_in
+from cnb.metrics.counting import ConfusionCounts, LabelPairs, Normalize, count_labels, shares
+from cnb.metrics.formulas import RATIOS, Metrics
+from cnb.metrics.scored import index_of_positive, label_indices, one_is_positive
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
 
 PER_CLASS = ("support", "tp", "fp", "fn", "tn", *RATIOS)
 OVERALL = ("total", "accuracy", "baseline", "balanced_accuracy", "mcc", "kappa")
 
 
-class ConfusionMatrix(Scores):
+class ConfusionMatrix(Metrics[float]):
     """Counts with actual labels in rows and predicted labels in columns, and their metrics.
 
-    `labels` orders the classes and may add some, but must name all that occur. By default they
-    are sorted; booleans and categorical dtypes bring their own levels, in their own order.
-    `positive` names the class of interest, which for booleans or 0 and 1 is True or 1.
+    An undefined ratio is NaN. Matrices of separate batches can be added.
 
-    Per-class metrics, such as `recall`, are arrays in the order of `labels`. An undefined ratio
-    is NaN. Matrices of separate batches can be added.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_pred : array-like of shape (n_samples,)
+        The predicted labels.
+    labels : array-like, optional
+        Orders the classes and may add some, but must name all that occur. By default they are
+        sorted; booleans and categorical dtypes bring their own levels, in their own order.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    positive : label, optional
+        The class of interest. For booleans, or 0 and 1, it is True or 1 by default.
+
+    Attributes
+    ----------
+    counts : ndarray of shape (n_classes, n_classes)
+    labels : ndarray of shape (n_classes,)
+    positive : label or None
+    tp, fp, fn, tn, support : ndarray of shape (n_classes,)
+        The counts of each class against the rest, in the order of `labels`.
+    precision, recall, specificity, npv, f1, jaccard : ndarray of shape (n_classes,)
+    total, accuracy, baseline, balanced_accuracy, mcc, kappa : float
+
+    Examples
+    --------
+    >>> import cnb
+    >>> matrix = cnb.ConfusionMatrix(["ham", "ham", "spam"], ["ham", "spam", "spam"])
+    >>> matrix.recall
+    array([0.5, 1. ])
     """
 
     counts: Array
     labels: Array
-    positive: Any
+    positive: Label | None
 
     def __init__(
         self,
-        y_true: Any,
-        y_pred: Any,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
         *,
-        labels: Any = None,
-        sample_weight: Any = None,
-        positive: Any = None,
+        labels: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        positive: Label | None = None,
     ) -> None:
-        pairs = Pairs.read(y_true, y_pred, sample_weight)
+        pairs = LabelPairs.read(y_true, y_pred, sample_weight)
         counted = count_labels(pairs)
         if labels is None:
             order = _default_order(pairs, counted.labels, positive)
         else:
             order = listed_classes(labels, "labels")
-            places_in(order, counted.labels)
-        self._hold(counted.arranged(order), positive)
+            label_indices(order, counted.labels)
+        self._set_counts(counted.arranged(order), positive)
 
     @classmethod
     def from_counts(
-        cls, counts: Any, labels: Any = None, *, positive: Any = None
+        cls, counts: MatrixLike, labels: ArrayLike | None = None, *, positive: Label | None = None
     ) -> "ConfusionMatrix":
-        """From a square table with actual in rows. Labels default to 0, 1, 2 and so on.
+        """A matrix from a table of counts.
 
-        A pandas frame whose index and columns share labels, as a crosstab's do, is matched by them.
+        Parameters
+        ----------
+        counts : array-like of shape (n_classes, n_classes)
+            Actual labels in rows. A pandas frame whose index and columns share labels, as a
+            crosstab's do, is matched by them.
+        labels : array-like, optional
+            The classes. By default the frame's, or 0, 1, 2 and so on.
+        positive : label, optional
+            The class of interest.
+
+        Returns
+        -------
+        ConfusionMatrix
+
+        Examples
+        --------
+        >>> import cnb
+        >>> cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]], ["ham", "spam"]).accuracy
+        0.85
         """
         if hasattr(counts, "reindex"):
             counts, labels = _aligned(counts, labels)
@@ -77,22 +125,22 @@ class ConfusionMatrix(Scores):
         names = np.arange(len(table)) if labels is None else listed_classes(labels, "labels")
         if len(names) != len(table):
             raise ValueError(f"There are {len(names)} labels for {len(table)} rows of counts.")
-        return cls._of(ConfusionCounts(names, table), positive)
+        return cls._from_confusion_counts(ConfusionCounts(names, table), positive)
 
     @classmethod
-    def _of(cls, counted: ConfusionCounts, positive: Any) -> "ConfusionMatrix":
+    def _from_confusion_counts(cls, counted: ConfusionCounts, positive: Any) -> "ConfusionMatrix":
         matrix = cls.__new__(cls)
-        matrix._hold(counted, positive)
+        matrix._set_counts(counted, positive)
         return matrix
 
-    def _hold(self, counted: ConfusionCounts, positive: Any) -> None:
+    def _set_counts(self, counted: ConfusionCounts, positive: Any) -> None:
         self.labels, self.counts = counted
         self.counts.flags.writeable = False  # the metrics would not follow a change
         self._named_positive = positive
         if positive is None and len(self.labels) == 2 and one_is_positive(self.labels):
             positive = 1
         if positive is not None:
-            positive = self.labels.tolist()[place_of_positive(self.labels, positive)]
+            positive = self.labels.tolist()[index_of_positive(self.labels, positive)]
         self.positive = positive
         super().__init__(self.counts)
 
@@ -109,7 +157,7 @@ class ConfusionMatrix(Scores):
             if len(own) == len(labels):
                 labels = own
         mine, theirs = (ConfusionCounts(m.labels, m.counts).arranged(labels) for m in (self, other))
-        return self._of(
+        return self._from_confusion_counts(
             ConfusionCounts(labels, mine.counts + theirs.counts), next(iter(named), None)
         )
 
@@ -127,21 +175,68 @@ class ConfusionMatrix(Scores):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.counts.astype(dtype or self.counts.dtype, copy=bool(copy))
 
-    def of(self, label: Any = None) -> dict[str, float]:
-        """The counts and ratios of one class, by default the positive one."""
+    def of(self, label: Label | None = None) -> dict[str, float]:
+        """The counts and ratios of one class.
+
+        Parameters
+        ----------
+        label : label, optional
+            By default, the positive class.
+
+        Returns
+        -------
+        dict of str to float
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.of(1)["recall"]
+        0.9
+        """
         if label is None and self.positive is None:
             raise ValueError("Give a label, or name the positive class with positive=.")
-        place = positions(self.labels, [self.positive if label is None else label])[0]
-        if place < 0:
+        index = positions(self.labels, [self.positive if label is None else label])[0]
+        if index < 0:
             raise ValueError(f"The matrix has no label {label!r}.")
-        return {name: getattr(self, name)[place].item() for name in PER_CLASS}
+        return {name: getattr(self, name)[index].item() for name in PER_CLASS}
 
     def shares(self, normalize: Normalize = "true") -> Floats:
-        """Shares of each actual row ("true"), predicted column ("pred") or the total ("all")."""
+        """The counts as shares. An empty row or column has NaN.
+
+        Parameters
+        ----------
+        normalize : {"true", "pred", "all"}, default "true"
+            Shares of each actual row, of each predicted column or of the total.
+
+        Returns
+        -------
+        ndarray of shape (n_classes, n_classes)
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.shares()[0]
+        array([0.8, 0.2])
+        """
         return shares(self.counts, normalize)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, as plain Python values. Per-class lists are in the order of "labels"."""
+        """The counts and every metric, as plain Python values.
+
+        Returns
+        -------
+        dict
+            Per-class lists are in the order of its "labels".
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.to_dict()["per_class"]["recall"]
+        [0.8, 0.9]
+        """
         averages: dict[str, Any] = {
             how: {name: self.average(name, how) for name in RATIOS} for how in display.AVERAGES
         }
@@ -157,17 +252,52 @@ class ConfusionMatrix(Scores):
             **averages,
         }
 
-    def to_pandas(self, normalize: Normalize | None = None) -> Any:
-        """The counts, or shares, with axes named `actual` and `predicted`."""
-        import pandas as pd
+    def to_pandas(self, normalize: Normalize | None = None) -> "pandas.DataFrame":
+        """The counts as a frame, with axes named `actual` and `predicted`.
 
-        actual = pd.Index(self.labels.tolist(), name="actual", tupleize_cols=False)
-        return pd.DataFrame(self._cells(normalize), actual, actual.rename("predicted"), copy=True)
+        Parameters
+        ----------
+        normalize : {"true", "pred", "all"}, optional
+            Gives shares of each actual row, of each predicted column or of the total.
 
-    def to_csv(self, path: str | Path | None = None, normalize: Normalize | None = None) -> str:
-        """The counts, or shares, as CSV, which is also written to `path` if one is given.
+        Returns
+        -------
+        pandas.DataFrame
 
-        A label that a spreadsheet would run or convert gets a leading apostrophe.
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.to_pandas().loc[0].tolist()
+        [40, 10]
+        """
+        import pandas
+
+        actual = pandas.Index(self.labels.tolist(), name="actual", tupleize_cols=False)
+        return pandas.DataFrame(
+            self._cells(normalize), actual, actual.rename("predicted"), copy=True
+        )
+
+    def to_csv(self, path: FilePath | None = None, normalize: Normalize | None = None) -> str:
+        """The counts as CSV. A label that a spreadsheet would run or convert gets an apostrophe.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            A file to write the text to.
+        normalize : {"true", "pred", "all"}, optional
+            Gives shares of each actual row, of each predicted column or of the total.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.to_csv().splitlines()[1:]
+        ['0,40,10', '1,5,45']
         """
         text = display.as_csv(self.labels, self._cells(normalize))
         if path is not None:
@@ -176,17 +306,72 @@ class ConfusionMatrix(Scores):
         return text
 
     def to_text(self, normalize: Normalize | None = None, *, width: int = 100) -> str:
-        """The matrix and its metrics. One wider than `width` gives way to its commonest errors."""
+        """The matrix and its metrics as aligned text, which `print` shows too.
+
+        Parameters
+        ----------
+        normalize : {"true", "pred", "all"}, optional
+            Gives shares of each actual row, of each predicted column or of the total.
+        width : int, default 100
+            A matrix wider than this gives way to a list of its commonest errors.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.to_text("true").splitlines()[0]
+        'Shares of each actual row'
+        """
         return display.as_text(self._view(normalize), width)
 
     def to_html(self, normalize: Normalize | None = None) -> str:
-        """The matrix and its metrics as an HTML fragment."""
+        """The matrix and its metrics as an HTML fragment, which notebooks show too.
+
+        Parameters
+        ----------
+        normalize : {"true", "pred", "all"}, optional
+            Gives shares of each actual row, of each predicted column or of the total.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.to_html().count("<table")
+        3
+        """
         return display.as_html(self._view(normalize))
 
-    def plot(self, normalize: Normalize | None = None, *, ax: Any = None) -> Any:
-        """A heat map; returns the matplotlib Axes."""
+    def plot(self, normalize: Normalize | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draws the matrix as a heat map.
+
+        Parameters
+        ----------
+        normalize : {"true", "pred", "all"}, optional
+            Gives shares of each actual row, of each predicted column or of the total.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> matrix.plot().get_xlabel()
+        'predicted'
+        """
         # The one import against the flow, and loaded only here: a shortcut to cnb.plot.matrix.
-        return import_module("cnb.plot").matrix(self, normalize=normalize, ax=ax)
+        return cast("Axes", import_module("cnb.plot").matrix(self, normalize=normalize, ax=ax))
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -197,10 +382,10 @@ class ConfusionMatrix(Scores):
     def _cells(self, normalize: Normalize | None) -> Array:
         return self.counts if normalize is None else self.shares(normalize)
 
-    def _view(self, normalize: Normalize | None) -> display.View:
-        positive = None if self.positive is None else place_of_positive(self.labels, self.positive)
+    def _view(self, normalize: Normalize | None) -> display.MatrixView:
+        positive = None if self.positive is None else index_of_positive(self.labels, self.positive)
         cells = self._cells(normalize)
-        return display.View(self.labels, self.counts, cells, normalize, self, positive)
+        return display.MatrixView(self.labels, self.counts, cells, normalize, self, positive)
 
 
 def _aligned(frame: Any, labels: Any) -> tuple[Any, Any]:
@@ -216,7 +401,7 @@ def _aligned(frame: Any, labels: Any) -> tuple[Any, Any]:
     return frame.to_numpy().tolist(), labels
 
 
-def _default_order(pairs: Pairs, found: Array, positive: Any) -> Array:
+def _default_order(pairs: LabelPairs, found: Array, positive: Any) -> Array:
     declared = list(dict.fromkeys(declared_levels(pairs.actual) + declared_levels(pairs.predicted)))
     if found.dtype.kind == "b":  # a list has no dtype to say so
         found = unite_classes(found, np.array([False, True]))

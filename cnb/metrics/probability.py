@@ -1,14 +1,10 @@
-"""How far probabilities can be trusted.
+"""How far probabilities can be trusted."""
 
-`y_prob` has one column per class, in sorted order or that of `labels`. It may also be the
-probability of the positive class alone: the later of two, or the one that `positive` names.
-"""
-
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from cnb.arrays import Array, Floats
+from cnb.arrays import Array, ArrayLike, Floats, Label, MatrixLike
 from cnb.metrics.scored import read_binary, read_scored
 
 # Wide enough for probabilities that were saved with two decimals.
@@ -16,12 +12,41 @@ SUM_TOLERANCE = 0.02
 
 
 def log_loss(
-    y_true: Any, y_prob: Any, *, positive: Any = None, labels: Any = None, sample_weight: Any = None
+    y_true: ArrayLike,
+    y_prob: MatrixLike,
+    *,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The mean of -ln(the probability given to the true class).
 
     As in scikit-learn, probabilities are kept one rounding error away from 0 and 1, so a row
     costs at most 36.04 in float64.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_prob = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> round(cnb.log_loss(y_true, y_prob), 3)
+    0.472
     """
     codes, probabilities, weights = read_scored(y_true, y_prob, labels, positive, sample_weight)
     _check_probabilities(probabilities)
@@ -35,11 +60,40 @@ def log_loss(
 
 
 def brier_score(
-    y_true: Any, y_prob: Any, *, positive: Any = None, labels: Any = None, sample_weight: Any = None
+    y_true: ArrayLike,
+    y_prob: MatrixLike,
+    *,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean squared error of the positive class's probability (0 to 1).
+    """The mean squared error of the positive class's probability, from 0 to 1.
 
-    With more than two classes, the squared errors of all are summed (0 to 2).
+    With more than two classes, the squared errors of all are summed, which gives 0 to 2.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_prob = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> round(cnb.brier_score(y_true, y_prob), 3)
+    0.158
     """
     codes, probabilities, weights = read_scored(y_true, y_prob, labels, positive, sample_weight)
     _check_probabilities(probabilities)
@@ -52,16 +106,46 @@ def brier_score(
 
 
 def reliability_curve(
-    y_true: Any,
-    y_prob: Any,
+    y_true: ArrayLike,
+    y_prob: MatrixLike,
     *,
     bins: int = 10,
     strategy: Literal["uniform", "quantile"] = "uniform",
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[Floats, Floats, Floats]:
-    """For each bin of probability that has rows: its positive share, mean probability and size."""
+    """Observed against predicted probability, in each bin of probability that has rows.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive class, or a column per class as from `predict_proba`.
+    bins : int, default 10
+        The number of bins of probability.
+    strategy : {"uniform", "quantile"}, default "uniform"
+        Bins of equal width, or with equal numbers of rows.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+
+    Returns
+    -------
+    observed, predicted, sizes : ndarray
+        Each bin's share of positive rows, its mean probability and its number of rows.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_prob = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> cnb.reliability_curve(y_true, y_prob, bins=2)[2]
+    array([3., 1.])
+    """
     if not isinstance(bins, int | np.integer) or bins < 1:
         raise ValueError(f"bins must be a positive integer, not {bins!r}.")
     if strategy not in ("uniform", "quantile"):
@@ -73,10 +157,10 @@ def reliability_curve(
     edges = np.linspace(0, 1, bins + 1)[1:-1]
     if strategy == "quantile":
         edges = np.quantile(probabilities, edges)
-    places = np.searchsorted(edges, probabilities)
-    weights = np.ones(len(places)) if weights is None else weights
+    indices = np.searchsorted(edges, probabilities)
+    weights = np.ones(len(indices)) if weights is None else weights
     positives, expected, sizes = (
-        np.bincount(places, weights * amounts) for amounts in (is_positive, probabilities, 1)
+        np.bincount(indices, weights * amounts) for amounts in (is_positive, probabilities, 1)
     )
     used = sizes > 0
     return positives[used] / sizes[used], expected[used] / sizes[used], sizes[used].astype(float)
@@ -84,9 +168,9 @@ def reliability_curve(
 
 def _check_probabilities(probabilities: Array) -> None:
     if probabilities.min() < 0 or probabilities.max() > 1:
-        place = tuple(np.argwhere((probabilities < 0) | (probabilities > 1))[0])
+        index = tuple(np.argwhere((probabilities < 0) | (probabilities > 1))[0])
         raise ValueError(
-            f"Probabilities lie between 0 and 1, but row {place[0]} holds {probabilities[place]}."
+            f"Probabilities lie between 0 and 1, but row {index[0]} holds {probabilities[index]}."
         )
     if probabilities.ndim == 2:
         sums = probabilities.sum(1)

@@ -1,22 +1,17 @@
-"""How well scores rank positive rows above negative ones, and where to cut them.
-
-`y_score` is one score per row or, like `predict_proba`, one column per class. The positive
-class is the later of two in sorted order, unless `positive` names one to set against the rest.
-`labels` gives the classes in the columns' order, for when `y_true` lacks one.
-"""
+"""How well scores rank positive rows above negative ones, and where to cut them."""
 
 import math
 from itertools import combinations
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cnb.arrays import Array, Floats
+from cnb.arrays import Array, ArrayLike, Floats, Label, MatrixLike
 from cnb.metrics.formulas import ratio
-from cnb.metrics.scored import Binary, Scored, read_binary, read_scored
+from cnb.metrics.scored import BinaryRows, ScoredRows, read_binary, read_scored
 
 
-class Cuts(NamedTuple):
+class ThresholdCounts(NamedTuple):
     """The true and false positives of `score >= threshold`, for each distinct score, descending."""
 
     thresholds: Floats
@@ -24,14 +19,14 @@ class Cuts(NamedTuple):
     fp: Floats
 
     @classmethod
-    def of(cls, rows: Binary) -> "Cuts":
+    def of(cls, rows: BinaryRows) -> "ThresholdCounts":
         is_positive, scores, weights = rows
         if weights is not None:  # a row of no weight gives no threshold
             kept = weights > 0
             is_positive, scores, weights = is_positive[kept], scores[kept], weights[kept]
         order = np.argsort(scores)[::-1]
         scores, is_positive = scores[order], is_positive[order]
-        # Tied rows cross a threshold together, so only the last of each run is a cut.
+        # Tied rows cross a threshold together, so only the last of each run is kept.
         ends = np.flatnonzero(np.append(scores[1:] != scores[:-1], True)[: len(scores)])
         if weights is None:
             tp = np.cumsum(is_positive, dtype=np.float64)[ends]
@@ -57,43 +52,97 @@ class Cuts(NamedTuple):
         precision, recall = self.precision_recall()
         return float(np.sum(np.diff(recall, prepend=0) * precision))
 
-    def corners(self) -> "Cuts":
-        """Without the cuts that are midway between their neighbours on the ROC curve."""
+    def drop_intermediate(self) -> "ThresholdCounts":
+        """Without the thresholds that are midway between their neighbours on the ROC curve."""
         kept = np.ones(len(self.tp), bool)
         kept[1:-1] = (np.diff(self.tp, 2) != 0) | (np.diff(self.fp, 2) != 0)
-        return Cuts(self.thresholds[kept], self.tp[kept], self.fp[kept])
+        return ThresholdCounts(self.thresholds[kept], self.tp[kept], self.fp[kept])
 
 
 def roc_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: MatrixLike,
     *,
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = True,
 ) -> tuple[Floats, Floats, Floats]:
-    """False positive rates, true positive rates and their thresholds, which fall from infinity."""
-    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    """The ROC curve: the error rates of calling `score >= threshold` positive.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each row's score for the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    drop_intermediate : bool, default True
+        Whether to leave out points that lie midway between their neighbours.
+
+    Returns
+    -------
+    fpr, tpr, thresholds : ndarray
+        False and true positive rates, and their thresholds, which fall from infinity.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_score = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> cnb.roc_curve(y_true, y_score)[1]
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    """
+    counts = ThresholdCounts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
     if drop_intermediate:
-        cuts = cuts.corners()
-    return *cuts.roc(), np.append(np.inf, cuts.thresholds)
+        counts = counts.drop_intermediate()
+    return *counts.roc(), np.append(np.inf, counts.thresholds)
 
 
 def roc_auc(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: MatrixLike,
     *,
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     multi_class: Literal["ovr", "ovo"] = "ovr",
     average: Literal["macro", "weighted"] = "macro",
 ) -> float:
     """The chance that a positive row outscores a negative one, a tie counting half.
 
-    With more than two classes, the average over each against the rest ("ovr") or over each pair
-    ("ovo") of the classes that have rows. NaN if only one class has any.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each row's score for the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    multi_class : {"ovr", "ovo"}, default "ovr"
+        With more than two classes: each against the rest, or each pair.
+    average : {"macro", "weighted"}, default "macro"
+        Whether those areas count alike, or by their rows. A class without rows is left out.
+
+    Returns
+    -------
+    float
+        NaN if only one class has rows.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_score = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> cnb.roc_auc(y_true, y_score)
+    0.75
     """
     if multi_class not in ("ovr", "ovo"):
         raise ValueError(f"multi_class must be 'ovr' or 'ovo', not {multi_class!r}.")
@@ -103,7 +152,7 @@ def roc_auc(
     codes, scores, weights = rows
     if scores.ndim == 1 or scores.shape[1] == 2:
         second = scores if scores.ndim == 1 else scores[:, 1]
-        return Cuts.of(Binary(codes == 1, second, weights)).area_under_roc()
+        return ThresholdCounts.of(BinaryRows(codes == 1, second, weights)).area_under_roc()
     support = np.bincount(codes, weights)
     present = np.flatnonzero(support).tolist()
     if len(present) < 2:
@@ -122,43 +171,94 @@ def roc_auc(
 
 
 def precision_recall_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: MatrixLike,
     *,
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[Floats, Floats, Floats]:
-    """Precisions, recalls and their rising thresholds. A last point, (1, 0), has no threshold."""
-    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
-    precision, recall = cuts.precision_recall()
-    return np.append(precision[::-1], 1.0), np.append(recall[::-1], 0.0), cuts.thresholds[::-1]
+    """The precision and recall of calling `score >= threshold` positive.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each row's score for the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+
+    Returns
+    -------
+    precision, recall, thresholds : ndarray
+        The thresholds rise. A last point, of precision 1 and recall 0, has none.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_score = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> cnb.precision_recall_curve(y_true, y_score)[1]
+    array([1. , 1. , 0.5, 0.5, 0. ])
+    """
+    counts = ThresholdCounts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    precision, recall = counts.precision_recall()
+    return np.append(precision[::-1], 1.0), np.append(recall[::-1], 0.0), counts.thresholds[::-1]
 
 
 def average_precision(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: MatrixLike,
     *,
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean, over the positive rows, of the precision at each one's score."""
-    return Cuts.of(
+    """The mean, over the positive rows, of the precision at each one's score.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each row's score for the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_score = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> round(cnb.average_precision(y_true, y_score), 3)
+    0.833
+    """
+    return ThresholdCounts.of(
         read_binary(y_true, y_score, labels, positive, sample_weight)
     ).average_precision()
 
 
 def best_threshold(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: MatrixLike,
     *,
     false_negative_cost: float | None = None,
     false_positive_cost: float | None = None,
     min_recall: float | None = None,
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The threshold for which calling `score >= threshold` positive costs least.
 
@@ -173,18 +273,18 @@ def best_threshold(
         raise ValueError(f"Costs must be finite, not negative and not both zero, not {costs}.")
     if min_recall is not None and not 0 < min_recall <= 1:
         raise ValueError(f"min_recall must be above 0 and at most 1, not {min_recall!r}.")
-    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
-    if not (cuts.tp[-1] and cuts.fp[-1]):
+    counts = ThresholdCounts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    if not (counts.tp[-1] and counts.fp[-1]):
         raise ValueError("Choosing a threshold needs both positive and negative rows.")
     # Candidate 0 calls nothing positive, which no threshold can do to an infinite score.
-    tp, fp = np.append(0.0, cuts.tp), np.append(0.0, cuts.fp)
+    tp, fp = np.append(0.0, counts.tp), np.append(0.0, counts.fp)
     allowed = tp / tp[-1] >= (min_recall or 0)
-    allowed[0] &= cuts.thresholds[0] < math.inf
+    allowed[0] &= counts.thresholds[0] < math.inf
     total = costs[0] * (tp[-1] - tp) + costs[1] * fp
     best = int(np.argmin(np.where(allowed, total, np.inf)))
     if best == 0:
         return math.inf
-    return _between(*cuts.thresholds[best - 1 : best + 1].tolist())
+    return _between(*counts.thresholds[best - 1 : best + 1].tolist())
 
 
 def _between(high: float, low: float = -math.inf) -> float:
@@ -194,7 +294,7 @@ def _between(high: float, low: float = -math.inf) -> float:
         return middle if np.float32(middle) > np.float32(low) else high
 
 
-def _area_of_class(rows: Scored, code: int, among: Array | slice) -> float:
+def _area_of_class(rows: ScoredRows, code: int, among: Array | slice) -> float:
     weights = None if rows.weights is None else rows.weights[among]
-    binary = Binary(rows.codes[among] == code, rows.scores[among, code], weights)
-    return Cuts.of(binary).area_under_roc()
+    binary = BinaryRows(rows.codes[among] == code, rows.scores[among, code], weights)
+    return ThresholdCounts.of(binary).area_under_roc()

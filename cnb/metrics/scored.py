@@ -18,7 +18,7 @@ from cnb.data.labels import (
 )
 
 
-class Scored(NamedTuple):
+class ScoredRows(NamedTuple):
     """Rows of class `codes`, with a score per class, or (one-dimensional) for class 1 alone."""
 
     codes: Codes
@@ -26,7 +26,7 @@ class Scored(NamedTuple):
     weights: Floats | None
 
 
-class Binary(NamedTuple):
+class BinaryRows(NamedTuple):
     """Rows that are positive or not, with their scores for being positive."""
 
     is_positive: Mask
@@ -36,7 +36,7 @@ class Binary(NamedTuple):
 
 def read_scored(
     y_true: Any, y_score: Any, labels: Any, positive: Any, sample_weight: Any
-) -> Scored:
+) -> ScoredRows:
     """One-dimensional, positive against the rest, if scores are so or `positive` is named."""
     column = label_column(y_true, "y_true")[0]
     if len(column) == 0:
@@ -57,11 +57,11 @@ def read_scored(
         labels = names
     if labels is not None:
         listed = listed_classes(labels, "labels")
-        places_in(listed, classes)
+        label_indices(listed, classes)
         found, classes = classes, unite_classes(listed, classes)
         codes = positions(classes, found).astype(np.int32)[codes]
     if scores.ndim == 1:
-        return Scored(_codes_of_positive(classes, codes, positive), scores, weights)
+        return ScoredRows(_codes_of_positive(classes, codes, positive), scores, weights)
     if scores.shape[1] != len(classes):
         raise ValueError(
             f"The scores have {scores.shape[1]} columns, but there are {len(classes)} classes: "
@@ -70,37 +70,37 @@ def read_scored(
     if labels is not None:
         scores = scores[:, positions(listed, classes)]
     if positive is None:
-        return Scored(codes, scores, weights)
-    place = place_of_positive(classes, positive)
-    return Scored((codes == place).astype(np.int32), scores[:, place], weights)
+        return ScoredRows(codes, scores, weights)
+    index = index_of_positive(classes, positive)
+    return ScoredRows((codes == index).astype(np.int32), scores[:, index], weights)
 
 
 def read_binary(
     y_true: Any, y_score: Any, labels: Any, positive: Any, sample_weight: Any
-) -> Binary:
+) -> BinaryRows:
     """Of two classes, the later in sorted order is positive unless another is named."""
     codes, scores, weights = read_scored(y_true, y_score, labels, positive, sample_weight)
     if scores.ndim == 2 and scores.shape[1] != 2:
         raise _needs_positive(f"The scores have {scores.shape[1]} columns")
-    return Binary(codes == 1, scores if scores.ndim == 1 else scores[:, 1], weights)
+    return BinaryRows(codes == 1, scores if scores.ndim == 1 else scores[:, 1], weights)
 
 
-def places_in(labels: Array, found: Array) -> Array:
+def label_indices(labels: Array, found: Array) -> Array:
     """Where each label found in the data stands in `labels`, which must name them all."""
-    places = positions(labels, found)
-    if (places < 0).any():
+    indices = positions(labels, found)
+    if (indices < 0).any():
         raise ValueError(
-            f"The data has label {found[places < 0].tolist()[0]!r}, which is not in "
+            f"The data has label {found[indices < 0].tolist()[0]!r}, which is not in "
             f"labels={_shown(labels)}. Leaving its rows out would distort the metrics."
         )
-    return places
+    return indices
 
 
-def place_of_positive(labels: Array, positive: Any) -> int:
-    place = int(positions(labels, [positive])[0])
-    if place < 0:
+def index_of_positive(labels: Array, positive: Any) -> int:
+    index = int(positions(labels, [positive])[0])
+    if index < 0:
         raise ValueError(f"positive={positive!r} is not one of the labels {_shown(labels)}.")
-    return place
+    return index
 
 
 def one_is_positive(labels: Array) -> bool:
@@ -121,7 +121,7 @@ def _codes_of_positive(classes: Array, codes: Codes, positive: Any) -> Codes:
     if len(classes) == 1:  # a small sample may hold no positive row
         unite_classes(classes, listed_classes([positive], "positive"))  # refuses another type
         return np.full(len(codes), positions(classes, [positive])[0] == 0, np.int32)
-    is_positive: Mask = codes == place_of_positive(classes, positive)
+    is_positive: Mask = codes == index_of_positive(classes, positive)
     return is_positive.astype(np.int32)
 
 

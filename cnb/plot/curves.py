@@ -1,50 +1,107 @@
-"""Curves of scores against true labels. Draw on one Axes again, with a `name`, to compare."""
+"""Curves of scores against true labels."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from cnb.arrays import ArrayLike, Label, MatrixLike
 from cnb.metrics.probability import brier_score, reliability_curve
-from cnb.metrics.ranking import Cuts
+from cnb.metrics.ranking import ThresholdCounts
 from cnb.metrics.scored import read_binary
 from cnb.metrics.wording import label_text, ratio_text
 from cnb.plot.canvas import GUIDE, axes_or_new, name_lines
 
 
 def roc(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: MatrixLike,
     *,
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     name: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The ROC curve. The dashed line is chance."""
-    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    """Draws the ROC curve. The dashed line is chance.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each row's score for the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    name : str, optional
+        The curve's name in the legend. Draw on one Axes again to compare models.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_score = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> ax = cnb.plot.roc(y_true, y_score, name="filter")
+    """
+    counts = ThresholdCounts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
     ax = _unit_square(ax, "false positive rate", "true positive rate (recall)")
     ax.plot([0, 1], [0, 1], **GUIDE)
-    ax.plot(*cuts.corners().roc(), label=_entry(name, "AUC", cuts.area_under_roc()))
+    ax.plot(*counts.drop_intermediate().roc(), label=_entry(name, "AUC", counts.area_under_roc()))
     name_lines(ax, loc="lower right")
     return ax
 
 
 def precision_recall(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: MatrixLike,
     *,
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     name: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The precision-recall curve. The dashed line is chance: the share of positive rows."""
-    cuts = Cuts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
-    precision, recall = cuts.precision_recall()
-    area, ax = cuts.average_precision(), _unit_square(ax, "recall", "precision")
+    """Draws the precision-recall curve. The dashed line is chance: the share of positive rows.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each row's score for the positive class, or a column per class as from `predict_proba`.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    name : str, optional
+        The curve's name in the legend. Draw on one Axes again to compare models.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_score = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> ax = cnb.plot.precision_recall(y_true, y_score)
+    """
+    counts = ThresholdCounts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
+    precision, recall = counts.precision_recall()
+    area, ax = counts.average_precision(), _unit_square(ax, "recall", "precision")
     ax.axhline(precision[-1], **GUIDE)
     # Steps, whose area is the average precision: a straight line between points would flatter.
     ax.step(
@@ -58,18 +115,50 @@ def precision_recall(
 
 
 def reliability(
-    y_true: Any,
-    y_prob: Any,
+    y_true: ArrayLike,
+    y_prob: MatrixLike,
     *,
     bins: int = 10,
     strategy: Literal["uniform", "quantile"] = "uniform",
-    positive: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     name: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Observed against predicted probability. A dot's area shows its bin's share of the rows."""
+    """Draws observed against predicted probability. A dot's area shows its share of the rows.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive class, or a column per class as from `predict_proba`.
+    bins : int, default 10
+        The number of bins of probability.
+    strategy : {"uniform", "quantile"}, default "uniform"
+        Bins of equal width, or with equal numbers of rows.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    name : str, optional
+        The curve's name in the legend. Draw on one Axes again to compare models.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_prob = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
+    >>> ax = cnb.plot.reliability(y_true, y_prob, bins=2)
+    """
     is_positive, probabilities, weights = read_binary(
         y_true, y_prob, labels, positive, sample_weight
     )

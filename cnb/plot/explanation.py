@@ -11,11 +11,34 @@ from cnb.plot.canvas import axes_or_new, literal, name_ticks
 def explanation(
     explained: Explanation, row: int = 0, *, top: int = 10, ax: Axes | None = None
 ) -> Axes:
-    """Bars for and against the row's most probable class, from `model.explain(X)`."""
+    """Draws bars for and against one row's class.
+
+    Parameters
+    ----------
+    explained : Explanation
+        From `model.explain(X)`.
+    row : int, default 0
+        The row's position among those explained.
+    top : int, default 10
+        How many columns to name. The others are summed.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> why = cnb.GaussianNB().fit(X, y).explain([[2.0]])
+    >>> ax = cnb.plot.explanation(why)
+    """
     reasons = explained.reasons(row, top)
     ax = axes_or_new(ax, 6.4, 1.4 + 0.3 * len(reasons.names))
-    reach = 1.2 * np.max(abs(reasons.log_odds), where=np.isfinite(reasons.log_odds), initial=0) or 1
-    lengths = np.nan_to_num(reasons.log_odds, posinf=reach, neginf=-reach)
+    limit = 1.2 * np.max(abs(reasons.log_odds), where=np.isfinite(reasons.log_odds), initial=0) or 1
+    lengths = np.nan_to_num(reasons.log_odds, posinf=limit, neginf=-limit)
     bars = ax.barh(range(len(lengths)), lengths, color=["C0" if x > 0 else "C1" for x in lengths])
     ax.bar_label(bars, [f"{value:+.3g}" for value in reasons.log_odds], padding=3, size="small")
     ax.axvline(0, color="0.3", linewidth=0.8)

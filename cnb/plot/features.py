@@ -8,29 +8,60 @@ from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from cnb.arrays import Array, Codes, Floats
+from cnb.arrays import Array, ArrayLike, Codes, Floats, MatrixLike
 from cnb.data.coding import factorize
 from cnb.data.columns import Column
 from cnb.metrics.formulas import ratio
 from cnb.metrics.wording import label_text, label_texts
 from cnb.plot.canvas import add_legend, literal, name_ticks
-from cnb.plot.labelled import measurements, read_labelled
+from cnb.plot.columns import Columns, numeric_values, read_columns
 
 MAX_COLUMNS = 64
 MAX_CLASSES = 30
 MAX_BARS = 10
 
 
-def distributions(X: Any, y: Any, columns: Any = None, *, bins: int = 24, ax: Any = None) -> Array:
-    """One panel per column: a histogram for each class, or bars for categories.
+def distributions(
+    X: MatrixLike,
+    y: ArrayLike,
+    columns: Columns | None = None,
+    *,
+    bins: int = 24,
+    ax: Axes | ArrayLike | None = None,
+) -> Array:
+    """Draws one panel per column: a histogram for each class, or bars for categories.
 
     Heights are shares of the class's rows that have a value, so that a small class is as visible
-    as a large one. `ax` holds one Axes per column; a flat array of them is returned.
+    as a large one.
+
+    Parameters
+    ----------
+    X : table of shape (n_samples, n_features)
+        An array, a sparse matrix, a frame or a list of rows.
+    y : array-like of shape (n_samples,)
+        The labels.
+    columns : name or list of names, optional
+        The columns to show: by name or, in an array, by position. By default, all.
+    bins : int, default 24
+        The most bars in a histogram.
+    ax : array-like of matplotlib.axes.Axes, optional
+        One for each column. By default, a grid on a new figure.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes, flat
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> len(cnb.plot.distributions(X, y))
+    1
     """
-    names, chosen, classes, codes = read_labelled(X, y, columns, MAX_COLUMNS)
+    names, chosen, classes, codes = read_columns(X, y, columns, MAX_COLUMNS)
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"This picture shows at most {MAX_CLASSES} classes, not {len(classes):,}.")
-    axes = _grid(len(chosen)) if ax is None else np.ravel(ax)
+    axes = _grid(len(chosen)) if ax is None else np.ravel(np.asarray(ax))
     if len(axes) < len(chosen):
         raise ValueError(f"ax holds {len(axes)} Axes for {len(chosen)} columns.")
     colours: list[Any] = [f"C{code}" for code in range(len(classes))]
@@ -38,7 +69,7 @@ def distributions(X: Any, y: Any, columns: Any = None, *, bins: int = 24, ax: An
         colours = list(colormaps["turbo"](np.linspace(0, 1, len(classes))))
 
     for panel, name, column in zip(axes, names, chosen, strict=False):
-        numbers = measurements(column)
+        numbers = numeric_values(column)
         if numbers is None or len(values := factorize(column).values) <= 2:
             _draw_bars(panel, column, codes, colours)
         else:
@@ -62,13 +93,13 @@ def _grid(panels: int) -> Array:
     across = panels if panels <= 4 else 3 if panels in (5, 6, 9) else 4
     down = -(-panels // across)
     figure = pyplot.figure(figsize=(2.8 * across + 1, 2.4 * down + 0.2), layout="constrained")
-    return np.array([figure.add_subplot(down, across, place + 1) for place in range(panels)])
+    return np.array([figure.add_subplot(down, across, index + 1) for index in range(panels)])
 
 
-def _shares(places: Array, count: int, codes: Codes, classes: int) -> Floats:
-    """Classes by places, leaving out rows at place -1."""
-    present = places >= 0
-    cells = codes[present].astype(np.intp) * count + places[present]
+def _shares(indices: Array, count: int, codes: Codes, classes: int) -> Floats:
+    """Counts by class and bin, as shares, leaving out rows in bin -1."""
+    present = indices >= 0
+    cells = codes[present].astype(np.intp) * count + indices[present]
     counts = np.bincount(cells, minlength=classes * count).reshape(classes, count)
     return np.nan_to_num(ratio(counts, counts.sum(1, keepdims=True)))
 
@@ -82,9 +113,9 @@ def _draw_histograms(
         # Bins that hold unequal numbers of integers would draw a comb.
         width = np.ceil((edges[-1] - edges[0] + 1) / bins)
         edges = edges[0] - 0.5 + width * np.arange((edges[-1] - edges[0]) // width + 2)
-    places = np.where(np.isnan(numbers), -1, np.searchsorted(edges[1:-1], numbers, side="right"))
+    indices = np.where(np.isnan(numbers), -1, np.searchsorted(edges[1:-1], numbers, side="right"))
     for heights, colour in zip(
-        _shares(places, len(edges) - 1, codes, len(colours)), colours, strict=True
+        _shares(indices, len(edges) - 1, codes, len(colours)), colours, strict=True
     ):
         ax.stairs(heights, edges, color=colour, fill=True, alpha=0.5 / max(len(colours), 2))
         ax.stairs(heights, edges, color=colour, linewidth=1.2)
@@ -104,17 +135,17 @@ def _mark_times(ax: Axes, example: datetime | timedelta) -> None:
 
 
 def _draw_bars(ax: Axes, column: Column, codes: Codes, colours: list[Any]) -> None:
-    places, values = factorize(column)
-    shares = _shares(places, len(values), codes, len(colours))
+    indices, values = factorize(column)
+    shares = _shares(indices, len(values), codes, len(colours))
     if len(values) > MAX_BARS:
         order = np.argsort(-shares.sum(0), kind="stable")
         shown, rest = order[: MAX_BARS - 1].tolist(), order[MAX_BARS - 1 :]
-        names = [*label_texts([values[place] for place in shown]), f"({len(rest):,} others)"]
+        names = [*label_texts([values[index] for index in shown]), f"({len(rest):,} others)"]
         shares = np.column_stack([shares[:, shown], shares[:, rest].sum(1)])
     else:
         numeric = all(isinstance(value, int | float) for value in values)
         shown = sorted(range(len(values)), key=lambda i: values[i] if numeric else str(values[i]))
-        names, shares = label_texts([values[place] for place in shown]), shares[:, shown]
+        names, shares = label_texts([values[index] for index in shown]), shares[:, shown]
     width = 0.8 / len(colours)
     for code, colour in enumerate(colours):
         left = np.arange(len(names)) - 0.4 + code * width

@@ -1,14 +1,14 @@
 """The confusion matrix, and the correlations that naive Bayes ignores."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from cnb.arrays import Array, Codes, Floats
+from cnb.arrays import Array, ArrayLike, Codes, Floats, Label, MatrixLike
 from cnb.data.labels import positions
 from cnb.metrics.counting import Normalize
 from cnb.metrics.display import SHARE_OF
@@ -16,22 +16,43 @@ from cnb.metrics.formulas import ratio
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.wording import count_text, label_text, label_texts, text_width
 from cnb.plot.canvas import axes_or_new, literal, name_ticks
-from cnb.plot.labelled import measurements, read_labelled
+from cnb.plot.columns import Columns, numeric_values, read_columns
 
 MAX_CORRELATED = 1000
 MAX_WRITTEN = 16  # beyond this many rows, the cells are too small for their numbers
 
 
 def matrix(
-    confusion: Any,
-    y_pred: Any = None,
+    confusion: ConfusionMatrix | MatrixLike,
+    y_pred: ArrayLike | None = None,
     *,
     normalize: Normalize | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A heat map of a ConfusionMatrix, of a square table of counts, or of `y_true, y_pred`."""
+    """Draws a confusion matrix as a heat map.
+
+    Parameters
+    ----------
+    confusion : ConfusionMatrix or array-like
+        The matrix, a square table of counts or, with `y_pred`, the actual labels.
+    y_pred : array-like of shape (n_samples,), optional
+        The predicted labels.
+    normalize : {"true", "pred", "all"}, optional
+        Gives shares of each actual row, of each predicted column or of the total.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cnb
+    >>> ax = cnb.plot.matrix(["ham", "ham", "spam"], ["ham", "spam", "spam"])
+    """
     if y_pred is not None:
-        confusion = ConfusionMatrix(confusion, y_pred)
+        confusion = ConfusionMatrix(cast("ArrayLike", confusion), y_pred)
     elif not isinstance(confusion, ConfusionMatrix):
         confusion = ConfusionMatrix.from_counts(confusion)
     if len(confusion.labels) == 0:
@@ -49,14 +70,41 @@ def matrix(
 
 
 def correlation(
-    X: Any, y: Any, columns: Any = None, *, label: Any = None, ax: Axes | None = None
+    X: MatrixLike,
+    y: ArrayLike,
+    columns: Columns | None = None,
+    *,
+    label: Label | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Correlations of the numeric columns within classes, which naive Bayes takes to be zero.
+    """Draws the correlations of numeric columns within classes, which naive Bayes takes as zero.
 
-    Each class's means are taken out and the classes are pooled, unless `label` names one. Each
-    pair of columns uses the rows that have both. Grey means undefined, as for a constant column.
+    Each pair of columns uses the rows that have both. Grey means undefined, as for a constant
+    column.
+
+    Parameters
+    ----------
+    X : table of shape (n_samples, n_features)
+        An array, a sparse matrix, a frame or a list of rows.
+    y : array-like of shape (n_samples,)
+        The labels.
+    columns : name or list of names, optional
+        The columns to show: by name or, in an array, by position. By default, all.
+    label : label, optional
+        One class to show. By default each class's means are taken out, and all are pooled.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cnb
+    >>> ax = cnb.plot.correlation([[1, 2], [2, 5], [6, 1], [8, 2]], [0, 0, 1, 1])
     """
-    names, chosen, classes, codes = read_labelled(X, y, columns, MAX_CORRELATED)
+    names, chosen, classes, codes = read_columns(X, y, columns, MAX_CORRELATED)
     rows: Any = slice(None)
     if label is not None:
         if (code := positions(classes, [label])[0]) < 0:
@@ -64,7 +112,7 @@ def correlation(
         rows = codes == code
     shown, residuals = [], []
     for name, column in zip(names, chosen, strict=True):
-        if (numbers := measurements(column)) is not None:
+        if (numbers := numeric_values(column)) is not None:
             shown.append(name)
             residuals.append(_residuals(numbers[rows], codes[rows]))
         elif columns is not None:

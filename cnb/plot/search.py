@@ -7,22 +7,50 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from cnb.arrays import MatrixLike
 from cnb.metrics.wording import label_text
 from cnb.plot.canvas import axes_or_new, literal, name_lines, name_ticks
+from cnb.tuning.arguments import SupportsFit
 
 MAX_CURVES = 8
 
 
 def search_curve(
-    search: Any, parameter: str | None = None, *, metric: str | None = None, ax: Axes | None = None
+    search: SupportsFit | MatrixLike,
+    parameter: str | None = None,
+    *,
+    metric: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """The mean test score, and one deviation over the folds, against a parameter.
+    """Draws a search's mean test score, and one deviation over the folds, against a parameter.
 
-    `search` is a fitted search, cnb's or scikit-learn's, or its `cv_results_`. `parameter`
-    defaults to the one with most values, and `metric` to the one that chose the best model. Each
-    setting of the other parameters gets a curve; if there are many, the candidates are dots.
+    Each setting of the other parameters gets a curve; if there are many, the candidates are dots.
+
+    Parameters
+    ----------
+    search : a fitted search, or its `cv_results_`
+        cnb's or scikit-learn's.
+    parameter : str, optional
+        By default, the one with most values.
+    metric : str, optional
+        By default, the one that chose the best model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> grid = {"var_smoothing": [1e-9, 0.1, 1.0]}
+    >>> search = cnb.GridSearchCV(cnb.GaussianNB(), grid, cv=3).fit(X, y)
+    >>> cnb.plot.search_curve(search).get_xlabel()
+    'var_smoothing'
     """
-    results = getattr(search, "cv_results_", search)
+    results: Any = getattr(search, "cv_results_", search)
     if not hasattr(results, "keys") or "params" not in results:
         raise ValueError("Expected a fitted search, or its cv_results_.")
     candidates = list(results["params"])
@@ -32,39 +60,39 @@ def search_curve(
     rows = [row for row, candidate in enumerate(candidates) if parameter in candidate]
 
     ax = axes_or_new(ax, 6, 4)
-    places, named = np.full(len(candidates), np.nan), np.zeros(len(candidates), bool)
+    indices, named = np.full(len(candidates), np.nan), np.zeros(len(candidates), bool)
     values = [candidates[row][parameter] for row in rows]
     numeric = [isinstance(value, Real) and not isinstance(value, bool) for value in values]
     if all(numeric) or sum(numeric) > MAX_CURVES:
-        places[rows] = [v if ok else np.nan for v, ok in zip(values, numeric, strict=True)]
+        indices[rows] = [v if ok else np.nan for v, ok in zip(values, numeric, strict=True)]
         named[rows] = np.logical_not(numeric)
-        _scale_for(ax, places[~np.isnan(places)])
+        _scale_for(ax, indices[~np.isnan(indices)])
         style: dict[str, Any] = {"marker": "."}
     else:
-        order = {text: place for place, text in enumerate(dict.fromkeys(map(_text, values)))}
-        places[rows] = [order[_text(value)] for value in values]
+        order = {text: index for index, text in enumerate(dict.fromkeys(map(_text, values)))}
+        indices[rows] = [order[_text(value)] for value in values]
         name_ticks(ax.xaxis, list(order))
         ax.set_xlim(-0.5, len(order) - 0.5)
         style = {"marker": "o", "linestyle": ""}
 
     curves = defaultdict(list)
-    for row in sorted((row for row in rows if not named[row]), key=places.__getitem__):
+    for row in sorted((row for row in rows if not named[row]), key=indices.__getitem__):
         curves[_setting(candidates[row], parameter)].append(row)
     if len(curves) > MAX_CURVES:
-        ax.plot(places, means, ".", label="candidates")
+        ax.plot(indices, means, ".", label="candidates")
         curves.clear()
     for setting, members in curves.items():
-        x, y, spread = places[members], means[members], deviations[members]
+        x, y, deviation = indices[members], means[members], deviations[members]
         [line] = ax.plot(x, y, label=setting or "mean of the folds, ± 1 deviation", **style)
         band = ax.vlines if "linestyle" in style else ax.fill_between
-        band(x, y - spread, y + spread, color=line.get_color(), alpha=0.15, linewidth=2)
+        band(x, y - deviation, y + deviation, color=line.get_color(), alpha=0.15, linewidth=2)
     if named.any():  # such as "auto" among numbers, which has no place on the axis
         row = int(np.argmax(np.where(named, np.nan_to_num(means, nan=-np.inf), -np.inf)))
         ax.axhline(means[row], color="0.3", linestyle=":", label=_setting(candidates[row]))
     if np.isfinite(means[rows]).any():
         best = rows[int(np.nanargmax(means[rows]))]
         entry = f"best, {means[best]:.4g}: {_setting(candidates[best])}"
-        ax.plot(places[best], means[best], "k*", markersize=11, label=entry)
+        ax.plot(indices[best], means[best], "k*", markersize=11, label=entry)
     scoring = getattr(search, "scoring", None)
     ax.set_xlabel(parameter, **literal())
     ax.set_ylabel(

@@ -10,17 +10,24 @@ from typing import Any
 import numpy as np
 
 from cnb.estimators.classifier import Classifier
-from cnb.tuning.splitters import at_least, random_source
+from cnb.tuning.splitters import check_integer, check_random_state
 
 Params = dict[str, Any]
 
-ASKED = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function", "score")
+CORE_METHODS = (
+    "fit",
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score",
+)
 
 
 def is_native(estimator: Any) -> bool:
-    """Whether cnb knows how it learns and answers. A subclass may have changed either."""
+    """Whether cnb knows how it fits and predicts. A subclass may have changed either."""
     return isinstance(estimator, Classifier) and all(
-        getattr(estimator, name).__module__.startswith("cnb.") for name in ASKED
+        getattr(estimator, name).__module__.startswith("cnb.") for name in CORE_METHODS
     )
 
 
@@ -41,7 +48,7 @@ def clone(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
-def configured(estimator: Any, params: Params) -> Any:
+def clone_with_params(estimator: Any, params: Params) -> Any:
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise TypeError(f"estimator must be a model, such as GaussianNB(), not {estimator!r}.")
     model = clone(estimator)
@@ -50,7 +57,7 @@ def configured(estimator: Any, params: Params) -> Any:
     return model
 
 
-def alike(
+def group_by_params(
     candidates: Sequence[Params], among: Sequence[int], matters: Callable[[str], bool]
 ) -> list[list[int]]:
     """The candidates' numbers, grouped by their values for the parameters that matter."""
@@ -66,7 +73,7 @@ def _identity(value: Any) -> Any:
     return (type(value), value) if isinstance(value, Number | str) else id(value)
 
 
-def whole_grid(param_grid: Any) -> list[Params]:
+def parameter_grid(param_grid: Any) -> list[Params]:
     return [
         dict(zip(grid, values, strict=True))
         for grid in _spaces(param_grid, "param_grid", distributions=False)
@@ -74,40 +81,40 @@ def whole_grid(param_grid: Any) -> list[Params]:
     ]
 
 
-def drawn(param_distributions: Any, n_iter: int, random_state: Any) -> list[Params]:
+def sample_parameters(param_distributions: Any, n_iter: int, random_state: Any) -> list[Params]:
     """scikit-learn's draws for the same seed. Lists alone are drawn from without repeats."""
     spaces = _spaces(param_distributions, "param_distributions", distributions=True)
-    count, source = at_least(1, n_iter, "n_iter"), random_source(random_state)
+    count, rng = check_integer(1, n_iter, "n_iter"), check_random_state(random_state)
 
     def draw(values: Any) -> Any:
         if hasattr(values, "rvs"):
-            return values.rvs(random_state=source)
-        return values[source.randint(len(values))]
+            return values.rvs(random_state=rng)
+        return values[rng.randint(len(values))]
 
     if any(hasattr(values, "rvs") for space in spaces for values in space.values()):
         return [{name: draw(values) for name, values in draw(spaces).items()} for _ in range(count)]
     total = sum(map(_size, spaces))
     if count >= total:
-        return whole_grid(spaces)
+        return parameter_grid(spaces)
     if count > total / 100:
-        return [_point(spaces, place) for place in source.permutation(total)[:count].tolist()]
-    places: dict[int, None] = {}
-    while len(places) < count:
-        places[int(source.randint(total, dtype=np.int64))] = None
-    return [_point(spaces, place) for place in places]
+        return [_point(spaces, index) for index in rng.permutation(total)[:count].tolist()]
+    indices: dict[int, None] = {}
+    while len(indices) < count:
+        indices[int(rng.randint(total, dtype=np.int64))] = None
+    return [_point(spaces, index) for index in indices]
 
 
 def _size(grid: Params) -> int:
     return math.prod(map(len, grid.values()))
 
 
-def _point(grids: list[Params], place: int) -> Params:
-    """`whole_grid(grids)[place]`, without listing the others."""
+def _point(grids: list[Params], index: int) -> Params:
+    """`parameter_grid(grids)[index]`, without listing the others."""
     for grid in grids:
-        if place < _size(grid):
+        if index < _size(grid):
             break
-        place -= _size(grid)
-    steps = np.unravel_index(place, [len(values) for values in grid.values()])
+        index -= _size(grid)
+    steps = np.unravel_index(index, [len(values) for values in grid.values()])
     return {name: grid[name][step] for name, step in zip(grid, steps, strict=True)}
 
 

@@ -16,12 +16,13 @@ from cnb.distributions.leave_one_out import unsettled
 from cnb.estimators.training import Training
 from cnb.model.scorer import JOINT, MIN_WORK
 from cnb.threads import run_blocks, spans, thread_count
-from cnb.tuning.answers import Answers, JointAnswers, ModelAnswers
-from cnb.tuning.candidates import Params, alike, configured, is_native
-from cnb.tuning.folds import fold_models
-from cnb.tuning.labelled import Labelled, MultiMetricScorer
+from cnb.tuning.candidates import Params, clone_with_params, group_by_params, is_native
+from cnb.tuning.dataset import Dataset
+from cnb.tuning.fitting import fold_models
+from cnb.tuning.folds import Folds
+from cnb.tuning.multimetric import MultiMetricScorer
+from cnb.tuning.predictions import EstimatorPredictions, JointPredictions, Predictions
 from cnb.tuning.progress import Progress
-from cnb.tuning.splits import Splits
 
 STACK_CELLS = 2**20  # the most scores, and the most terms, that a stack of candidates may hold
 NEAR_TIE = 1e-9  # a short cut rounds otherwise than a refit, so it may not decide these
@@ -31,19 +32,19 @@ MAX_AT_ONCE = 8  # each holds a smoothed table
 
 @dataclass(frozen=True)
 class Options:
-    """`keep(split, model, answers)` sees each test fold's answers. A split of None stands for all
-    of leave-one-out, and comes with no model, unless `needs_models`."""
+    """`collect(split, model, predictions)` is called for each test fold. A split of None stands
+    for all of leave-one-out, and comes with no model, unless `needs_models`."""
 
     train_scores: bool = False
     error_score: Any = math.nan
     n_jobs: int | None = None
     verbose: int = 0
-    keep: Callable[[int | None, Any, Answers], None] | None = None
+    collect: Callable[[int | None, Any, Predictions], None] | None = None
     needs_models: bool = False
 
 
 @dataclass(frozen=True)
-class Family:
+class CandidateGroup:
     """Candidates that one fitted `model` serves: each differs from it by its `changes` alone."""
 
     model: Any
@@ -59,90 +60,104 @@ class Evaluation:
         self,
         estimator: Any,
         candidates: Sequence[Params],
-        data: Labelled,
+        data: Dataset,
         scoring: Any,
-        splits: Splits,
+        folds: Folds,
         options: Options,
     ) -> None:
         if options.error_score != "raise" and not isinstance(options.error_score, Real):
             raise ValueError(f"error_score must be 'raise' or a number: {options.error_score!r}.")
         thread_count(options.n_jobs)
-        self.data, self.splits, self.options = data, splits, options
+        self.data, self.folds, self.options = data, folds, options
         self.scorer = MultiMetricScorer(scoring, estimator, data)
         self.native = is_native(estimator) and set(data.fit_params) <= {"sample_weight"}
-        shape = len(candidates), len(splits)
+        shape = len(candidates), len(folds)
         self.test: dict[str, Floats] = defaultdict(lambda: np.full(shape, math.nan))
         self.train: dict[str, Floats] = defaultdict(lambda: np.full(shape, math.nan))
         self.fit_time, self.score_time = np.zeros(shape), np.zeros(shape)
         self.failed = np.zeros(shape, bool)
         self.first_error: Exception | None = None
 
-        plan = self._plan(estimator, candidates)
+        by_input = self._group_candidates(estimator, candidates)
         with Progress(math.prod(shape), bool(options.verbose)) as self.progress:
-            for families in plan:
-                self._run(families)
+            for groups in by_input:
+                self._run(groups)
         self._report_failures()
 
-    def _plan(self, estimator: Any, candidates: Sequence[Params]) -> list[list[Family]]:
-        """Families, grouped by how they read the input. A wrong name is refused here."""
+    def _group_candidates(
+        self, estimator: Any, candidates: Sequence[Params]
+    ) -> list[list[CandidateGroup]]:
+        """Groups, gathered by how they read the input. A wrong name is refused here."""
         everyone = range(len(candidates))
         if not self.native:
-            return [[Family(configured(estimator, candidates[c]), [c], [{}]) for c in everyone]]
+            return [
+                [
+                    CandidateGroup(clone_with_params(estimator, candidates[c]), [c], [{}])
+                    for c in everyone
+                ]
+            ]
         free = estimator._AFTER_COUNTING
 
-        def family(members: list[int]) -> Family:
+        def make_group(members: list[int]) -> CandidateGroup:
             alone = len(members) == 1
             shared = {n: v for n, v in candidates[members[0]].items() if alone or n not in free}
             changes = [{n: v for n, v in candidates[c].items() if n not in shared} for c in members]
-            model = configured(estimator, shared)
+            model = clone_with_params(estimator, shared)
             if self.options.n_jobs is not None:
                 model.n_jobs = self.options.n_jobs
             stacks = not (alone or self.scorer.callables)
-            return Family(model, members, changes, model._stacker(changes) if stacks else None)
+            return CandidateGroup(
+                model, members, changes, model._stacker(changes) if stacks else None
+            )
 
         return [
-            [family(members) for members in alike(candidates, readers, lambda n: n not in free)]
-            for readers in alike(candidates, everyone, lambda name: name in estimator._READING)
+            [
+                make_group(members)
+                for members in group_by_params(candidates, readers, lambda n: n not in free)
+            ]
+            for readers in group_by_params(
+                candidates, everyone, lambda name: name in estimator._READING
+            )
         ]
 
-    def _run(self, families: list[Family]) -> None:
+    def _run(self, groups: list[CandidateGroup]) -> None:
         data = self.data
         training = Training(data.X, data.y, data.fit_params)
         if self.native:
             try:
                 weights = data.fit_params.get("sample_weight")
-                training = families[0].model._training(data.X, data.y, weights)
+                training = groups[0].model._training(data.X, data.y, weights)
             except Exception as error:
-                members = [member for family in families for member in family.members]
+                members = [member for group in groups for member in group.members]
                 self._fail(members, slice(None), error)
                 return
-        for family in families:
-            numbers = self._leave_one_out(training, family)
+        for group in groups:
+            numbers = self._leave_one_out(training, group)
             began = time.perf_counter()
-            for split, fitted in fold_models(training, family.model, self.splits, numbers):
+            for split, fitted in fold_models(training, group.model, self.folds, numbers):
                 counted = time.perf_counter()
                 if isinstance(fitted, Exception):
-                    self._fail(family.members, split, fitted)
+                    self._fail(group.members, split, fitted)
                 else:
-                    self._score(training, family, split, fitted)
-                share, done = 1 / len(family.members), time.perf_counter()
-                self.fit_time[family.members, split] = (counted - began) * share
-                self.score_time[family.members, split] = (done - counted) * share
+                    self._score(training, group, split, fitted)
+                share, done = 1 / len(group.members), time.perf_counter()
+                self.fit_time[group.members, split] = (counted - began) * share
+                self.score_time[group.members, split] = (done - counted) * share
                 began = done
 
-    def _score(self, training: Training, family: Family, split: int, fitted: Any) -> None:
-        sides = [(self.test, self.splits.tests[split])]
+    def _score(self, training: Training, group: CandidateGroup, split: int, fitted: Any) -> None:
+        sides = [(self.test, self.folds.tests[split])]
         if self.options.train_scores:
-            sides.append((self.train, self.splits.train(split)))
+            sides.append((self.train, self.folds.train(split)))
         for scores, rows in sides:
             queries = training.queries(rows)
-            places = self._score_stacks(family, split, fitted, queries, rows, scores)
-            self._score_alone(family, places, split, fitted, queries, rows, scores)
+            indices = self._score_stacks(group, split, fitted, queries, rows, scores)
+            self._score_alone(group, indices, split, fitted, queries, rows, scores)
 
     def _score_alone(
         self,
-        family: Family,
-        places: Sequence[int],
+        group: CandidateGroup,
+        indices: Sequence[int],
         split: int,
         fitted: Any,
         queries: Any,
@@ -151,22 +166,22 @@ class Evaluation:
     ) -> None:
         testing, threads, done = scores is self.test, 1, 0
 
-        def attempt(place: int) -> dict[str, Any] | Exception:
+        def attempt(index: int) -> dict[str, Any] | Exception:
             try:
-                changes = family.changes[place] | ({"n_jobs": 1} if threads > 1 else {})
+                changes = group.changes[index] | ({"n_jobs": 1} if threads > 1 else {})
                 model = fitted._copy_with_params(changes) if self.native else fitted
-                answers = ModelAnswers(self.data.classes, model, queries)
-                found = self.scorer.scores(answers, rows, model)
-                if testing and self.options.keep:
-                    self.options.keep(split, model, answers)
+                predictions = EstimatorPredictions(self.data.classes, model, queries)
+                found = self.scorer.scores(predictions, rows, model)
+                if testing and self.options.collect:
+                    self.options.collect(split, model, predictions)
             except Exception as error:
                 return error
             return found
 
-        while run := places[done : done + (1 if threads == 1 else 4 * threads)]:
+        while run := indices[done : done + (1 if threads == 1 else 4 * threads)]:
             began = time.perf_counter()
-            for place, found in zip(run, run_blocks(attempt, run, threads), strict=True):
-                member = [family.members[place]]
+            for index, found in zip(run, run_blocks(attempt, run, threads), strict=True):
+                member = [group.members[index]]
                 if isinstance(found, Exception):
                     self._fail(member, split, found)
                     continue
@@ -176,21 +191,21 @@ class Evaluation:
             done += len(run)
             # Smoothing a large table takes one thread, so slow candidates each get their own.
             slow = time.perf_counter() - began > SLOW_SECONDS
-            if slow and done < len(places) and not self.scorer.callables:
-                threads = min(thread_count(fitted.n_jobs), len(places) - done, MAX_AT_ONCE)
+            if slow and done < len(indices) and not self.scorer.callables:
+                threads = min(thread_count(fitted.n_jobs), len(indices) - done, MAX_AT_ONCE)
 
     def _score_stacks(
         self,
-        family: Family,
+        group: CandidateGroup,
         split: int,
         fitted: Any,
         queries: Any,
         rows: Indices,
         scores: dict[str, Floats],
     ) -> Sequence[int]:
-        """Scores candidates side by side, and returns the places of those left to score alone."""
-        count = len(family.members)
-        if family.stacker is None:
+        """Scores candidates side by side, and returns the indices of those left to score alone."""
+        count = len(group.members)
+        if group.stacker is None:
             return range(count)
         known = fitted.classes_
         size = STACK_CELLS // (len(known) * max(len(rows), 4 * fitted.n_features_in_))
@@ -201,49 +216,49 @@ class Evaluation:
         n_jobs = fitted.n_jobs if terms > MIN_WORK else 1
         for start, stop in spans(count, size):
             try:
-                joint = family.stacker(fitted, slice(start, stop)).run(queries, JOINT, n_jobs)
+                joint = group.stacker(fitted, slice(start, stop)).run(queries, JOINT, n_jobs)
             except ValueError:  # alone, each candidate meets its own fault
                 left.extend(range(start, stop))
                 continue
             joint = joint.reshape(len(rows), stop - start, len(known))
-            answers = JointAnswers(self.data.classes, known, joint)
-            for name, values in self.scorer.scores(answers, rows).items():
-                scores[name][family.members[start:stop], split] = values
-            blurred = start + np.flatnonzero(unsettled(joint).any(axis=0))
-            left.extend(blurred.tolist())
-            self.progress.advance((stop - start - len(blurred)) * (scores is self.test))
+            predictions = JointPredictions(self.data.classes, known, joint)
+            for name, values in self.scorer.scores(predictions, rows).items():
+                scores[name][group.members[start:stop], split] = values
+            near_ties = start + np.flatnonzero(unsettled(joint).any(axis=0))
+            left.extend(near_ties.tolist())
+            self.progress.advance((stop - start - len(near_ties)) * (scores is self.test))
         return left
 
-    def _leave_one_out(self, training: Training, family: Family) -> Sequence[int]:
+    def _leave_one_out(self, training: Training, group: CandidateGroup) -> Sequence[int]:
         """Takes the short cut if there is one, and returns the splits that still need a model."""
-        options, everything = self.options, range(len(self.splits))
+        options, everything = self.options, range(len(self.folds))
         needs_models = self.scorer.callables or options.train_scores or options.needs_models
-        if needs_models or not self.splits.leaves_one_out:
+        if needs_models or not self.folds.leaves_one_out:
             return everything
-        doubtful = np.zeros(self.data.rows, bool)
-        for member, changes in zip(family.members, family.changes, strict=True):
+        needs_refit = np.zeros(self.data.rows, bool)
+        for member, changes in zip(group.members, group.changes, strict=True):
             began = time.perf_counter()
             try:
-                found = training.leave_one_out(configured(family.model, changes))
+                found = training.leave_one_out(clone_with_params(group.model, changes))
             except ValueError:  # a fold may be accepted where the whole is not
                 found = None
             if found is None:
                 return everything
             joint, inexact = found
-            doubtful |= inexact | unsettled(joint, NEAR_TIE)
+            needs_refit |= inexact | unsettled(joint, NEAR_TIE)
             counted = time.perf_counter()
-            answers = JointAnswers(self.data.classes, self.data.classes, joint[:, None])
-            trial = self.data.trial(answers, slice(None))
+            predictions = JointPredictions(self.data.classes, self.data.classes, joint[:, None])
+            held_out = self.data.held_out(predictions, slice(None))
             for name, metric in self.scorer.metrics.items():
-                self.test[name][member] = metric.of_rows(trial)
-                if trial.weights is not None:
-                    self.test[name][member, trial.weights == 0] = math.nan
-            if options.keep:
-                options.keep(None, None, answers)
+                self.test[name][member] = metric.of_rows(held_out)
+                if held_out.weights is not None:
+                    self.test[name][member, held_out.weights == 0] = math.nan
+            if options.collect:
+                options.collect(None, None, predictions)
             self.fit_time[member] = (counted - began) / len(everything)
             self.score_time[member] = (time.perf_counter() - counted) / len(everything)
-            self.progress.advance(len(everything) - int(np.count_nonzero(doubtful)))
-        return list(np.flatnonzero(doubtful).tolist())
+            self.progress.advance(len(everything) - int(np.count_nonzero(needs_refit)))
+        return list(np.flatnonzero(needs_refit).tolist())
 
     def _fail(self, members: list[int], split: int | slice, error: Exception) -> None:
         if self.options.error_score == "raise":

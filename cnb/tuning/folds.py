@@ -1,66 +1,99 @@
-"""Each split's model. Folds are counted once and added together, and nothing is subtracted."""
+"""Whatever `cv` is given as, turned into checked rows to train and test on."""
 
-import copy
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from cnb.estimators.training import Training
-from cnb.tuning.candidates import clone
-from cnb.tuning.splits import Splits
-from cnb.tuning.splitters import other_rows
-
-# More folds than this are counted in bundles first, which bounds the statistics held at once.
-MAX_HELD = 20
+from cnb.arrays import Indices
+from cnb.data.rows import row_count
+from cnb.tuning.splitters import GroupKFold, LeaveOneOut, Splitter, StratifiedKFold, complement
 
 
-def fold_models(
-    training: Training, model: Any, splits: Splits, numbers: Iterable[int]
-) -> Iterator[tuple[int, Any]]:
-    """Each split's number, with its fitted model or the exception that fitting raised."""
-    for members in splits.rounds(numbers):
-        done = 0
-        if training.additive:
-            try:
-                for statistics in _training_statistics(training, model, splits, members):
-                    yield members[done], training.finish(copy.copy(model), statistics)
-                    done += 1
-            except ValueError:
-                pass  # a fold alone may be refused where the whole is not, so let `fit` decide
-        for number in members[done:]:
-            try:
-                fitted = training.fit(clone(model), splits.train(number))
-            except Exception as error:
-                fitted = error
-            yield number, fitted
+@dataclass(frozen=True)
+class Folds:
+    """`tests` has each split's test rows. It trains on all others, unless it is in `trains`."""
+
+    rows: int
+    tests: Any
+    trains: dict[int, Indices] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cv: Any, X: Any, y: Any, groups: Any) -> "Folds":
+        rows, cv = row_count(X), _splitter(cv, groups)
+        if isinstance(cv, Splitter):
+            return cls(rows, cv.test_indices(rows, y, groups))
+        if hasattr(cv, "split"):
+            cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
+        tests, trains = [], {}
+        for number, (given_train, given_test) in enumerate(cv):
+            train = _positions(given_train, rows, f"training rows of split {number}")
+            tests.append(_positions(given_test, rows, f"test rows of split {number}"))
+            once_each = len(train) + len(tests[-1]) == rows
+            if not (once_each and np.array_equal(train, complement(tests[-1], rows))):
+                trains[number] = train
+        if not tests:
+            raise ValueError("cv gave no splits. A generator of splits can be used only once.")
+        return cls(rows, tests, trains)
+
+    def __len__(self) -> int:
+        return len(self.tests)
+
+    @property
+    def leaves_one_out(self) -> bool:
+        return isinstance(self.tests, np.ndarray)
+
+    def train(self, number: int) -> Indices:
+        if number in self.trains:
+            return self.trains[number]
+        return complement(self.tests[number], self.rows)
+
+    def disjoint_runs(self, numbers: Iterable[int]) -> Iterator[list[int]]:
+        """Runs of splits whose test rows are apart, and that each train on all the other rows.
+
+        Any other split is a run of its own.
+        """
+        current: list[int] = []
+        taken = np.zeros(self.rows, bool)
+        for number in numbers:
+            if number in self.trains:
+                yield [number]
+                continue
+            if taken[self.tests[number]].any():
+                yield current
+                current, taken = [], np.zeros(self.rows, bool)
+            taken[self.tests[number]] = True
+            current.append(number)
+        if current:
+            yield current
 
 
-def _training_statistics(
-    training: Training, model: Any, splits: Splits, members: list[int]
-) -> Iterator[Any]:
-    if len(members) == 1:
-        yield training.count(model, splits.train(members[0]))
-        return
-
-    def without_each(folds: list[Any], outside: Any) -> Iterator[Any]:
-        if len(folds) == 1:
-            yield outside
-            return
-        size = -(-len(folds) // MAX_HELD)
-        bundles = [folds[start : start + size] for start in range(0, len(folds), size)]
-        counted = [training.count(model, np.concatenate(bundle)) for bundle in bundles]
-        later = [None, *accumulate(reversed(counted[1:]), _plus)]
-        for bundle in bundles:
-            yield from without_each(bundle, _plus(outside, later.pop()))
-            if later:
-                outside = _plus(outside, counted.pop(0))
-
-    tests = [splits.tests[number] for number in members]
-    untested = other_rows(np.concatenate(tests), splits.rows)
-    yield from without_each(tests, training.count(model, untested) if len(untested) else None)
+def _splitter(cv: Any, groups: Any) -> Any:
+    if cv is None or isinstance(cv, Integral):
+        folds = 5 if cv is None else int(cv)
+        return StratifiedKFold(folds) if groups is None else GroupKFold(folds)
+    if isinstance(cv, str):
+        if cv == "loo":
+            return LeaveOneOut()
+    elif type(cv).__name__ == "LeaveOneOut" and type(cv).__module__.startswith("sklearn."):
+        return LeaveOneOut()  # listing its training rows would take rows² steps
+    elif hasattr(cv, "split") or isinstance(cv, Iterable):
+        return cv
+    raise ValueError(
+        f'cv must be a number of folds, "loo", a splitter or (train, test) pairs, not {cv!r}.'
+    )
 
 
-def _plus(left: Any, right: Any) -> Any:
-    return right if left is None else left if right is None else left.plus(right)
+def _positions(given: Any, rows: int, what: str) -> Indices:
+    array = np.asarray(given)
+    if array.dtype == bool and array.shape == (rows,):
+        array = np.flatnonzero(array)
+    if array.size == 0:
+        raise ValueError(f"There are no {what}.")
+    if array.ndim != 1 or array.dtype.kind not in "iu":
+        raise ValueError(f"The {what} must be positions, or a mask over all {rows} rows.")
+    if array.min() < -rows or array.max() >= rows:
+        raise ValueError(f"The {what} run from {array.min()} to {array.max()}, but X has {rows}.")
+    return array.astype(np.intp) % rows

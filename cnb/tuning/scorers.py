@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,15 +11,15 @@ import numpy as np
 
 from cnb.arrays import Array, Floats
 from cnb.caching import cached_property
-from cnb.metrics.formulas import Outcomes, Scores, ratio
-from cnb.metrics.ranking import Cuts, roc_auc
-from cnb.metrics.scored import Binary
-from cnb.tuning.answers import Answers
+from cnb.metrics.formulas import Metrics, Outcomes, ratio
+from cnb.metrics.ranking import ThresholdCounts, roc_auc
+from cnb.metrics.scored import BinaryRows
+from cnb.tuning.predictions import Predictions
 
 EPSILON = sys.float_info.epsilon
 
 
-class Margins(Scores):
+class StackedMetrics(Metrics[Floats]):
     """A stack of confusion matrices, without the cells off the diagonal that no metric needs."""
 
     def __init__(self, actual: Array, predicted: Array, weights: Floats | None, classes: int):
@@ -39,15 +39,17 @@ class Margins(Scores):
 
 @dataclass
 class HeldOutScores:
-    """Answers about some rows, beside the rows' true classes and their weights."""
+    """Predictions about some rows, beside the rows' true classes and their weights."""
 
-    answers: Answers
+    predictions: Predictions
     actual: Array
     weights: Floats | None
 
     @cached_property
-    def margins(self) -> Margins:
-        return Margins(self.actual, self.answers.winners, self.weights, len(self.answers.classes))
+    def metrics(self) -> StackedMetrics:
+        return StackedMetrics(
+            self.actual, self.predictions.class_index, self.weights, len(self.predictions.classes)
+        )
 
 
 @dataclass(frozen=True)
@@ -61,28 +63,30 @@ class Metric:
 
 
 def _mean_of(by_row: Callable[[HeldOutScores], Array]) -> Metric:
-    def of_fold(trial: HeldOutScores) -> Any:
-        values = by_row(trial)
-        if trial.weights is None:
+    def of_fold(held_out: HeldOutScores) -> Any:
+        values = by_row(held_out)
+        if held_out.weights is None:
             return values.sum(axis=1) / values.shape[1]
-        return ratio((values * trial.weights).sum(axis=1), trial.weights.sum())
+        return ratio((values * held_out.weights).sum(axis=1), held_out.weights.sum())
 
-    return Metric(of_fold, lambda trial: by_row(trial)[0].astype(np.float64))
+    return Metric(of_fold, lambda held_out: by_row(held_out)[0].astype(np.float64))
 
 
-def _of_counts(formula: Callable[[Scores, int], Any], two_classes_only: bool = False) -> Metric:
+def _of_counts(
+    formula: Callable[[Metrics[Floats], int], Any], two_classes_only: bool = False
+) -> Metric:
     """`formula` also gets the positive class's position."""
 
-    def of_rows(trial: HeldOutScores) -> Floats:
-        classes = trial.answers.classes
-        cells = trial.actual.astype(np.intp) * len(classes) + trial.answers.winners[0]
-        distinct, places = np.unique(cells, return_inverse=True)
+    def of_rows(held_out: HeldOutScores) -> Floats:
+        classes = held_out.predictions.classes
+        cells = held_out.actual.astype(np.intp) * len(classes) + held_out.predictions.class_index[0]
+        distinct, indices = np.unique(cells, return_inverse=True)
         actual, predicted = np.divmod(distinct[:, None], len(classes))
-        margins = Margins(actual, predicted, None, len(classes))
-        return np.asarray(formula(margins, _positive(classes))[places])
+        metrics = StackedMetrics(actual, predicted, None, len(classes))
+        return np.asarray(formula(metrics, _positive(classes))[indices])
 
     return Metric(
-        lambda trial: formula(trial.margins, _positive(trial.answers.classes)),
+        lambda held_out: formula(held_out.metrics, _positive(held_out.predictions.classes)),
         of_rows,
         two_classes_only,
     )
@@ -91,7 +95,9 @@ def _of_counts(formula: Callable[[Scores, int], Any], two_classes_only: bool = F
 def _needing_many_rows(
     of_fold: Callable[[HeldOutScores], Any], two_classes_only: bool = False
 ) -> Metric:
-    return Metric(of_fold, lambda trial: np.full(len(trial.actual), math.nan), two_classes_only)
+    return Metric(
+        of_fold, lambda held_out: np.full(len(held_out.actual), math.nan), two_classes_only
+    )
 
 
 def _positive(classes: Array) -> int:
@@ -99,48 +105,52 @@ def _positive(classes: Array) -> int:
     return 0 if classes[:1].tolist() == [1] else len(classes) - 1
 
 
-def _is_right(trial: HeldOutScores) -> Array:
-    return np.asarray(trial.answers.winners == trial.actual)
+def _is_right(held_out: HeldOutScores) -> Array:
+    return np.asarray(held_out.predictions.class_index == held_out.actual)
 
 
-def _of_truth(trial: HeldOutScores) -> Floats:
-    return trial.answers.probabilities[:, np.arange(len(trial.actual)), trial.actual]
+def _true_class_probability(held_out: HeldOutScores) -> Floats:
+    return held_out.predictions.probabilities[:, np.arange(len(held_out.actual)), held_out.actual]
 
 
-def _log_likelihood(trial: HeldOutScores) -> Floats:
-    return np.log(np.clip(_of_truth(trial), EPSILON, 1 - EPSILON))
+def _log_likelihood(held_out: HeldOutScores) -> Floats:
+    return np.log(np.clip(_true_class_probability(held_out), EPSILON, 1 - EPSILON))
 
 
-def _negative_squared_error(trial: HeldOutScores) -> Floats:
-    errors = trial.answers.probabilities.copy()
-    errors[:, np.arange(len(trial.actual)), trial.actual] -= 1
+def _negative_squared_error(held_out: HeldOutScores) -> Floats:
+    errors = held_out.predictions.probabilities.copy()
+    errors[:, np.arange(len(held_out.actual)), held_out.actual] -= 1
     return np.asarray((errors**2).sum(axis=2) / (-2 if errors.shape[2] == 2 else -1))
 
 
-def _roc_auc(trial: HeldOutScores) -> list[float]:
+def _roc_auc(held_out: HeldOutScores) -> list[float]:
     return [
-        Cuts.of(Binary(trial.actual == 1, scores, trial.weights)).area_under_roc()
-        for scores in trial.answers.decisions
+        ThresholdCounts.of(
+            BinaryRows(held_out.actual == 1, scores, held_out.weights)
+        ).area_under_roc()
+        for scores in held_out.predictions.decisions
     ]
 
 
-def _many_class_auc(trial: HeldOutScores, **how: Any) -> list[float]:
-    labels = np.arange(len(trial.answers.classes))
+def _many_class_auc(held_out: HeldOutScores, **how: Any) -> list[float]:
+    labels = np.arange(len(held_out.predictions.classes))
     return [
-        roc_auc(trial.actual, shares, labels=labels, sample_weight=trial.weights, **how)
-        for shares in trial.answers.probabilities
+        roc_auc(held_out.actual, shares, labels=labels, sample_weight=held_out.weights, **how)
+        for shares in held_out.predictions.probabilities
     ]
 
 
-def _average_precision(trial: HeldOutScores) -> list[Any]:
+def _average_precision(held_out: HeldOutScores) -> list[Any]:
     def of_class(code: int, scores: Floats) -> float:
-        return Cuts.of(Binary(trial.actual == code, scores, trial.weights)).average_precision()
+        return ThresholdCounts.of(
+            BinaryRows(held_out.actual == code, scores, held_out.weights)
+        ).average_precision()
 
-    decisions = trial.answers.decisions
+    decisions = held_out.predictions.decisions
     if decisions.ndim == 3:
-        present = np.unique(trial.actual).tolist()
+        present = np.unique(held_out.actual).tolist()
         return [np.mean([of_class(k, scores[:, k]) for k in present]) for scores in decisions]
-    positive = _positive(trial.answers.classes)
+    positive = _positive(held_out.predictions.classes)
     return [_or_zero(of_class(positive, s if positive else -s)) for s in decisions]
 
 
@@ -148,11 +158,11 @@ def _or_zero(values: Any) -> Any:
     return np.where(np.isnan(values), 0.0, values)
 
 
-def _of_positive(name: str, scores: Scores, positive: int) -> Any:
+def _of_positive(name: str, scores: Metrics[Floats], positive: int) -> Any:
     return _or_zero(getattr(scores, name)[:, positive])
 
 
-def _averaged(name: str, how: Any, scores: Scores, positive: int) -> Any:
+def _averaged(name: str, how: Any, scores: Metrics[Floats], positive: int) -> Any:
     return scores.average(name, how, zero_division=0)
 
 
@@ -181,45 +191,3 @@ NAMED = {
         for how in ("micro", "macro", "weighted")
     },
 }
-
-
-def read_scoring(scoring: Any, classes: Array, native: bool) -> dict[str, Any]:
-    """A Metric, or a callable `(model, X, y)`, for each name. A lone one is named "score"."""
-    if isinstance(scoring, list | tuple | set):
-        if not all(isinstance(name, str) for name in scoring):
-            raise ValueError("A list of scorers holds names. To use callables, give a dict.")
-        scoring = {name: name for name in (sorted(scoring) if type(scoring) is set else scoring)}
-    elif scoring is None:
-        scoring = "accuracy" if native else own_score
-    if not isinstance(scoring, Mapping):
-        scoring = {"score": scoring}
-    if not scoring:
-        raise ValueError("scoring is empty.")
-    return {name: _scorer(given, classes) for name, given in scoring.items()}
-
-
-def own_score(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
-    if sample_weight is None:
-        return model.score(X, y)
-    return model.score(X, y, sample_weight=sample_weight)
-
-
-def _scorer(given: Any, classes: Array) -> Any:
-    if callable(given):
-        module = getattr(given, "__module__", None) or ""
-        if module.startswith(("cnb.metrics.", "sklearn.metrics.")) and hasattr(given, "__name__"):
-            raise ValueError(
-                f"{given.__name__} compares labels, but a scorer is called as scorer(model, X, y). "
-                "Give a scorer's name, or wrap the function."
-            )
-        return given
-    if isinstance(given, str) and given in NAMED:
-        if NAMED[given].two_classes_only and len(classes) > 2:
-            others = ", ".join(name for name in NAMED if name.startswith(f"{given}_"))
-            raise ValueError(
-                f"scoring={given!r} is for two classes, but y has {len(classes)}. Use {others}."
-            )
-        return NAMED[given]
-    if (theirs := sys.modules.get("sklearn.metrics")) and given in theirs.get_scorer_names():
-        return theirs.get_scorer(given)
-    raise ValueError(f"scoring must be a callable or one of {', '.join(NAMED)}; not {given!r}.")

@@ -9,16 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from cnb.arrays import ArrayLike, MatrixLike, Seed
 from cnb.errors import NotFittedError, catchable
 from cnb.estimators.estimator import Estimator
-from cnb.tuning.answers import ModelAnswers
-from cnb.tuning.candidates import Params, configured, drawn, whole_grid
+from cnb.tuning.arguments import CV, ErrorScore, ParameterSpace, Refit, Scoring, SupportsFit
+from cnb.tuning.candidates import Params, clone_with_params, parameter_grid, sample_parameters
+from cnb.tuning.dataset import Dataset
 from cnb.tuning.evaluation import Evaluation, Options
-from cnb.tuning.labelled import Labelled, MultiMetricScorer
+from cnb.tuning.folds import Folds
+from cnb.tuning.multimetric import MultiMetricScorer
+from cnb.tuning.predictions import EstimatorPredictions
 from cnb.tuning.results import results_table
-from cnb.tuning.splits import Splits
 
-BEST_MODELS_METHODS = (
+DELEGATED_METHODS = (
     "predict",
     "predict_proba",
     "predict_log_proba",
@@ -29,24 +32,19 @@ BEST_MODELS_METHODS = (
     "get_threshold",
     "set_threshold",
 )
-BEST_MODELS_ATTRIBUTES = ("classes_", "n_features_in_", "feature_names_in_")
+DELEGATED_ATTRIBUTES = ("classes_", "n_features_in_", "feature_names_in_")
 
 
 class Search(Estimator, ABC):
-    """A fitted search answers as its `best_estimator_` does.
-
-    scoring, cv, n_jobs, verbose, error_score, return_train_score: as in `cross_validate`.
-    refit: whether to train the best candidate on all rows. With several metrics, the name of the
-        one that decides. Or a callable that picks a candidate's number from `cv_results_`.
-    """
+    """A fitted search predicts as its `best_estimator_` does."""
 
     estimator: Any
-    scoring: Any
+    scoring: Scoring | None
     n_jobs: int | None
-    refit: Any
-    cv: Any
+    refit: Refit
+    cv: CV | None
     verbose: int
-    error_score: float | str
+    error_score: ErrorScore
     return_train_score: bool
 
     best_estimator_: Any
@@ -62,59 +60,100 @@ class Search(Estimator, ABC):
     def _candidates(self) -> list[Params]: ...
 
     def fit(
-        self, X: Any, y: Any = None, *, groups: Any = None, sample_weight: Any = None, **params: Any
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **params: object,
     ) -> Self:
-        """`sample_weight` weighs both training and scores. `params` go to the estimator's `fit`."""
+        """Scores every candidate on every fold, and trains the best on all rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            An array, a sparse matrix, a frame or a list of rows.
+        y : array-like of shape (n_samples,)
+            The labels.
+        groups : array-like of shape (n_samples,), optional
+            Each row's group, such as its customer, for the splitter.
+        sample_weight : array-like of shape (n_samples,), optional
+            How many rows each row counts as.
+            It weighs both training and scores.
+        **params
+            Further arguments to the estimator's `fit`.
+
+        Returns
+        -------
+        self
+        """
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
-        candidates, data = self._candidates(), Labelled(X, y, sample_weight, params)
+        candidates, data = self._candidates(), Dataset(X, y, sample_weight, params)
         if isinstance(self.scoring, list | tuple | set | dict):
-            self._deciding_metric(list(self.scoring), several=True)
-        splits = Splits.of(self.cv, data.X, data.y, groups)
+            self._refit_metric(list(self.scoring), several=True)
+        folds = Folds.of(self.cv, data.X, data.y, groups)
         options = Options(self.return_train_score, self.error_score, self.n_jobs, self.verbose)
-        found = Evaluation(self.estimator, candidates, data, self.scoring, splits, options)
+        found = Evaluation(self.estimator, candidates, data, self.scoring, folds, options)
 
         several = list(found.test) != ["score"]
         results = results_table(candidates, found)
-        learnt = {"cv_results_": results, "n_splits_": len(splits), "multimetric_": several}
+        fitted = {"cv_results_": results, "n_splits_": len(folds), "multimetric_": several}
         best = None
         if callable(self.refit):
             best = self.refit(results)
             if not (isinstance(best, Integral) and 0 <= int(best) < len(candidates)):
                 raise ValueError(f"refit must return a candidate's number, not {best!r}.")
-        elif (metric := self._deciding_metric(list(found.test), several)) is not None:
+        elif (metric := self._refit_metric(list(found.test), several)) is not None:
             means = results[f"mean_test_{metric}"]
             if np.isnan(means).all():
                 raise found.first_error or ValueError(
                     "No candidate has a score, as the metric is undefined on some fold: one that "
                     "lacks a class, or has no weight. Use larger folds, or another metric."
                 )
-            best = np.nanargmax(means)
-            learnt["best_score_"] = float(means[best])
+            best = int(np.nanargmax(means))
+            fitted["best_score_"] = float(means[best])
         if best is not None:
-            learnt |= {"best_index_": int(best), "best_params_": candidates[best]}
+            fitted |= {"best_index_": int(best), "best_params_": candidates[best]}
         if self.refit and best is not None:
-            began, model = time.perf_counter(), configured(self.estimator, candidates[best])
+            began, model = time.perf_counter(), clone_with_params(self.estimator, candidates[best])
             model.fit(data.X, data.y, **params)
-            learnt |= {"best_estimator_": model, "refit_time_": time.perf_counter() - began}
+            fitted |= {"best_estimator_": model, "refit_time_": time.perf_counter() - began}
         # All at once, so that a search that raises keeps what it had.
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = kept | learnt
+        self.__dict__ = kept | fitted
         return self
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The best model's score on these rows, by the metric that chose it."""
-        model, data = self._best(), Labelled(X, y, sample_weight, {})
+    def score(
+        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The best model's score on these rows, by the metric that chose it.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            An array, a sparse matrix, a frame or a list of rows.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            How many rows each row counts as.
+
+        Returns
+        -------
+        float
+        """
+        model, data = self._best(), Dataset(X, y, sample_weight, {})
         data.include(np.asarray(getattr(model, "classes_", data.classes)))
-        answers = ModelAnswers(data.classes, model, data.X)
+        predictions = EstimatorPredictions(data.classes, model, data.X)
         scores = MultiMetricScorer(self.scoring, model, data).scores(
-            answers, np.arange(data.rows), model
+            predictions, np.arange(data.rows), model
         )
         if self.multimetric_ and not isinstance(self.refit, str):
             raise ValueError("With several metrics, score needs refit to name one of them.")
-        return float(scores[self.refit if self.multimetric_ else "score"][0])
+        return float(scores[str(self.refit) if self.multimetric_ else "score"][0])
 
-    def _deciding_metric(self, names: list[str], several: bool) -> str | None:
+    def _refit_metric(self, names: list[str], several: bool) -> str | None:
         if not several:
             return "score"
         if self.refit and not callable(self.refit) and self.refit not in names:
@@ -132,9 +171,9 @@ class Search(Estimator, ABC):
 
     def __getattr__(self, name: str) -> Any:
         """A search has the methods that its estimator has, which other tools test for."""
-        if name in BEST_MODELS_ATTRIBUTES:
+        if name in DELEGATED_ATTRIBUTES:
             return getattr(self._best(), name)
-        if name not in BEST_MODELS_METHODS:
+        if name not in DELEGATED_METHODS:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         method = getattr(vars(self).get("best_estimator_", self.estimator), name)
 
@@ -149,12 +188,34 @@ class Search(Estimator, ABC):
         return {name: own.default for name, own in inspect.signature(cls).parameters.items()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, by name.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Whether to include the estimator's, as `estimator__name`.
+
+        Returns
+        -------
+        dict
+        """
         params = super().get_params()
         if deep and hasattr(self.estimator, "get_params"):
             params |= {f"estimator__{n}": v for n, v in self.estimator.get_params().items()}
         return params
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
+        """Sets parameters.
+
+        Parameters
+        ----------
+        **params
+            New values. `estimator__name` sets one of the estimator's.
+
+        Returns
+        -------
+        self
+        """
         inner = {n: params.pop(n) for n in list(params) if n.startswith("estimator__")}
         super().set_params(**params)
         if inner:
@@ -169,22 +230,62 @@ class Search(Estimator, ABC):
 
 
 class GridSearchCV(Search):
-    """Tries every combination of the values in `param_grid`: a dict of lists, or several.
+    """Cross-validates every combination of some parameters' values, and keeps the best.
 
-    The other parameters are described in Search.
+    Parameters
+    ----------
+    estimator : classifier
+        A cnb model, or any that follows scikit-learn's protocol. It is cloned, not changed.
+    param_grid : dict of lists, or a list of such dicts
+        The values to try for each parameter.
+    scoring : str, callable, list or dict, optional
+        A scorer's name, a callable `(model, X, y)`, a list of names, or a dict of either. By
+        default, accuracy.
+    n_jobs : int, optional
+        The most threads that cnb's models use.
+    refit : bool, str or callable, default True
+        Whether to train the best candidate on all rows. With several metrics, the name of the
+        one that decides. Or a callable that picks a candidate's number from `cv_results_`.
+    cv : int, "loo", splitter or iterable of (train, test), default 5
+        A number gives stratified folds or, with `groups`, folds that keep each group together.
+    verbose : int, default 0
+        Above 0, progress is shown even where there is no terminal.
+    error_score : float or "raise", default NaN
+        The score of a fit that fails. If all fail, the error is raised.
+    return_train_score : bool, default False
+        Whether to score the training rows too.
+
+    Attributes
+    ----------
+    best_estimator_ : classifier
+        The best candidate, trained on all rows. The search predicts and explains as it does.
+    best_params_ : dict
+    best_score_ : float
+    best_index_ : int
+    cv_results_ : dict
+        Every candidate's scores and times, laid out as in scikit-learn.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> grid = {"var_smoothing": [1e-9, 0.1, 1.0]}
+    >>> search = cnb.GridSearchCV(cnb.GaussianNB(), grid, cv=3).fit(X, y)
+    >>> search.best_score_, search.predict([[2.8]])
+    (1.0, array([1]))
     """
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any,
+        estimator: SupportsFit,
+        param_grid: ParameterSpace,
         *,
-        scoring: Any = None,
+        scoring: Scoring | None = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: Refit = True,
+        cv: CV | None = None,
         verbose: int = 0,
-        error_score: float | str = math.nan,
+        error_score: ErrorScore = math.nan,
         return_train_score: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -198,28 +299,72 @@ class GridSearchCV(Search):
         self.return_train_score = return_train_score
 
     def _candidates(self) -> list[Params]:
-        return whole_grid(self.param_grid)
+        return parameter_grid(self.param_grid)
 
 
 class RandomizedSearchCV(Search):
-    """Tries `n_iter` draws from `param_distributions`: lists, or objects with SciPy's `rvs`.
+    """Cross-validates random draws of some parameters' values, and keeps the best.
 
-    The other parameters are described in Search.
+    Parameters
+    ----------
+    estimator : classifier
+        A cnb model, or any that follows scikit-learn's protocol. It is cloned, not changed.
+    param_distributions : dict, or a list of dicts
+        For each parameter, a list of values or a distribution with SciPy's `rvs`.
+    n_iter : int, default 10
+        The number of draws.
+    scoring : str, callable, list or dict, optional
+        A scorer's name, a callable `(model, X, y)`, a list of names, or a dict of either. By
+        default, accuracy.
+    n_jobs : int, optional
+        The most threads that cnb's models use.
+    refit : bool, str or callable, default True
+        Whether to train the best candidate on all rows. With several metrics, the name of the
+        one that decides. Or a callable that picks a candidate's number from `cv_results_`.
+    cv : int, "loo", splitter or iterable of (train, test), default 5
+        A number gives stratified folds or, with `groups`, folds that keep each group together.
+    verbose : int, default 0
+        Above 0, progress is shown even where there is no terminal.
+    random_state : int or NumPy generator, optional
+        The seed. The same seed gives the same result as in scikit-learn.
+    error_score : float or "raise", default NaN
+        The score of a fit that fails. If all fail, the error is raised.
+    return_train_score : bool, default False
+        Whether to score the training rows too.
+
+    Attributes
+    ----------
+    best_estimator_ : classifier
+        The best candidate, trained on all rows. The search predicts and explains as it does.
+    best_params_ : dict
+    best_score_ : float
+    best_index_ : int
+    cv_results_ : dict
+        Every candidate's scores and times, laid out as in scikit-learn.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> space = {"var_smoothing": [1e-9, 1e-6, 1e-3, 1.0]}
+    >>> search = cnb.RandomizedSearchCV(cnb.GaussianNB(), space, n_iter=2, cv=3, random_state=0)
+    >>> len(search.fit(X, y).cv_results_["params"])
+    2
     """
 
     def __init__(
         self,
-        estimator: Any,
-        param_distributions: Any,
+        estimator: SupportsFit,
+        param_distributions: ParameterSpace,
         *,
         n_iter: int = 10,
-        scoring: Any = None,
+        scoring: Scoring | None = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: Refit = True,
+        cv: CV | None = None,
         verbose: int = 0,
-        random_state: Any = None,
-        error_score: float | str = math.nan,
+        random_state: Seed | None = None,
+        error_score: ErrorScore = math.nan,
         return_train_score: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -235,4 +380,4 @@ class RandomizedSearchCV(Search):
         self.return_train_score = return_train_score
 
     def _candidates(self) -> list[Params]:
-        return drawn(self.param_distributions, self.n_iter, self.random_state)
+        return sample_parameters(self.param_distributions, self.n_iter, self.random_state)

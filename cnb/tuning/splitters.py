@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from cnb.arrays import Codes, Indices
+from cnb.arrays import ArrayLike, Codes, Indices, MatrixLike, Seed
 from cnb.data.labels import encode_labels, label_column, read_labels
 from cnb.data.rows import row_count
 
 
-def random_source(seed: Any) -> "np.random.RandomState":
+def check_random_state(seed: Any) -> "np.random.RandomState":
     if isinstance(seed, np.random.RandomState):
         return seed
     if isinstance(seed, np.random.Generator):
@@ -25,13 +25,13 @@ def random_source(seed: Any) -> "np.random.RandomState":
     return np.random.RandomState(seed)
 
 
-def at_least(least: int, value: Any, name: str) -> int:
+def check_integer(least: int, value: Any, name: str) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer, {least} or more, not {value!r}.")
     return int(value)
 
 
-def other_rows(rows: Indices, total: int) -> Indices:
+def complement(rows: Indices, total: int) -> Indices:
     kept = np.ones(total, bool)
     kept[rows] = False
     return np.flatnonzero(kept)
@@ -41,16 +41,67 @@ class Splitter(ABC):
     """Each fold is tested on the model of all other rows."""
 
     @abstractmethod
-    def tests(self, rows: int, y: Any, groups: Any) -> Any:
-        """A sequence with each fold's rows."""
+    def test_indices(
+        self, rows: int, y: ArrayLike | None, groups: ArrayLike | None
+    ) -> list[Indices] | Indices:
+        """The test rows of each fold, without listing the training rows as `split` does.
+
+        Parameters
+        ----------
+        rows : int
+            The number of rows.
+        y, groups : array-like of shape (n_samples,), or None
+            The labels and the groups.
+
+        Returns
+        -------
+        sequence of ndarray
+        """
+
+    def get_n_splits(
+        self,
+        X: MatrixLike | None = None,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> int:
+        """The number of folds that `split` gives.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features), optional
+            Needed by `LeaveOneOut` alone.
+        y, groups : optional
+            Unused, and accepted as in scikit-learn.
+
+        Returns
+        -------
+        int
+        """
+        return self._n_splits(X)
 
     @abstractmethod
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int: ...
+    def _n_splits(self, X: Any) -> int: ...
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
-        """The training rows and the test rows of each fold."""
+    def split(
+        self, X: MatrixLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Iterator[tuple[Indices, Indices]]:
+        """The training rows and the test rows of each fold.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Only its number of rows matters.
+        y : array-like of shape (n_samples,), optional
+            The labels, which stratified folds need.
+        groups : array-like of shape (n_samples,), optional
+            Each row's group, which `GroupKFold` needs.
+
+        Returns
+        -------
+        iterator of (ndarray, ndarray)
+        """
         rows = row_count(X)
-        return ((other_rows(test, rows), test) for test in self.tests(rows, y, groups))
+        return ((complement(test, rows), test) for test in self.test_indices(rows, y, groups))
 
     def _ignore(self, groups: Any) -> None:
         if groups is not None:
@@ -62,50 +113,102 @@ class Splitter(ABC):
 
 @dataclass
 class StratifiedKFold(Splitter):
-    """Folds that each have about the same share of every class."""
+    """Folds that each have about the same share of every class.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+    shuffle : bool, default False
+        Whether to shuffle each class's rows first.
+    random_state : int or NumPy generator, optional
+        The seed. The same seed gives the same result as in scikit-learn.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y = [0, 0, 1, 1]
+    >>> [test.tolist() for train, test in cnb.StratifiedKFold(2).split(y, y)]
+    [[0, 2], [1, 3]]
+    """
 
     n_splits: int = 5
     _: KW_ONLY
     shuffle: bool = False
-    random_state: Any = None
+    random_state: Seed | None = None
 
-    def tests(self, rows: int, y: Any, groups: Any) -> list[Indices]:
+    def test_indices(
+        self, rows: int, y: ArrayLike | None, groups: ArrayLike | None
+    ) -> list[Indices]:
         self._ignore(groups)
         if self.random_state is not None and not self.shuffle:
             raise ValueError("random_state has no effect unless shuffle=True.")
-        source = random_source(self.random_state) if self.shuffle else None
-        return _deal(_classes_to_deal(rows, y, self.n_splits), self.n_splits, source)
+        rng = check_random_state(self.random_state) if self.shuffle else None
+        return _stratify(_rows_by_class(rows, y, self.n_splits), self.n_splits, rng)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def _n_splits(self, X: Any) -> int:
         return self.n_splits
 
 
 @dataclass(kw_only=True)
 class RepeatedStratifiedKFold(Splitter):
-    """Shuffled, stratified folds, made `n_repeats` times over."""
+    """Shuffled, stratified folds, made several times over.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+    n_repeats : int, default 10
+        How many times they are made.
+    random_state : int or NumPy generator, optional
+        The seed. The same seed gives the same result as in scikit-learn.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> cnb.RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0).get_n_splits()
+    15
+    """
 
     n_splits: int = 5
     n_repeats: int = 10
-    random_state: Any = None
+    random_state: Seed | None = None
 
-    def tests(self, rows: int, y: Any, groups: Any) -> list[Indices]:
+    def test_indices(
+        self, rows: int, y: ArrayLike | None, groups: ArrayLike | None
+    ) -> list[Indices]:
         self._ignore(groups)
-        members, source = _classes_to_deal(rows, y, self.n_splits), random_source(self.random_state)
-        repeats = range(at_least(1, self.n_repeats, "n_repeats"))
-        return [test for _ in repeats for test in _deal(members, self.n_splits, source)]
+        members, rng = _rows_by_class(rows, y, self.n_splits), check_random_state(self.random_state)
+        repeats = range(check_integer(1, self.n_repeats, "n_repeats"))
+        return [test for _ in repeats for test in _stratify(members, self.n_splits, rng)]
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def _n_splits(self, X: Any) -> int:
         return self.n_splits * self.n_repeats
 
 
 @dataclass
 class GroupKFold(Splitter):
-    """Folds of about equal size that keep the rows of each group together."""
+    """Folds of about equal size that keep the rows of each group together.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of folds.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> groups = ["ann", "bob", "ann", "bob"]
+    >>> [test.tolist() for train, test in cnb.GroupKFold(2).split(groups, groups=groups)]
+    [[1, 3], [0, 2]]
+    """
 
     n_splits: int = 5
 
-    def tests(self, rows: int, y: Any, groups: Any) -> list[Indices]:
-        folds = at_least(2, self.n_splits, "The number of folds")
+    def test_indices(
+        self, rows: int, y: ArrayLike | None, groups: ArrayLike | None
+    ) -> list[Indices]:
+        folds = check_integer(2, self.n_splits, "The number of folds")
         if groups is None:
             raise ValueError("GroupKFold needs groups.")
         codes = encode_labels(label_column(groups, "groups")[0]).codes
@@ -120,19 +223,29 @@ class GroupKFold(Splitter):
             heapq.heapreplace(loads, (load + int(sizes[group]), lightest[1]))
         return _members(fold_of[codes])
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def _n_splits(self, X: Any) -> int:
         return self.n_splits
 
 
 @dataclass
 class LeaveOneOut(Splitter):
-    """Every row is a fold."""
+    """A fold for each row. The classic models need only one fit for all of them.
 
-    def tests(self, rows: int, y: Any, groups: Any) -> Indices:
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> cnb.cross_validate(cnb.GaussianNB(), X, y, cv=cnb.LeaveOneOut()).predictions
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    def test_indices(self, rows: int, y: ArrayLike | None, groups: ArrayLike | None) -> Indices:
         self._ignore(groups)
-        return np.arange(at_least(2, rows, "For leave-one-out, the number of samples"))[:, None]
+        return np.arange(check_integer(2, rows, "For leave-one-out, the number of samples"))[
+            :, None
+        ]
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def _n_splits(self, X: Any) -> int:
         return row_count(X)
 
 
@@ -143,9 +256,9 @@ def _members(codes: Codes) -> list[Indices]:
     return np.split(np.argsort(narrow, kind="stable"), sizes.cumsum()[:-1])
 
 
-def _classes_to_deal(rows: int, y: Any, folds: int) -> list[Indices]:
+def _rows_by_class(rows: int, y: Any, folds: int) -> list[Indices]:
     """The rows of each class, in order of the classes' first appearance."""
-    at_least(2, folds, "The number of folds")
+    check_integer(2, folds, "The number of folds")
     members = _members(encode_labels(read_labels(y, rows)).codes)
     sizes = [len(own) for own in members]
     if max(sizes) < folds:
@@ -162,16 +275,16 @@ def _classes_to_deal(rows: int, y: Any, folds: int) -> list[Indices]:
     return sorted(members, key=lambda own: own[0])
 
 
-def _deal(
-    members: list[Indices], folds: int, source: "np.random.RandomState | None"
+def _stratify(
+    members: list[Indices], folds: int, rng: "np.random.RandomState | None"
 ) -> list[Indices]:
     """Deals class after class round the folds, to settle how many of its rows each one gets."""
     fold_of, dealt = np.empty(sum(map(len, members)), np.int32), 0
     for own in members:
         shares = len(own) // folds + ((np.arange(folds) - dealt) % folds < len(own) % folds)
-        places = np.repeat(np.arange(folds), shares)
-        if source is not None:
-            source.shuffle(places)
-        fold_of[own] = places
+        indices = np.repeat(np.arange(folds), shares)
+        if rng is not None:
+            rng.shuffle(indices)
+        fold_of[own] = indices
         dealt += len(own)
     return _members(fold_of)

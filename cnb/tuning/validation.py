@@ -6,20 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from cnb.arrays import Array, Floats, Indices
+from cnb.arrays import Array, ArrayLike, Floats, Indices, MatrixLike
 from cnb.caching import cached_property
 from cnb.metrics.matrix import ConfusionMatrix
-from cnb.tuning.answers import Answers
+from cnb.tuning.arguments import CV, ErrorScore, Scoring, SupportsFit
+from cnb.tuning.dataset import Dataset
 from cnb.tuning.evaluation import Evaluation, Options
-from cnb.tuning.labelled import Labelled
-from cnb.tuning.splits import Splits
+from cnb.tuning.folds import Folds
+from cnb.tuning.predictions import Predictions
 
 
 class CrossValidation(dict[str, Any]):
-    """scikit-learn's dict of scores and times by fold, with out-of-fold answers as attributes.
+    """scikit-learn's dict of scores and times by fold, with the out-of-fold predictions.
 
-    The answers are in row order. `rows` says which row each is about: every row once for plain
-    folds, but several times or never for repeated or partial splits.
+    Attributes
+    ----------
+    rows : ndarray
+        The row that each prediction is for, in rising order: every row once for plain folds,
+        but several times or never for repeated or partial splits.
+    classes : ndarray of shape (n_classes,)
+    predictions, probabilities, log_odds : ndarray
+    confusion_matrix : ConfusionMatrix
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> cnb.cross_validate(cnb.GaussianNB(), X, y, cv=3).confusion_matrix.accuracy
+    1.0
     """
 
     classes: Array
@@ -31,6 +45,7 @@ class CrossValidation(dict[str, Any]):
 
     @cached_property
     def predictions(self) -> Array:
+        """The label that each of `rows` got from the model that had not learnt it."""
         return self.classes.take(self._winners)
 
     @cached_property
@@ -61,84 +76,128 @@ class CrossValidation(dict[str, Any]):
 
 
 class OutOfFold:
-    """Collects the test folds' answers, one split after another."""
+    """Collects the test folds' predictions, one split after another."""
 
-    def __init__(self, splits: Splits, classes: int, keeps_models: bool) -> None:
-        tests = splits.tests
-        self.rows = tests[:, 0] if splits.leaves_one_out else np.concatenate(tests)
-        self.sizes = np.ones(len(tests), np.intp) if splits.leaves_one_out else [*map(len, tests)]
+    def __init__(self, folds: Folds, classes: int, keeps_models: bool) -> None:
+        tests = folds.tests
+        self.rows = tests[:, 0] if folds.leaves_one_out else np.concatenate(tests)
+        self.sizes = np.ones(len(tests), np.intp) if folds.leaves_one_out else [*map(len, tests)]
         self.ends = np.cumsum(self.sizes)
-        self.winners = np.zeros(len(self.rows), np.int32)
+        self.class_index = np.zeros(len(self.rows), np.int32)
         self.logs: Floats | None = np.empty((len(self.rows), classes))
         self.models: list[Any] = [None] * len(tests) if keeps_models else []
 
-    def keep(self, split: int | None, model: Any, answers: Answers) -> None:
+    def collect(self, split: int | None, model: Any, predictions: Predictions) -> None:
         if split is None:
-            self.winners, self.logs = answers.winners[0], answers.log_probabilities[0]
+            self.class_index, self.logs = (
+                predictions.class_index[0],
+                predictions.log_probabilities[0],
+            )
             return
         span = slice(self.ends[split] - self.sizes[split], self.ends[split])
-        self.winners[span] = answers.winners[0]
+        self.class_index[span] = predictions.class_index[0]
         if self.logs is not None and hasattr(model, "predict_proba"):
-            self.logs[span] = answers.log_probabilities[0]
+            self.logs[span] = predictions.log_probabilities[0]
         else:
             self.logs = None
         if self.models:
             self.models[split] = model
 
-    def fill(self, result: CrossValidation, data: Labelled, failed: Array) -> None:
+    def fill(self, result: CrossValidation, data: Dataset, failed: Array) -> None:
         order: Any = slice(None)
         if failed.any() or (self.rows[1:] < self.rows[:-1]).any():
             order = np.argsort(self.rows, kind="stable")
             order = order[~np.repeat(failed, self.sizes)[order]]
         result.classes, result.rows = data.classes, self.rows[order]
-        result._actual, result._winners = data.codes[result.rows], self.winners[order]
+        result._actual, result._winners = data.codes[result.rows], self.class_index[order]
         result._weights = None if data.weights is None else data.weights[result.rows]
         result._logs = None if self.logs is None else self.logs[order]
 
 
 def cross_validate(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: SupportsFit,
+    X: MatrixLike,
+    y: ArrayLike | None = None,
     *,
-    groups: Any = None,
-    scoring: Any = None,
-    cv: Any = None,
-    sample_weight: Any = None,
+    groups: ArrayLike | None = None,
+    scoring: Scoring | None = None,
+    cv: CV | None = None,
+    sample_weight: ArrayLike | None = None,
     params: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
     verbose: int = 0,
     return_train_score: bool = False,
     return_estimator: bool = False,
     return_indices: bool = False,
-    error_score: float | str = math.nan,
+    error_score: ErrorScore = math.nan,
 ) -> CrossValidation:
     """Scores a classifier on each test fold, as trained on the other rows alone.
 
-    cv: a number of stratified folds (5 by default), "loo", a splitter, or (train, test) pairs.
-    groups: with a number of folds, the rows of each group stay together.
-    scoring: a scorer's name, a callable `(model, X, y)`, a list of names, or a dict of either.
-    sample_weight: weighs both the training and the scores.
-    params: further arguments to `fit`, split with the rows where they have one value per row.
-    error_score: the score of a fold that fails, or "raise". If all fail, the error is raised.
+    Parameters
+    ----------
+    estimator : classifier
+        A cnb model, or any that follows scikit-learn's protocol. It is cloned, not changed.
+    X : table of shape (n_samples, n_features)
+        An array, a sparse matrix, a frame or a list of rows.
+    y : array-like of shape (n_samples,)
+        The labels.
+    groups : array-like of shape (n_samples,), optional
+        Each row's group, such as its customer, for the splitter.
+    scoring : str, callable, list or dict, optional
+        A scorer's name, a callable `(model, X, y)`, a list of names, or a dict of either. By
+        default, accuracy.
+    cv : int, "loo", splitter or iterable of (train, test), default 5
+        A number gives stratified folds or, with `groups`, folds that keep each group together.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+        It weighs both training and scores.
+    params : dict, optional
+        Further arguments to `fit`, split with the rows where they have one value per row.
+    n_jobs : int, optional
+        The most threads that cnb's models use.
+    verbose : int, default 0
+        Above 0, progress is shown even where there is no terminal.
+    return_train_score : bool, default False
+        Whether to score the training rows too.
+    return_estimator : bool, default False
+        Whether to return each fold's model.
+    return_indices : bool, default False
+        Whether to return each fold's rows.
+    error_score : float or "raise", default NaN
+        The score of a fit that fails. If all fail, the error is raised.
+
+    Returns
+    -------
+    CrossValidation
+        A dict with "test_score", "fit_time" and "score_time" by fold. Its attributes
+        `predictions`, `probabilities`, `log_odds` and `confusion_matrix` are out of fold.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
+    >>> cnb.cross_validate(cnb.GaussianNB(), X, y, cv=3)["test_score"]
+    array([1., 1., 1.])
     """
     fit_params = dict(params or {})
     if sample_weight is not None:
         if "sample_weight" in fit_params:
             raise ValueError("sample_weight is given twice: by itself, and in params.")
         fit_params["sample_weight"] = sample_weight
-    data = Labelled(X, y, sample_weight, fit_params)
-    splits = Splits.of(cv, data.X, data.y, groups)
-    kept = OutOfFold(splits, len(data.classes), return_estimator)
-    options = Options(return_train_score, error_score, n_jobs, verbose, kept.keep, return_estimator)
-    found = Evaluation(estimator, [{}], data, scoring, splits, options)
+    data = Dataset(X, y, sample_weight, fit_params)
+    folds = Folds.of(cv, data.X, data.y, groups)
+    kept = OutOfFold(folds, len(data.classes), return_estimator)
+    options = Options(
+        return_train_score, error_score, n_jobs, verbose, kept.collect, return_estimator
+    )
+    found = Evaluation(estimator, [{}], data, scoring, folds, options)
 
     result = CrossValidation(fit_time=found.fit_time[0], score_time=found.score_time[0])
     if return_estimator:
         result["estimator"] = kept.models
     if return_indices:
-        trains = tuple(map(splits.train, range(len(splits))))
-        result["indices"] = {"train": trains, "test": tuple(splits.tests)}
+        trains = tuple(map(folds.train, range(len(folds))))
+        result["indices"] = {"train": trains, "test": tuple(folds.tests)}
     for name, scores in found.test.items():
         result[f"test_{name}"] = scores[0]
         if return_train_score:

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from cnb import ConfusionMatrix
-from cnb.metrics.formulas import RATIOS, Scores
+from cnb.metrics.formulas import RATIOS, Metrics
 
 COUNTS = [[7, 1, 2], [3, 8, 4], [5, 6, 9]]
 
@@ -91,9 +91,9 @@ def test_a_stack_equals_its_matrices(rng):
         averages = [scores.average("f1", how) for how in ("micro", "macro", "weighted")]
         return [*(getattr(scores, name) for name in names), *averages, *scores.accuracy_interval()]
 
-    together = everything(Scores(stack))
+    together = everything(Metrics(stack))
     for index in np.ndindex(4, 5):
-        for stacked, single in zip(together, everything(Scores(stack[index])), strict=True):
+        for stacked, single in zip(together, everything(Metrics(stack[index])), strict=True):
             assert_allclose(stacked[index], single)
 
 

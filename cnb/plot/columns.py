@@ -1,7 +1,7 @@
 """Reads a table and its labels for the pictures of features."""
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from cnb.data.columns import Column
 from cnb.data.labels import encode_labels, read_labels
 from cnb.data.reading import read_table
 
+Columns: TypeAlias = str | int | Iterable[Hashable]
 
-class Labelled(NamedTuple):
+
+class LabelledColumns(NamedTuple):
     names: list[Hashable]
     columns: list[Column]
     classes: Array
     codes: Codes
 
 
-def read_labelled(X: Any, y: Any, wanted: Any, most: int) -> Labelled:
+def read_columns(X: Any, y: Any, wanted: Any, max_columns: int) -> LabelledColumns:
     """The `wanted` columns, by name or (in an array) by position; by default all."""
     table = read_table(X)
     if table.rows == 0 or table.n_features == 0:
@@ -27,20 +29,23 @@ def read_labelled(X: Any, y: Any, wanted: Any, most: int) -> Labelled:
     classes, codes = encode_labels(read_labels(y, table.rows))
     names = range(table.n_features) if table.names is None else table.names
     if wanted is None:
-        places = list(range(table.n_features))
+        indices = list(range(table.n_features))
     else:
         wanted = [wanted] if isinstance(wanted, str | int) else list(wanted)
         if absent := [name for name in wanted if name not in names]:
             raise ValueError(f"X has no column {absent[0]!r}.")
-        places = [names.index(name) for name in wanted]
-    if not 0 < len(places) <= most:
+        indices = [names.index(name) for name in wanted]
+    if not 0 < len(indices) <= max_columns:
         raise ValueError(
-            f"This picture shows 1 to {most} columns, not {len(places):,}. Choose with columns=."
+            f"This picture shows 1 to {max_columns} columns, not {len(indices):,}. "
+            "Choose with columns=."
         )
-    return Labelled([names[i] for i in places], [table.column(i) for i in places], classes, codes)
+    return LabelledColumns(
+        [names[i] for i in indices], [table.column(i) for i in indices], classes, codes
+    )
 
 
-def measurements(column: Column) -> Floats | None:
+def numeric_values(column: Column) -> Floats | None:
     """The column's numbers, with NaN where missing; None if it holds categories."""
     if column.kind in ("string", "categorical"):
         return None

@@ -1,4 +1,4 @@
-"""What some candidates say about the rows of a fold, worked out when a metric asks for it."""
+"""Candidates' predictions for the rows of a fold, computed when a metric needs them."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -10,75 +10,81 @@ from cnb._core.dense_view import Matrix
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
 from cnb.data.labels import encode_labels, label_column
-from cnb.metrics.scored import places_in
+from cnb.metrics.scored import label_indices
 from cnb.model.priors import log_of
 from cnb.model.scorer import DECISION, LOG_PROBABILITIES, PROBABILITIES, WINNERS
 
 
-class Answers(ABC):
+class Predictions(ABC):
     """Arrays are by candidate, row and class. `classes` are those of the whole input, of which
     the fold's model may know only some."""
 
-    def __init__(self, classes: Array, known: Array) -> None:
-        self.classes, self.known = classes, known
+    def __init__(self, classes: Array, model_classes: Array) -> None:
+        self.classes, self.model_classes = classes, model_classes
 
     @abstractmethod
-    def _ask(self, output: int) -> Array:
-        """One of the scorer's outputs, over the known classes."""
+    def _compute(self, output: int) -> Array:
+        """One of the scorer's outputs, over the model's classes."""
 
     @cached_property
-    def winners(self) -> Array:
+    def class_index(self) -> Array:
         """Positions in `classes`."""
-        return self._ask(WINNERS) if self._knows_all else self._places[self._ask(WINNERS)]
+        return (
+            self._compute(WINNERS)
+            if self._has_all_classes
+            else self._indices[self._compute(WINNERS)]
+        )
 
     @cached_property
     def probabilities(self) -> Floats:
-        return self._spread(self._ask(PROBABILITIES), 0.0)
+        return self._expand(self._compute(PROBABILITIES), 0.0)
 
     @cached_property
     def log_probabilities(self) -> Floats:
-        return self._spread(self._ask(LOG_PROBABILITIES), -np.inf)
+        return self._expand(self._compute(LOG_PROBABILITIES), -np.inf)
 
     @cached_property
     def decisions(self) -> Floats:
         """Scores that rank rows: for the second of two classes, or else for each class."""
-        if self._knows_all:
-            return self._ask(DECISION)
+        if self._has_all_classes:
+            return self._compute(DECISION)
         return self.probabilities[..., 1] if len(self.classes) == 2 else self.log_probabilities
 
     @cached_property
-    def _knows_all(self) -> bool:
-        return self.known is self.classes or np.array_equal(self.known, self.classes)
+    def _has_all_classes(self) -> bool:
+        return self.model_classes is self.classes or np.array_equal(
+            self.model_classes, self.classes
+        )
 
     @cached_property
-    def _places(self) -> Indices:
-        return places_in(self.classes, self.known)
+    def _indices(self) -> Indices:
+        return label_indices(self.classes, self.model_classes)
 
-    def _spread(self, values: Floats, absent: float) -> Floats:
-        if self._knows_all:
+    def _expand(self, values: Floats, absent: float) -> Floats:
+        if self._has_all_classes:
             return values
-        spread = np.full((*values.shape[:2], len(self.classes)), absent)
-        spread[..., self._places] = values
-        return spread
+        expanded = np.full((*values.shape[:2], len(self.classes)), absent)
+        expanded[..., self._indices] = values
+        return expanded
 
 
-class ModelAnswers(Answers):
+class EstimatorPredictions(Predictions):
     """Those of one fitted estimator, cnb's or not."""
 
     def __init__(self, classes: Array, model: Any, queries: Any) -> None:
         super().__init__(classes, np.asarray(getattr(model, "classes_", classes)))
         self.model, self.queries = model, queries
 
-    def _ask(self, output: int) -> Array:
+    def _compute(self, output: int) -> Array:
         model, queries = self.model, self.queries
         if output == WINNERS:
             labels, codes = encode_labels(label_column(model.predict(queries), "predictions")[0])
-            answer = places_in(self.known, labels)[codes]
+            answer = label_indices(self.model_classes, labels)[codes]
         elif output == PROBABILITIES:
             answer = model.predict_proba(queries)
         elif output == LOG_PROBABILITIES:
             if not hasattr(model, "predict_log_proba"):
-                return log_of(self._ask(PROBABILITIES))
+                return log_of(self._compute(PROBABILITIES))
             with np.errstate(divide="ignore"):
                 answer = model.predict_log_proba(queries)
         elif hasattr(model, "decision_function"):
@@ -88,17 +94,17 @@ class ModelAnswers(Answers):
         return np.asarray(answer)[None]
 
 
-class JointAnswers(Answers):
-    """From joint log scores by row, candidate and known class."""
+class JointPredictions(Predictions):
+    """From joint log scores by row, candidate and class of the model."""
 
-    def __init__(self, classes: Array, known: Array, joint: Floats) -> None:
-        super().__init__(classes, known)
+    def __init__(self, classes: Array, model_classes: Array, joint: Floats) -> None:
+        super().__init__(classes, model_classes)
         self.joint = joint
 
-    def _ask(self, output: int) -> Array:
+    def _compute(self, output: int) -> Array:
         rows, candidates, classes = self.joint.shape
-        finisher = likelihood.Scorer(0, [], np.zeros(classes), np.zeros(classes), 0.0)
-        out = finisher.allocate(rows * candidates, output)
+        normaliser = likelihood.Scorer(0, [], np.zeros(classes), np.zeros(classes), 0.0)
+        out = normaliser.allocate(rows * candidates, output)
         nothing = Matrix(np.empty((len(out), 0)))
-        finisher.score(nothing, output, out, self.joint.reshape(-1, classes))
+        normaliser.score(nothing, output, out, self.joint.reshape(-1, classes))
         return out.reshape(rows, candidates, *out.shape[1:]).swapaxes(0, 1)

@@ -1,0 +1,48 @@
+"""The input to cross-validation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cnb import limits
+from cnb.arrays import Array, Indices
+from cnb.data.labels import (
+    checked_weights,
+    encode_labels,
+    positions,
+    read_labels,
+    read_weights,
+    unite_classes,
+)
+from cnb.data.rows import indexable, row_count
+from cnb.tuning.predictions import Predictions
+from cnb.tuning.scorers import HeldOutScores
+
+
+class Dataset:
+    """`sample_weight` weighs the scores. Only `fit_params` reach `fit`."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any, fit_params: Mapping[str, Any]) -> None:
+        self.X, self.fit_params = indexable(X), fit_params
+        self.rows = row_count(self.X)
+        self.classes, self.codes = encode_labels(read_labels(y, self.rows))
+        if not self.rows:
+            raise ValueError("X has 0 sample(s), so there is nothing to score.")
+        limits.check_classes(len(self.classes))
+        self.y = y if len(getattr(y, "shape", ())) == 1 else self.classes[self.codes]
+        weights = read_weights(sample_weight, self.rows)
+        self.weights = None if weights is None else checked_weights(weights)
+
+    def include(self, classes: Array) -> None:
+        """Adds classes that a model knows, though no row here has them."""
+        united = unite_classes(classes, self.classes)
+        self.classes, self.codes = (
+            united,
+            positions(united, self.classes)[self.codes].astype(np.int32),
+        )
+
+    def held_out(self, predictions: Predictions, rows: Indices | slice) -> HeldOutScores:
+        return HeldOutScores(
+            predictions, self.codes[rows], None if self.weights is None else self.weights[rows]
+        )
