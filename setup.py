@@ -47,6 +47,8 @@ def files(pattern: str) -> list[str]:
 def extensions() -> list[Extension]:
     flags = {"extra_compile_args": COMPILE, "extra_link_args": LINK}
     unicode_tables = runpy.run_path("src/tokens/unicode_tables.py")["write_header"]()
+    include_dirs = ["src", "cnb/include", unicode_tables]
+    runpy.run_path("src/runtime/amalgamate.py")["write_runtime"](include_dirs)
     modules = [Extension(SHARED, [], **flags)]
     for source in files("*.pyx"):
         name = Path(source).stem
@@ -56,7 +58,7 @@ def extensions() -> list[Extension]:
             [source, *files(f"{name}/*.c")],
             # Modules share structs, so any header can change any module's layout.
             depends=files("*/*.h") + files(f"{name}/*.py"),
-            include_dirs=["src", "cnb/include", unicode_tables],
+            include_dirs=include_dirs,
             **flags,
         )
         modules.append(module)

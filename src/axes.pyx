@@ -21,14 +21,16 @@ cdef bint compact(const double* keys, Py_ssize_t count) noexcept:
 
 @cython.final
 cdef class Axes:
-    """Column j has `keys[starts[j]:starts[j + 1]]`: its sorted values or, if `binned`, the
-    inclusive upper edges of all its bins but the last.
+    """Column j has `keys[starts[j]:starts[j + 1]]`: its sorted values or, if it is binned, the
+    inclusive upper edges of all its bins but the last. `binned_columns` is one flag, or one each.
 
     `known` is the slot of every value or bin in turn. After a column's last known slot come one
     for missing cells and one for unknown values.
     """
 
-    def __cinit__(self, const double[::1] keys, const Py_ssize_t[::1] starts, bint binned):
+    def __cinit__(self, const double[::1] keys, const Py_ssize_t[::1] starts, binned_columns):
+        cdef const unsigned char[::1] flags
+        cdef bint binned
         cdef Py_ssize_t j, i, count, size, listed = 0
         cdef const double* own
         cdef cnb_axis* axis
@@ -38,12 +40,12 @@ cdef class Axes:
         self.axes = <cnb_axis*>calloc(self.count + 1, sizeof(cnb_axis))
         if self.axes == NULL:
             raise MemoryError()
-        self.known = np.empty(keys.shape[0] + binned * self.count, np.intp)
-        cdef Py_ssize_t[::1] known = self.known
+        flags = np.full(self.count, binned_columns, np.uint8)
+        cdef Py_ssize_t[::1] known = np.empty(keys.shape[0] + self.count, np.intp)
         for j in range(self.count):
             if not starts[j] <= starts[j + 1] <= keys.shape[0]:
                 raise ValueError("The starts do not ascend.")
-            count = starts[j + 1] - starts[j]
+            count, binned = starts[j + 1] - starts[j], flags[j]
             own = &keys[starts[j]] if count else NULL
             for i in range(1, count):
                 if not own[i - 1] < own[i]:
@@ -61,6 +63,13 @@ cdef class Axes:
                 known[listed] = axis.start + (
                     <Py_ssize_t>(own[i] - own[0]) if axis.kind == CNB_RANGE else i)
                 listed += 1
+        self.known = known.base[:listed]
+
+    @property
+    def missing(self):
+        """Each column's slot for missing cells."""
+        return np.array(
+            [self.axes[j].start + self.axes[j].size for j in range(self.count)], np.intp)
 
     def __dealloc__(self):
         free(self.axes)

@@ -75,9 +75,9 @@ cdef const char* status_text(int status) noexcept nogil:
 cdef inline size_t row_bytes(const Handle* handle, int output) noexcept nogil:
     if output == CNB_PREDICT:
         return sizeof(int32_t)
-    if output == CNB_DECISION_FUNCTION and handle.model.classes == 2:
+    if output == CNB_DECISION_FUNCTION and handle.description.classes == 2:
         return sizeof(double)
-    return handle.model.classes * sizeof(double)
+    return handle.description.classes * sizeof(double)
 
 
 cdef inline int check_call(const Handle* handle, bint is_text, ptrdiff_t rows, ptrdiff_t columns,
@@ -85,7 +85,7 @@ cdef inline int check_call(const Handle* handle, bint is_text, ptrdiff_t rows, p
     if (handle == NULL or not 0 <= output <= CNB_DECISION_FUNCTION
             or not is_array(out, rows, 4 if output == CNB_PREDICT else 8)):
         return CNB_BAD_ARGUMENT
-    if is_text != handle.description.reads_text or columns != handle.model.columns:
+    if is_text != handle.description.reads_text or columns != handle.description.columns:
         return CNB_WRONG_INPUT
     return CNB_SHORT_OUTPUT if <size_t>rows > out_bytes // row_bytes(handle, output) else CNB_OK
 
@@ -97,7 +97,7 @@ cdef inline int status_of(Status status) noexcept nogil:
 cdef int score_copies(const Handle* handle, const Query* given, Py_ssize_t rows, cnb_type type,
                       int output, void* out) noexcept nogil:
     """Scores dense copies of the rows, a tile at a time, with their stand-ins made NaN."""
-    cdef Py_ssize_t columns = handle.model.columns, done = 0, row, i
+    cdef Py_ssize_t columns = handle.description.columns, done = 0, row, i
     cdef double* copies = <double*>malloc((min(rows, CNB_TILE) * columns + 1) * sizeof(double))
     cdef Cells cells
     cells.columns, cells.strips, cells.column_step = columns, NULL, 8
@@ -116,7 +116,7 @@ cdef int score_copies(const Handle* handle, const Query* given, Py_ssize_t rows,
                 if copies[row * columns + missing_value.column] == missing_value.value:
                     copies[row * columns + missing_value.column] = NAN
         status = status_of(score_rows(
-            handle.model, &query, OUTPUTS[output], <char*>out + done * row_bytes(handle, output)))
+            handle.tiled, &query, OUTPUTS[output], <char*>out + done * row_bytes(handle, output)))
         done += cells.rows
     free(copies)
     return status
@@ -139,7 +139,7 @@ cdef int score_dense(const cnb_scorer* scorer, const cnb_dense* given, int outpu
     cdef Query query = Query(&cells, NULL, NULL)
     if handle.missing_value_count:
         return score_copies(handle, &query, cells.rows, cells.first.type, output, out)
-    return status_of(score_rows(handle.model, &query, OUTPUTS[output], out))
+    return status_of(score_rows(handle.tiled, &query, OUTPUTS[output], out))
 
 
 cdef bint starts_ascend(const Entries* entries, Py_ssize_t stored) noexcept nogil:
@@ -179,14 +179,14 @@ cdef int score_sparse(const cnb_scorer* scorer, const cnb_sparse* given, int out
     cdef Query query = Query(NULL, &entries, NULL)
     if not starts_ascend(&entries, given.stored):
         return CNB_BAD_INDEX
-    cdef int repeats = 0 if handle.model.additive else find_repeats(&entries)
+    cdef int repeats = 0 if handle.tiled.additive else find_repeats(&entries)
     if repeats < 0:
         return CNB_NO_MEMORY
     if repeats or handle.missing_value_count:
         if not columns_fit(&entries):
             return CNB_BAD_INDEX
         return score_copies(handle, &query, entries.rows, entries.values.type, output, out)
-    status = status_of(score_rows(handle.model, &query, OUTPUTS[output], out))
+    status = status_of(score_rows(handle.tiled, &query, OUTPUTS[output], out))
     return CNB_BAD_INDEX if status == CNB_BAD_VALUE and not columns_fit(&entries) else status
 
 

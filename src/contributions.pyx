@@ -1,36 +1,30 @@
-"""The terms that scoring sums, kept apart by column."""
+"""The terms that scoring sums, kept apart."""
 
-from cnb._core.stable_rescore cimport log_odds_of_cell
 from cnb._core.likelihood cimport Query, point_at, read_row
-from cnb._core.terms cimport Group, Model, Tables, add_term, refuses
+from cnb._core.runtime cimport cnb_add_contributions, cnb_scoring_model
+from cnb._core.terms cimport Tables
 
 import numpy as np
 
 
-def fill(Tables tables not None, matrix, double[:, :, ::1] out):
-    """Adds terms to `out` by row, column and class; of two classes, the one log-odds.
+def fill(Tables tables not None, matrix, bint by_term, double[:, :, ::1] out):
+    """Adds to `out` by row, column (or term) and class; of two classes, the one log-odds.
 
     False on a cell that the model refuses.
     """
-    cdef const Model* model = &tables.model
-    cdef const Group* group
+    cdef const cnb_scoring_model* model = &tables.tiled.model
     cdef Query query
-    cdef Py_ssize_t rows = point_at(model, matrix, &query), row, number, index, column
-    cdef double[::1] cells = np.empty(model.columns + 1)
-    cdef bint refused = False
-    if (out.shape[0] != rows or out.shape[1] != model.columns
-            or out.shape[2] != (1 if model.classes == 2 else model.classes)):
+    cdef Py_ssize_t rows = point_at(model, matrix, &query), row, number, n_terms = 0
+    cdef Py_ssize_t rival = 0 if model.n_classes == 2 else -1
+    cdef double[::1] cells = np.empty(model.n_features + 1)
+    cdef bint accepted = True
+    for number in range(model.n_groups):
+        n_terms += model.groups[number].n_terms
+    if (out.shape[0] != rows or out.shape[1] < (n_terms if by_term else model.n_features)
+            or out.shape[2] != (1 if model.n_classes == 2 else model.n_classes)):
         raise ValueError("The output does not fit the rows.")
     with nogil:
-        for row in range(rows):
+        for row in range(rows if n_terms else 0):
             read_row(&query, row, &cells[0])
-            for number in range(model.group_count):
-                group = model.groups + number
-                for index in range(group.count):
-                    column = group.columns[index]
-                    refused |= refuses(group, cells[column])
-                    if model.classes == 2:
-                        out[row, column, 0] += log_odds_of_cell(model, group, index, cells[column])
-                    else:
-                        add_term(model, group, index, cells[column], 1, &out[row, column, 0])
-    return not refused
+            accepted &= cnb_add_contributions(model, &cells[0], by_term, 1, rival, &out[row, 0, 0])
+    return accepted

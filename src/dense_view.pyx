@@ -150,7 +150,7 @@ cdef inline void expect_column(Ahead* ahead, const char* first_row, Py_ssize_t s
         expect(ahead, first_row, CNB_TILE * step + 56, CNB_TILE * step)
 
 
-cdef bint load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+cdef bint load_tile(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,
                     Py_ssize_t row, int rows, Ahead* ahead, double* tile) noexcept nogil:
     """Fills a tile with `count` of the ascending `columns` (all, if NULL), from number `first`.
 
@@ -205,7 +205,7 @@ cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t 
         expect_rows(ahead, data, strip.step, count * size)
 
 
-cdef bint find_codes(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+cdef bint find_codes(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,
                      Py_ssize_t row, const cnb_axis* axes, Ahead* ahead,
                      cnb_codes* codes) noexcept nogil:
     """Points `codes` at what `load_tile` would load, if it suits them and their `axes`."""

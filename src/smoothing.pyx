@@ -72,25 +72,25 @@ def log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts, const 
     """
     cdef Py_ssize_t classes = counts.shape[0], values = counts.shape[1], d = 0, first = 0, i, k
     cdef Padded logs = Padded(values, classes)
-    cdef Py_ssize_t width = logs.width, lines
+    cdef Py_ssize_t stride = logs.class_stride, lines
     cdef double[::1] totals = np.empty(classes)
     cdef Distribution own = Distribution(0, &totals[0], 0, False)
     if pseudo.shape[0] != values or starts[0] != 0 or starts[starts.shape[0] - 1] != values:
         raise ValueError("The table does not fit the counts.")
     with nogil:
         while first < values:
-            lines = min(max(BLOCK_CELLS // width, CNB_WIDEST), values - first)
+            lines = min(max(BLOCK_CELLS // stride, CNB_WIDEST), values - first)
             kernels.transpose(CNB_F64, <const char*>&counts[0, first], counts.strides[0], classes,
-                              lines, logs.first + first * width, width)
+                              lines, logs.first + first * stride, stride)
             for i in range(first, first + lines):
                 if i == starts[d]:
                     while i == starts[d]:
                         d += 1
                     add_up(counts, pseudo, i, starts[d], pool_empty, &own)
-                to_shares(logs.first + i * width, classes, pseudo[i], &own)
-                for k in range(classes, width):
-                    logs.first[i * width + k] = 1
-            kernels.logarithm(logs.first + first * width, lines * width)
+                to_shares(logs.first + i * stride, classes, pseudo[i], &own)
+                for k in range(classes, stride):
+                    logs.first[i * stride + k] = 1
+            kernels.logarithm(logs.first + first * stride, lines * stride)
             first += lines
     return np.asarray(logs)
 

@@ -5,6 +5,7 @@ from cnb_api cimport CNB_BAD_ARGUMENT, CNB_BAD_INDEX, CNB_COLUMN_CATEGORY, CNB_O
 from libc.math cimport NAN
 from libc.string cimport memcmp
 
+from cnb._core.runtime cimport cnb_scoring_model
 from cnb._core.terms cimport Tables
 
 import sys
@@ -22,11 +23,12 @@ cdef class Snapshot:
         cdef TextScorer text = scorer if isinstance(scorer, TextScorer) else None
         cdef Tables tables = scorer if text is None else text.priors
         self.owners = [scorer, description]
-        handle.owner, handle.model = <void*>self, &tables.model
-        if (len(description.class_names) != tables.model.classes
-                or len(description.kinds) != tables.model.columns):
+        handle.owner, handle.tiled = <void*>self, &tables.tiled
+        cdef const cnb_scoring_model* model = &tables.tiled.model
+        if (len(description.class_names) != model.n_classes
+                or len(description.kinds) != model.n_features):
             raise ValueError("The description does not fit the scorer.")
-        handle.description = cnb_model(text is not None, tables.model.classes, tables.model.columns,
+        handle.description = cnb_model(text is not None, model.n_classes, model.n_features,
                                        self.hold_names(description.class_names))
         if text is None:
             self.hold_columns(description)
@@ -94,7 +96,7 @@ cdef int describe_column(const cnb_scorer* scorer, ptrdiff_t index,
     cdef const Handle* handle = <const Handle*>scorer
     if handle == NULL or column == NULL:
         return CNB_BAD_ARGUMENT
-    if not 0 <= index < handle.model.columns:
+    if not 0 <= index < handle.description.columns:
         return CNB_BAD_INDEX
     cdef Py_ssize_t start = handle.category_starts[index]
     column[0] = cnb_column(

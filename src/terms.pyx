@@ -1,28 +1,25 @@
 """Lays a model's log terms out as the read-only tables that every scoring loop reads."""
 
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN, fabs, isinf
-from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.math cimport NAN, isnan
 
-from cnb._core.axes cimport Axes
-from cnb._core.simd cimport CNB_CHUNK, aligned, kernels
+from cnb._core.runtime cimport (
+    CNB_JOINT, CNB_LINEAR, CNB_LOOKUP, CNB_QUADRATIC, cnb_index_terms, cnb_place,
+)
+from cnb._core.simd cimport CNB_CHUNK, CNB_WIDEST, aligned, cnb_joint, cnb_rule, kernels
 
 import numpy as np
 
-KINDS = {"quadratic": QUADRATIC, "linear": LINEAR, "lookup": LOOKUP}
-
-# Taking off a term of up to this size costs a score no more than about 1e-12.
-cdef double TOUCHY = 1e4
+KINDS = {"quadratic": CNB_QUADRATIC, "linear": CNB_LINEAR, "lookup": CNB_LOOKUP, "joint": CNB_JOINT}
 
 
-cdef Py_ssize_t width_for(Py_ssize_t classes) noexcept:
-    cdef Py_ssize_t step = 2 if classes <= 2 else 4 if classes <= 4 else max(kernels.lanes, 4)
-    return (classes + step - 1) // step * step
+cdef Py_ssize_t stride_for(Py_ssize_t n_classes) noexcept:
+    cdef Py_ssize_t step = 2 if n_classes <= 2 else 4 if n_classes <= 4 else max(kernels.lanes, 4)
+    return (n_classes + step - 1) // step * step
 
 
-cdef double* zeros(list owners, Py_ssize_t count) except NULL:
-    cdef double[::1] memory = np.zeros(count + CNB_WIDEST)
+cdef void* zeros(list owners, Py_ssize_t count, size_t size=sizeof(double)) except NULL:
+    cdef double[::1] memory = np.zeros(count * size // sizeof(double) + 1 + CNB_WIDEST)
     owners.append(memory)
     return aligned(&memory[0])
 
@@ -36,150 +33,136 @@ cdef bint has_infinity(const double* table, Py_ssize_t count) noexcept:
 cdef class Padded:
     """The memory behind a table that is laid out as the loops read it, and so needs no copy."""
 
-    def __cinit__(self, Py_ssize_t lines, Py_ssize_t classes):
-        self.width = width_for(classes)
-        self.memory = np.empty(lines * self.width + CNB_WIDEST)
+    def __cinit__(self, Py_ssize_t lines, Py_ssize_t n_classes):
+        self.class_stride = stride_for(n_classes)
+        self.memory = np.empty(lines * self.class_stride + CNB_WIDEST)
         self.first = aligned(&self.memory[0])
-        self.shape = lines, classes
+        self.shape = lines, n_classes
 
     @property
     def __array_interface__(self):
-        return {"shape": self.shape, "strides": (8 * self.width, 8), "typestr": np.dtype(float).str,
-                "data": (<size_t>self.first, False), "version": 3}
+        return {"shape": self.shape, "strides": (8 * self.class_stride, 8), "version": 3,
+                "typestr": np.dtype(float).str, "data": (<size_t>self.first, False)}
 
 
 cdef class Tables:
-    """`terms` (see cnb.model.terms), padded to the vector width."""
+    """`groups` of terms (see cnb.model.groups), padded to the vector width."""
 
-    def __cinit__(self, Py_ssize_t columns, terms, bias, log_prior, double cutoff):
-        cdef Model* model = &self.model
+    def __cinit__(self, Py_ssize_t n_features, groups, bias, log_prior, double cutoff):
+        cdef cnb_scoring_model* model = &self.tiled.model
         cdef Py_ssize_t number
         self.owners = []
-        model.classes, model.columns, model.cutoff = len(bias), columns, cutoff
-        if model.classes < 1 or columns < 0:
+        model.n_classes, model.n_features, model.cutoff = len(bias), n_features, cutoff
+        if model.n_classes < 1 or n_features < 0:
             raise ValueError("A scorer needs a class.")
-        model.width = width_for(model.classes)
+        model.class_stride, model.n_groups = stride_for(model.n_classes), len(groups)
         model.bias, model.log_prior = self.hold(bias[None], 1), self.hold(log_prior[None], 1)
-        self.groups = <Group*>calloc(len(terms) + 1, sizeof(Group))
-        self.places = <Place*>calloc(columns + 1, sizeof(Place))
-        if self.groups == NULL or self.places == NULL:
-            raise MemoryError()
-        model.groups, model.places = self.groups, self.places
-        for number in range(len(terms)):
-            if len(terms[number].columns):
-                self.add_group(&self.groups[model.group_count], terms[number])
-                model.group_count += 1
-        self.place_columns()
-        self.score_zeros()
-
-    def __dealloc__(self):
-        free(self.groups)
-        free(self.places)
-
-    @property
-    def classes(self):
-        return self.model.classes
+        cdef cnb_group* own = <cnb_group*>zeros(self.owners, model.n_groups, sizeof(cnb_group))
+        model.groups, self.tiled.additive = own, True
+        for number in range(model.n_groups):
+            self.add_group(own + number, groups[number])
+            self.tiled.has_lookups |= own[number].axes != NULL
+        self.index_terms()
 
     @property
     def additive(self):
-        return self.model.additive
+        return self.tiled.additive
 
     cdef const double* hold(self, object table, Py_ssize_t lines) except NULL:
         cdef const double[:, :] given = table
-        cdef Py_ssize_t line, k
-        if given.shape[0] != lines or given.shape[1] != self.model.classes:
+        cdef Py_ssize_t line, k, stride = self.tiled.model.class_stride
+        if given.shape[0] != lines or given.shape[1] != self.tiled.model.n_classes:
             raise ValueError("A table of terms has the wrong shape.")
         if isinstance(table.base, Padded) and (<Padded>table.base).shape == table.shape:
             self.owners.append(table.base)
             return (<Padded>table.base).first
-        cdef double* padded = zeros(self.owners, lines * self.model.width)
+        cdef double* padded = <double*>zeros(self.owners, lines * stride)
         with nogil:
             for line in range(lines):
                 for k in range(given.shape[1]):
-                    padded[line * self.model.width + k] = given[line, k]
+                    padded[line * stride + k] = given[line, k]
         return padded
 
-    cdef int add_group(self, Group* group, object terms) except -1:
-        cdef const Py_ssize_t[::1] columns = np.array(terms.columns, np.intp)
-        cdef Py_ssize_t j, k, width = self.model.width
-        cdef Axes axes
+    cdef const int32_t* hold_indices(self, values, Py_ssize_t count, Py_ssize_t limit) except NULL:
+        cdef const int32_t[::1] held = np.array(values, np.int32)
+        cdef Py_ssize_t i
+        cdef bint fits = held.shape[0] == count > 0
+        for i in range(held.shape[0]):
+            fits &= 0 <= held[i] < limit
+        if not fits:
+            raise ValueError("A term reads a column or a line that the model does not have.")
+        self.owners.append(held)
+        return &held[0]
+
+    cdef Axes hold_axes(self, cnb_group* group, object terms):
+        cdef Axes axes = <Axes?>terms.axes()
+        if axes is None or axes.count != group.n_columns:
+            raise ValueError("A lookup needs one axis per column.")
+        self.owners.append(axes)
+        group.axes = axes.axes
+        return axes
+
+    cdef int add_group(self, cnb_group* group, object terms) except -1:
+        cdef const cnb_scoring_model* model = &self.tiled.model
+        cdef Py_ssize_t j, k, stride = model.class_stride
         cdef double* sums
-        self.owners.append(columns)
-        group.kind, group.count, group.columns = KINDS[terms.kind], columns.shape[0], &columns[0]
+        group.kind = KINDS[terms.kind]
+        group.n_terms = group.n_columns = len(terms.columns)
+        group.columns = self.hold_indices(terms.columns, group.n_columns, model.n_features)
         group.rule.lowest, group.rule.highest, group.rule.threshold = terms.rule
-        if group.kind == LOOKUP:
-            axes = <Axes?>terms.axes()
-            if axes is None or axes.count != group.count:
-                raise ValueError("A lookup needs one axis per column.")
-            self.owners.append(axes)
-            slots = np.zeros((axes.slots, self.model.classes))
-            slots[axes.known] = terms.factor
-            group.axes, group.factor = axes.axes, self.hold(slots, axes.slots)
-            return 0
-        group.factor = self.hold(terms.factor, group.count)
-        group.has_infinity = has_infinity(group.factor, group.count * width)
-        if group.kind == QUADRATIC:
-            group.mean = self.hold(terms.mean, group.count)
-        if terms.base is not None:
-            group.base = self.hold(terms.base, group.count)
-            group.base_sums = sums = zeros(self.owners, (group.count // CNB_CHUNK + 1) * width)
-            for j in range(group.count):
-                for k in range(width):
-                    sums[j // CNB_CHUNK * width + k] += group.base[j * width + k]
+        table = terms.factor
+        if group.kind == CNB_JOINT:
+            self.add_joint(group, terms)
+        else:
+            for j in range(1, group.n_columns):
+                if group.columns[j] <= group.columns[j - 1]:
+                    raise ValueError("The terms' columns must ascend.")
+        if group.kind == CNB_LOOKUP:
+            axes = self.hold_axes(group, terms)
+            table = np.zeros((axes.slots, model.n_classes))
+            table[axes.known] = terms.factor
+            if terms.missing is not None:
+                table[axes.missing] = terms.missing
+        cdef Py_ssize_t lines = group.n_terms if group.axes == NULL else len(table)
+        group.factor = self.hold(table, lines)
+        group.has_infinity = has_infinity(group.factor, lines * stride)
+        if group.kind == CNB_QUADRATIC:
+            group.mean = self.hold(terms.mean, lines)
+        if group.axes == NULL and terms.base is not None:
+            group.base = self.hold(terms.base, lines)
+            group.base_sums = sums = <double*>zeros(self.owners, (lines // CNB_CHUNK + 1) * stride)
+            for j in range(lines):
+                for k in range(stride):
+                    sums[j // CNB_CHUNK * stride + k] += group.base[j * stride + k]
+        self.tiled.additive &= (
+            group.kind == CNB_LINEAR and group.base == NULL and isnan(group.rule.threshold))
         return 0
 
-    cdef int place_columns(self) except -1:
-        cdef Py_ssize_t number, index, column
-        cdef const Group* group
-        for column in range(self.model.columns):
-            self.places[column] = Place(-1, -1, -1)
-        self.model.additive = True
-        for number in range(self.model.group_count):
-            group = &self.groups[number]
-            self.model.additive &= (
-                group.kind == LINEAR and group.base == NULL and isnan(group.rule.threshold))
-            for index in range(group.count):
-                column = group.columns[index]
-                if (not 0 <= column < self.model.columns or self.places[column].group >= 0
-                        or (index and column < group.columns[index - 1])):
-                    raise ValueError("The terms' columns must ascend, and each be read once.")
-                self.places[column] = Place(number, index, -1)
+    cdef int add_joint(self, cnb_group* group, object terms) except -1:
+        cdef cnb_joint* joint = <cnb_joint*>zeros(self.owners, 1, sizeof(cnb_joint))
+        cdef Py_ssize_t lines = len(terms.factor), n_members = len(terms.members)
+        axes = self.hold_axes(group, terms)
+        group.joint, group.n_terms = joint, len(terms.first_lines)
+        joint.starts = self.hold_indices(terms.starts, group.n_terms + 1, n_members + 1)
+        joint.members = self.hold_indices(terms.members, n_members, group.n_columns)
+        joint.strides = self.hold_indices(terms.strides, n_members, lines + 1)
+        joint.first_lines = self.hold_indices(terms.first_lines, group.n_terms, lines)
+        joint.levels = self.hold_indices(terms.levels_by_slot(axes), axes.slots, lines)
+        self.tiled.n_joint_axes += group.n_columns
         return 0
 
-    cdef int score_zeros(self) except -1:
-        """A sparse row starts from the scores of a row of zeros, and corrects for its entries."""
-        cdef Model* model = &self.model
-        cdef Py_ssize_t[::1] touchy = np.empty(model.columns + 1, np.intp)
-        cdef double* total = zeros(self.owners, 2 * model.width)
-        cdef double* term = total + model.width
-        cdef const Group* group
-        cdef Place* place
-        cdef Py_ssize_t number, chunk, column, k
-        cdef bint large
-        self.owners.append(touchy)
-        model.zero_row, model.touchy = total, &touchy[0]
-        for number in range(model.group_count):
-            group = &self.groups[number]
-            if group.kind == LINEAR and read_as(group, 0) == 0 and group.base != NULL:
-                for chunk in range(group.count // CNB_CHUNK + 1):
-                    for k in range(model.classes):
-                        total[k] += group.base_sums[chunk * model.width + k]
-        for column in range(model.columns):
-            place = &self.places[column]
-            if place.group < 0:
-                continue
-            group = &self.groups[place.group]
-            if group.kind == LINEAR and read_as(group, 0) == 0:
-                continue
-            memset(term, 0, model.width * sizeof(double))
-            add_term(model, group, place.index, 0, 1, term)
-            large = False
-            for k in range(model.classes):
-                large |= isinf(term[k]) or (group.kind == QUADRATIC and fabs(term[k]) > TOUCHY)
-            if large:
-                place.touchy, touchy[model.touchy_count] = model.touchy_count, column
-                model.touchy_count += 1
-            else:
-                for k in range(model.classes):
-                    total[k] += term[k]
+    cdef int index_terms(self) except -1:
+        cdef const cnb_scoring_model* model = &self.tiled.model
+        cdef cnb_sparse_index* index = &self.tiled.sparse
+        cdef Py_ssize_t number, n_places = model.n_features
+        for number in range(model.n_groups):
+            n_places += model.groups[number].n_terms
+        cdef int32_t[:, ::1] places = np.empty((n_places + 1, 2), np.int32)
+        self.owners.append(places)
+        index.places = <cnb_place*>&places[0, 0]
+        index.direct = index.places + model.n_features
+        index.zero_row = <double*>zeros(self.owners, 2 * model.class_stride)
+        with nogil:
+            cnb_index_terms(model, index.zero_row + model.class_stride, index)
+        self.tiled.additive &= index.n_direct == 0
         return 0

@@ -134,11 +134,11 @@ cdef class TextScorer:
                   Scorer priors not None, smoothing, const double[::1] sizes, double words, absent,
                   calibration):
         cdef TextModel* model = &self.model
-        cdef Py_ssize_t k, classes = priors.model.classes
-        if priors.model.columns or not table.rows.shape[1] == sizes.shape[0] == classes:
+        cdef Py_ssize_t k, classes = priors.tiled.model.n_classes
+        if priors.tiled.model.n_features or not table.rows.shape[1] == sizes.shape[0] == classes:
             raise ValueError("The counts and the priors have different classes.")
         self.table, self.version, self.priors, self.owners = table, version, priors, []
-        model.priors, model.rules, model.classes = &priors.model, rules.rules, classes
+        model.priors, model.rules, model.classes = &priors.tiled, rules.rules, classes
         model.vocabulary = &table.vocabulary.table
         model.smoothing = read_smoothing(smoothing)
         model.total = sum_of(&sizes[0], classes)

@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t
+
 from cnb._core.simd cimport CNB_CHUNK, cnb_axis, cnb_codes, cnb_type
 
 
@@ -30,11 +32,11 @@ cdef class Matrix:
 
 cdef bint describe(const Py_buffer* view, Cells* cells) noexcept
 cdef Py_ssize_t hold_strip(object array, Strip* strip, list owners) except -1
-cdef bint load_tile(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+cdef bint load_tile(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,
                     Py_ssize_t row, int rows, Ahead* ahead, double* tile) noexcept nogil
 cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t row, int rows,
                     Ahead* ahead, double* spare, double* by_row) noexcept nogil
-cdef bint find_codes(const Cells* cells, const Py_ssize_t* columns, Py_ssize_t first, int count,
+cdef bint find_codes(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,
                      Py_ssize_t row, const cnb_axis* axes, Ahead* ahead,
                      cnb_codes* codes) noexcept nogil
 cdef void fetch_some(Ahead* ahead) noexcept nogil

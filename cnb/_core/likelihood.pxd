@@ -1,6 +1,7 @@
 from cnb._core.dense_view cimport Cells
 from cnb._core.csr_view cimport Entries
-from cnb._core.terms cimport Model, Tables
+from cnb._core.runtime cimport cnb_scoring_model
+from cnb._core.terms cimport Tables, TiledModel
 
 
 cdef enum Output:
@@ -24,11 +25,11 @@ cdef struct Query:
     const double* extra  # scores from elsewhere to add, by row and class, or NULL
 
 
-cdef Status score_rows(const Model* model, const Query* query, Output output,
+cdef Status score_rows(const TiledModel* tiled, const Query* query, Output output,
                        void* out) noexcept nogil
-cdef Py_ssize_t point_at(const Model* model, object matrix, Query* query) except -1
+cdef Py_ssize_t point_at(const cnb_scoring_model* model, object matrix, Query* query) except -1
 cdef void read_row(const Query* query, Py_ssize_t row, double* dense) noexcept nogil
 
 
 cdef class Scorer(Tables):
-    pass
+    cdef readonly object float32_terms  # what argmax_float32.pyx reads, or None

@@ -23,6 +23,13 @@ cdef extern from "simd/kernels.h" nogil:
         int64_t origin
         const double* keys
 
+    ctypedef struct cnb_joint:
+        const int32_t* starts
+        const int32_t* members
+        const int32_t* strides
+        const int32_t* first_lines
+        const int32_t* levels
+
     ctypedef struct cnb_codes:
         const char* starts[CNB_CHUNK]
         ptrdiff_t step
@@ -41,12 +48,12 @@ cdef extern from "simd/kernels.h" nogil:
         uint32_t limit
         double highest
 
-    ctypedef struct cnb_lone_terms:
+    ctypedef struct cnb_single_row_terms:
         const double* factor
         const double* mean
         const double* base_sums
         const double* bias
-        ptrdiff_t columns, classes, width
+        ptrdiff_t columns, n_classes, class_stride
 
     ctypedef int (*cnb_accumulate)(
         const cnb_rows*, const cnb_rule*, double*, ptrdiff_t) noexcept nogil
@@ -68,13 +75,16 @@ cdef extern from "simd/kernels.h" nogil:
         void (*linear)(
             const double*, int, int, int, const double*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*constant)(const double*, ptrdiff_t, int, int, double*) nogil
+        void (*joint_lines)(const cnb_joint*, ptrdiff_t, int, const int32_t*, int32_t*) nogil
         void (*lookup)(const int32_t*, int, int, const double*, ptrdiff_t, double*) nogil
         void (*lookup_codes)(
             const cnb_codes*, int, int, int, const double*, ptrdiff_t, double*) nogil
         void (*narrow)(const double*, int, const double*, const double*, float*) nogil
-        void (*rough_pair)(const float*, int, const float*, ptrdiff_t, double*) nogil
-        int (*lone_row)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
-        int (*lone_pair)(const double*, const cnb_rule*, const cnb_lone_terms*, double*) nogil
+        void (*quadratic_float32)(const float*, int, const float*, ptrdiff_t, double*) nogil
+        int (*single_row)(
+            const double*, const cnb_rule*, const cnb_single_row_terms*, double*) nogil
+        int (*single_row_proba)(
+            const double*, const cnb_rule*, const cnb_single_row_terms*, double*) nogil
         ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
         int (*gather)(const cnb_run*, const double*, ptrdiff_t, double*) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil

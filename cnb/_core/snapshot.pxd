@@ -1,7 +1,7 @@
 from cnb_api cimport cnb_column, cnb_model, cnb_scorer, cnb_text
 from libc.stddef cimport ptrdiff_t
 
-from cnb._core.terms cimport Model
+from cnb._core.terms cimport TiledModel
 from cnb._core.text_likelihood cimport TextModel, TextScorer
 
 
@@ -13,7 +13,7 @@ cdef struct MissingValue:
 # What a cnb_scorer points at.
 cdef struct Handle:
     void* owner  # the Snapshot
-    const Model* model  # for text, the priors
+    const TiledModel* tiled  # for text, the priors
     TextModel text
     cnb_model description
     const unsigned char* kinds

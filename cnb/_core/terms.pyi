@@ -7,9 +7,7 @@ KINDS: dict[str, int]
 
 class Tables:
     def __new__(
-        cls, columns: int, terms: Sequence[Any], bias: Floats, log_prior: Floats, cutoff: float
+        cls, n_features: int, groups: Sequence[Any], bias: Floats, log_prior: Floats, cutoff: float
     ) -> Self: ...
-    @property
-    def classes(self) -> int: ...
     @property
     def additive(self) -> bool: ...

@@ -6,14 +6,14 @@
 #         scorer.close()           # until then, learning copies the counts rather than change them
 
 from cnb._core.likelihood cimport Output, Scorer, Status
-from cnb._core.terms cimport Model
+from cnb._core.terms cimport TiledModel
 from cnb._core.tokens cimport CnbRules, CnbText, CnbVocabulary
 from cnb._core.word_smoothing cimport PseudoCounts, Smoothing
 from cnb._core.word_tables cimport WordTable
 
 
 cdef struct TextModel:
-    const Model* priors  # has no columns; it finishes the scores
+    const TiledModel* priors  # has no columns; it finishes the scores
     CnbRules rules
     const CnbVocabulary* vocabulary
     Smoothing smoothing

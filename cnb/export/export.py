@@ -8,6 +8,7 @@ from pathlib import Path
 from cnb import limits
 from cnb.export.description import Description
 from cnb.export.source import BANNER, header, source
+from cnb.model.groups import groups_of
 from cnb.model.scoring_model import ScoringModel
 
 # A model's header of the same name would hide one of these from the user's program.
@@ -21,7 +22,8 @@ SYSTEM_HEADERS = (
 def export(model: ScoringModel, directory: str | os.PathLike[str], name: str) -> None:
     description = Description.of(model)
     _check_name(name)
-    tables = (table for t in model.terms for table in (t.factor, t.mean, t.base))
+    groups = groups_of(model.terms)
+    tables = (table for group in groups for table in (group.factor, group.mean, group.base))
     limits.check_export(sum(table.size for table in tables if table is not None))
     folder = Path(directory)
     files = {

@@ -1,10 +1,11 @@
 """Numbers and names as C source that is also C++, in ASCII."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from cnb.arrays import Array
+from cnb.export.structs import Field, Struct, Structs
 
 LONGEST_STRING = 4095  # that C99 promises to accept
 PER_LINE, PER_BLOCK = 4, 2**14
@@ -23,20 +24,47 @@ def quoted(name: bytes) -> str:
 
 
 def double(value: float) -> str:
-    return repr(float(value)).replace("inf", "HUGE_VAL")
+    return repr(float(value)).replace("inf", "CNB_INF").replace("nan", "CNB_NAN")
 
 
 def array(name: str, values: Array) -> Iterator[str]:
     """A definition, piece by piece. C has no empty arrays, so one of those gets a 0."""
     flat = values.ravel() if values.size else np.zeros(1, values.dtype)
-    spell, kind = (double, "double") if flat.dtype.kind == "f" else (str, "int")
-    per_line = PER_LINE if kind == "double" else 3 * PER_LINE
+    spell, kind = (double, "cnb_real") if flat.dtype.kind == "f" else (str, "int32_t")
+    per_line = PER_LINE if kind == "cnb_real" else 3 * PER_LINE
     yield f"static const {kind} {name}[] = {{\n"
     for start in range(0, len(flat), PER_BLOCK):
         words = list(map(spell, flat[start : start + PER_BLOCK].tolist()))
         lines = (", ".join(words[at : at + per_line]) for at in range(0, len(words), per_line))
         yield "".join(f"    {line},\n" for line in lines)
     yield "};\n"
+
+
+def definition(c_type: str, name: str, struct: Struct) -> Iterator[str]:
+    """A constant struct, after all that it points at."""
+    value = yield from _initialiser(name, struct)
+    yield f"static const {c_type} {name} = {value};\n"
+
+
+def _initialiser(name: str, field: Field) -> Generator[str, None, str]:
+    """Yields the definitions that the field needs, and returns its value."""
+    values = []
+    if isinstance(field, dict):
+        for member, own in field.items():
+            values.append((yield from _initialiser(f"{name}_{member}", own)))
+        return "{" + ", ".join(values) + "}"
+    if isinstance(field, Structs) and field.items:
+        for number, item in enumerate(field.items):
+            values.append((yield from _initialiser(f"{name}{number}", item)))
+        lines = "".join(f"    {value},\n" for value in values)
+        yield f"static const {field.c_type} {name}[] = {{\n{lines}}};\n"
+        return name
+    if isinstance(field, np.ndarray):
+        yield from array(name, field)
+        return name
+    if isinstance(field, float):
+        return double(field)
+    return str(field) if isinstance(field, int) else "NULL"
 
 
 class Texts:

@@ -1,21 +1,15 @@
 """Fills the templates beside this file with a scorer's terms. It knows no distribution."""
 
-import math
-import platform
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from string import Template
 
-import numpy as np
-
-from cnb._core import simd
-from cnb.arrays import Array
-from cnb.data.rules import FINITE
 from cnb.export import literals
 from cnb.export.description import ColumnRole, Description
+from cnb.export.runtime import source_with
+from cnb.export.structs import scoring_struct
+from cnb.model.groups import groups_of
 from cnb.model.scoring_model import ScoringModel
-from cnb.model.terms import Terms
-from cnb.statistics.category_counts import starts_of
 
 BANNER = "/* A naive Bayes model, written by cnb's export_c. Exporting again replaces this file. */"
 LISTED_COLUMNS = 200
@@ -34,26 +28,28 @@ def header(name: str, description: Description) -> Iterator[str]:
 
 def source(name: str, description: Description, model: ScoringModel) -> Iterator[str]:
     """Piece by piece, since the tables may be large."""
-    # In the order that the compiled scorer adds them.
-    groups = sorted((t for t in model.terms if len(t.columns)), key=lambda t: t.kind != "lookup")
-    # A call for each group, in place of a loop, lets compilers fold its constants in.
-    additions = [
-        f"    add_group(groups + {number}, row, closely, &refused, scores);"
-        for number in range(len(groups))
-    ]
-    lookups = sum(group.kind == "lookup" for group in groups)
-    additions.insert(lookups, "    for (int k = 0; k < CLASSES; k++) scores[k] += bias[k];")
     text = _template("model.c.in").safe_substitute(
-        banner=BANNER,
-        name=name,
-        NAME=name.upper(),
-        additions="\n".join(additions),
+        banner=BANNER, name=name, NAME=name.upper(), runtime=source_with(_parts(model, description))
     )
     before, after = text.split("$tables\n")
     yield before
-    yield from _tables(model, groups, description)
+    struct = scoring_struct(model, description.missing_values)
+    yield from literals.definition("cnb_scoring_model", "scoring", struct)
     yield from _names(description)
     yield after
+
+
+def _parts(model: ScoringModel, description: Description) -> set[str]:
+    groups = groups_of(model.terms)
+    kinds = {group.kind for group in groups}
+    needs = {
+        "QUADRATIC": "quadratic" in kinds,
+        "LOOKUP": "lookup" in kinds or "joint" in kinds,
+        "JOINT": "joint" in kinds,
+        "INFINITY": kinds != {"quadratic"},
+        "MISSING_VALUES": bool(description.missing_values),
+    }
+    return {part for part, needed in needs.items() if needed}
 
 
 def _template(name: str) -> Template:
@@ -70,50 +66,6 @@ def _column_list(description: Description) -> Iterator[str]:
         yield f"x[{index}]: {ColumnRole(kind).name.lower()}{name}"
     if len(kinds) > LISTED_COLUMNS:
         yield f"and {len(kinds) - LISTED_COLUMNS} more"
-
-
-def _tables(
-    model: ScoringModel, groups: Sequence[Terms], description: Description
-) -> Iterator[str]:
-    fused = simd.in_use != "baseline" or platform.machine().lower() in ("arm64", "aarch64")
-    yield f"#define FUSED {fused:d} /* whether cnb rounded a * b + c once, where this was made */\n"
-    yield f"static const double cutoff = {literals.double(model.cutoff)}; /* in log-odds */\n"
-    yield from literals.array("bias", model.bias)
-    yield from literals.array("log_prior", model.log_prior)
-    entries = []
-    for number, terms in enumerate(groups):
-        pointers = []
-        for field, values in _arrays(terms, description).items():
-            pointers.append("NULL" if values is None else f"{field}{number}")
-            if values is not None:
-                yield from literals.array(pointers[-1], values)
-        kind = terms.kind.upper() if terms.kind != "lookup" else "BINS" if terms.binned else "KEYS"
-        lowest, highest, threshold = terms.rule
-        reading = "0, 0" if math.isnan(threshold) else f"1, {literals.double(threshold)}"
-        entries.append(
-            f"{{{kind}, {len(terms.columns)}, {pointers[0]}, {literals.double(lowest)}, "
-            f"{literals.double(highest)}, {reading},\n     {', '.join(pointers[1:])}}}"
-        )
-    yield from _list("Group groups", entries, "{LINEAR, 0, NULL, 0, 0, 0, 0" + ", NULL" * 8 + "}")
-
-
-def _arrays(terms: Terms, description: Description) -> dict[str, Array | None]:
-    """What a Group points at, in the order of its fields."""
-    columns = terms.columns.tolist() if description.missing_values else []
-    missing_values = [description.missing_values.get(column, []) for column in columns]
-    is_lookup, is_screened = terms.kind == "lookup", any(missing_values)
-    is_quick = terms.kind == "quadratic" and terms.rule is FINITE and not is_screened
-    return {
-        "columns": terms.columns,
-        "factor": terms.factor,
-        "mean": terms.mean,
-        "base": terms.base,
-        "base_sum": terms.base.sum(axis=0) if is_quick and terms.base is not None else None,
-        "keys": np.concatenate(terms.keys) if is_lookup else None,
-        "key_starts": starts_of([len(own) for own in terms.keys]) if is_lookup else None,
-        "stand_ins": np.concatenate(missing_values) if is_screened else None,
-        "stand_in_starts": starts_of([len(own) for own in missing_values]) if is_screened else None,
-    }
 
 
 def _names(description: Description) -> Iterator[str]:

@@ -7,11 +7,13 @@ import numpy as np
 from cnb import limits
 from cnb._core import contributions, likelihood
 from cnb.arrays import Array, Floats
+from cnb.caching import cached_property
 from cnb.data.categories import NUMERIC_TYPES
 from cnb.data.missing import without
 from cnb.data.sparse import SparseTable
 from cnb.data.storage import ArrayColumn, Column
 from cnb.data.tables import ArrayTable, ColumnTable, Table
+from cnb.model.groups import groups_of, term_columns
 from cnb.model.scoring_model import ScoringModel
 from cnb.threads import run_blocks, spans
 
@@ -31,8 +33,9 @@ class Scorer:
 
     def __init__(self, model: ScoringModel) -> None:
         self.model = model
+        self.groups = groups_of(model.terms)
         self.core = likelihood.Scorer(
-            model.n_features, model.terms, model.bias, model.log_prior, model.cutoff
+            model.n_features, self.groups, model.bias, model.log_prior, model.cutoff
         )
         self.text_scorers = [term.compile(np.zeros_like(model.bias)) for term in model.text_terms]
         self.reads_numbers = (
@@ -70,19 +73,36 @@ class Scorer:
         return out
 
     def contributions(self, table: Table, n_jobs: int | None) -> Floats:
-        """Each cell's term, by row, column and class; of two classes, the one log-odds."""
-        classes = len(self.model.bias)
-        limits.check_explanation(table.rows, self.model.n_features, classes)
-        out = np.zeros((table.rows, self.model.n_features, 1 if classes == 2 else classes))
+        """By row, column and class; of two classes, the one log-odds. A term of several columns
+        is shared equally among them."""
+        return self._split(table, False, n_jobs)
+
+    def term_values(self, table: Table, n_jobs: int | None) -> Floats:
+        """Like `contributions`, but by term, in the order of `term_columns`."""
+        return self._split(table, True, n_jobs)
+
+    @cached_property
+    def term_columns(self) -> list[tuple[int, ...]]:
+        """The columns that each term reads."""
+        texts = [(term.column,) for term in self.model.text_terms]
+        return [own for group in self.groups for own in term_columns(group)] + texts
+
+    def _split(self, table: Table, by_term: bool, n_jobs: int | None) -> Floats:
+        n_classes = len(self.model.bias)
+        n_parts = len(self.term_columns) if by_term else self.model.n_features
+        limits.check_explanation(table.rows, n_parts, n_classes)
+        out = np.zeros((table.rows, n_parts, 1 if n_classes == 2 else n_classes))
 
         def work(span: tuple[int, int]) -> None:
             block, part = table.slice(*span), out[span[0] : span[1]]
-            for index, scores in self._text_terms(block):
-                part[:, index] = np.diff(scores) if classes == 2 else scores
+            for last, (index, scores) in enumerate(
+                self._text_terms(block), -len(self.text_scorers)
+            ):
+                part[:, last if by_term else index] = np.diff(scores) if n_classes == 2 else scores
             block = self.encode(block)
             if isinstance(block, SparseTable):
                 block.check_indices()
-            if not contributions.fill(self.core, block.numbers(), part):
+            if not contributions.fill(self.core, block.numbers(), by_term, part):
                 self.refuse(block)
 
         run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
@@ -90,8 +110,8 @@ class Scorer:
 
     def refuse(self, encoded: Table) -> None:
         """Names the cell that the core refused."""
-        for terms in self.model.terms:
-            encoded.check(terms.rule, terms.columns.tolist())
+        for group in self.groups:
+            encoded.check(group.rule, group.columns.tolist())
         if isinstance(encoded, SparseTable):
             encoded.check_indices()
         raise RuntimeError("X changed while it was being read.")
@@ -104,12 +124,16 @@ class Scorer:
             return block if self.core.additive else block.without_repeats()
         if self._reads_as_it_is(block):
             return block
-        read = {index for terms in self.model.terms for index in terms.columns.tolist()}
+        read = self._read_columns
         blank = ArrayColumn(np.broadcast_to(0.0, block.rows), "an unread column")
         columns = [
             self._keys(block, j) if j in read else blank for j in range(self.model.n_features)
         ]
         return ColumnTable(columns, block.rows)
+
+    @cached_property
+    def _read_columns(self) -> set[int]:
+        return {index for group in self.groups for index in group.columns.tolist()}
 
     def _text_terms(self, block: Table) -> Iterator[tuple[int, Floats]]:
         """Each text term's column, and its values by row and class."""
@@ -138,7 +162,7 @@ class Scorer:
             return False
         if isinstance(table, ArrayTable) and table.array.dtype.kind in "biuf":
             return True
-        if sum(len(terms.columns) for terms in self.model.terms) < self.model.n_features:
+        if len(self._read_columns) < self.model.n_features:
             return False
         return all(table.kind(index) in NUMERIC_TYPES for index in self.model.categories)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories
 from cnb.data.missing import MissingValueMask
-from cnb.model.terms import Terms
+from cnb.model.terms import JointTerm, Terms
 from cnb.model.text_term import TextTerm
 
 
@@ -21,7 +21,7 @@ class ScoringModel:
 
     classes: Array
     n_features: int
-    terms: Sequence[Terms]
+    terms: Sequence[Terms | JointTerm]
     bias: Floats
     log_prior: Floats
     cutoff: float = 0.0

@@ -1,27 +1,32 @@
-"""The three kinds of log term. A row's score for a class is a bias plus one term per column.
+"""The log terms of a table. A row's score for a class is a bias plus its terms.
 
-Tables are by column (or category), then class. A missing cell has no term.
+Any number of terms may read a column. The last dimension of every table is the class.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from cnb._core.axes import Axes
 from cnb.arrays import Floats, Indices
 from cnb.data.rules import FINITE, Rule
-from cnb.statistics.histograms import axes_of
+
+ANY = Rule(-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class Terms:
-    """quadratic: base - ((x - mean) * factor) ** 2
+    """One term for each of some columns.
+
+    quadratic: base - ((x - mean) * factor) ** 2
     linear:    base + x * factor, where 0 * -inf is 0
     lookup:    the line of `factor` for x among the column's `keys` (or bins); none if x is unseen
 
-    `columns` are the ascending positions in the input of the columns that the terms read.
+    `columns` are the ascending positions in the input of the columns that the terms read. A
+    missing cell has no term, except in a lookup that has a line of `missing` for each column.
     """
 
     kind: Literal["quadratic", "linear", "lookup"]
@@ -32,9 +37,10 @@ class Terms:
     keys: Sequence[Floats] = ()
     binned: bool = False
     rule: Rule = FINITE
+    missing: Floats | None = None
 
     def axes(self) -> Axes:
-        return axes_of(self.keys, self.binned)
+        return compile_axes(self.keys, self.binned)
 
     def at(self, columns: Sequence[int] | Indices) -> Self:
         """The same terms, reading these columns."""
@@ -47,9 +53,61 @@ class Terms:
             by_line = np.repeat(by_line, [len(keys) + self.binned for keys in self.keys], axis=0)
         elif self.kind == "quadratic":
             by_line = np.sqrt(by_line)
-        factor = np.where(by_line > 0, self.factor, 0.0) * by_line
+        missing = None if self.missing is None else _weighted(self.missing, weights[:, None])
         base = None if self.base is None else self.base * weights[:, None]
-        return replace(self, factor=factor, base=base)
+        return replace(self, factor=_weighted(self.factor, by_line), base=base, missing=missing)
+
+
+class Axis(NamedTuple):
+    """How a cell finds its place along one dimension of a table.
+
+    `keys` are sorted values or, if `binned`, the inclusive upper edges of all bins but the last.
+    The slots are each key or bin, then a missing cell, then an unseen value. `levels` has each
+    slot's place, so that several can share one; by default it is the slot's own number.
+    """
+
+    keys: Floats
+    binned: bool = False
+    levels: Indices | None = None
+
+    @property
+    def n_slots(self) -> int:
+        return len(self.keys) + self.binned + 2
+
+    def places(self) -> Indices:
+        return np.arange(self.n_slots) if self.levels is None else np.asarray(self.levels, np.intp)
+
+
+@dataclass(frozen=True)
+class JointTerm:
+    """One term of some distinct columns: `table` has a dimension for each, found by its axis."""
+
+    columns: Indices
+    axes: Sequence[Axis]
+    table: Floats
+    rule: ClassVar[Rule] = ANY
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", np.asarray(self.columns, np.intp))
+        if not 0 < len(self.columns) == len(self.axes) == self.table.ndim - 1:
+            raise ValueError("A joint term needs an axis and a dimension for each column.")
+        for axis, size in zip(self.axes, self.table.shape, strict=False):
+            places = axis.places()
+            if len(places) != axis.n_slots or places.min() < 0 or places.max() >= size:
+                raise ValueError("An axis does not fit its dimension of the table.")
+
+    def at(self, columns: Sequence[int] | Indices) -> Self:
+        """The same term, reading these columns."""
+        return replace(self, columns=np.asarray(columns, np.intp))
+
+    def times(self, weights: Floats) -> Self:
+        """The term multiplied by the one weight."""
+        return replace(self, table=_weighted(self.table, np.reshape(weights, ())))
+
+
+def compile_axes(keys: Sequence[Floats], binned: bool | Sequence[bool]) -> Axes:
+    starts = np.cumsum([0, *map(len, keys)], dtype=np.intp)
+    return Axes(np.concatenate([np.empty(0), *keys]), starts, binned)
 
 
 def quadratic(mean: Floats, factor: Floats, base: Floats) -> Terms:
@@ -61,12 +119,26 @@ def linear(factor: Floats, base: Floats | None, rule: Rule) -> Terms:
 
 
 def lookup(
-    table: Floats, keys: Sequence[Floats], binned: bool = False, rule: Rule = FINITE
+    table: Floats,
+    keys: Sequence[Floats],
+    binned: bool = False,
+    rule: Rule = FINITE,
+    missing: Floats | None = None,
 ) -> Terms:
     """`keys` has each column's sorted values or, if `binned`, the edges between its bins."""
-    return Terms(
-        "lookup", np.arange(len(keys)), _informative(table), None, None, keys, binned, rule
-    )
+    columns = np.arange(len(keys))
+    return Terms("lookup", columns, _informative(table), None, None, keys, binned, rule, missing)
+
+
+def presence(column: int, present: Floats, missing: Floats) -> JointTerm:
+    """The term of whether a cell is missing."""
+    axis = Axis(np.empty(0), binned=True, levels=np.array([0, 1, 0]))
+    return JointTerm(np.array([column]), [axis], np.array([present, missing]))
+
+
+def _weighted(table: Floats, weights: Floats) -> Floats:
+    """A weight of 0 silences an infinity too."""
+    return np.where(weights != 0, table, 0.0) * weights
 
 
 def _informative(table: Floats) -> Floats:

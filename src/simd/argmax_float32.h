@@ -1,17 +1,17 @@
 /* Quadratic terms in float32, at twice the lanes. src/argmax_float32.pyx bounds their error. */
-enum { ROUGH_VECTORS = CNB_TILE / FLOAT_LANES < 4 ? CNB_TILE / FLOAT_LANES : 4 };
+enum { FLOAT32_VECTORS = CNB_TILE / FLOAT_LANES < 4 ? CNB_TILE / FLOAT_LANES : 4 };
 
 /* Two classes, whose terms are `class_step` floats apart, against some rows. */
-CNB_INLINE void rough_block(const float *cells, int columns, const float *terms,
+CNB_INLINE void float32_block(const float *cells, int columns, const float *terms,
                             ptrdiff_t class_step, double *scores)
 {
-    floats sums[2][ROUGH_VECTORS];
+    floats sums[2][FLOAT32_VECTORS];
     for (int k = 0; k < 2; k++)
-        for (int v = 0; v < ROUGH_VECTORS; v++) sums[k][v] = f_set(0.0f);
+        for (int v = 0; v < FLOAT32_VECTORS; v++) sums[k][v] = f_set(0.0f);
     for (int j = 0; j < columns; j++)
         for (int k = 0; k < 2; k++) {
             const float *own = terms + k * class_step + 2 * j;
-            for (int v = 0; v < ROUGH_VECTORS; v++) {
+            for (int v = 0; v < FLOAT32_VECTORS; v++) {
                 floats z = f_fma(f_load(cells + j * CNB_TILE + v * FLOAT_LANES), f_set(own[0]),
                                  f_set(own[1]));
                 sums[k][v] = f_fma(z, z, sums[k][v]);
@@ -19,10 +19,10 @@ CNB_INLINE void rough_block(const float *cells, int columns, const float *terms,
         }
     CNB_UNROLL
     for (int k = 0; k < 2; k++) {
-        float found[ROUGH_VECTORS * FLOAT_LANES];
+        float found[FLOAT32_VECTORS * FLOAT_LANES];
         CNB_UNROLL
-        for (int v = 0; v < ROUGH_VECTORS; v++) f_store(found + v * FLOAT_LANES, sums[k][v]);
-        for (int r = 0; r < ROUGH_VECTORS * FLOAT_LANES; r += LANES) {
+        for (int v = 0; v < FLOAT32_VECTORS; v++) f_store(found + v * FLOAT_LANES, sums[k][v]);
+        for (int r = 0; r < FLOAT32_VECTORS * FLOAT_LANES; r += LANES) {
             double *at = scores + k * CNB_TILE + r;
             v_store(at, v_sub(v_load(at), v_load_f32(found + r)));
         }
@@ -39,9 +39,9 @@ static void narrow(const double *tile, int columns, const double *centre, const 
 }
 
 /* scores -= (cell * terms[class][column][0] + terms[class][column][1])^2, for two classes. */
-static void rough_pair(const float *cells, int columns, const float *terms, ptrdiff_t class_step,
+static void quadratic_float32(const float *cells, int columns, const float *terms, ptrdiff_t class_step,
                        double *scores)
 {
-    for (int r = 0; r < CNB_TILE; r += ROUGH_VECTORS * FLOAT_LANES)
-        rough_block(cells + r, columns, terms, class_step, scores + r);
+    for (int r = 0; r < CNB_TILE; r += FLOAT32_VECTORS * FLOAT_LANES)
+        float32_block(cells + r, columns, terms, class_step, scores + r);
 }

@@ -2,8 +2,8 @@
  *
  * A tile holds CNB_TILE rows of a few columns as float64, one column after another, so that rows
  * lie across the vector lanes. Scores have the same shape, with a class in place of a column.
- * Tables of terms are feature-major: one line of `width` classes per column or category. A
- * width is 2, 4, or a multiple of both 4 and the lanes.
+ * Tables of terms are feature-major: one line of `class_stride` classes per column or category.
+ * That is 2, 4, or a multiple of both 4 and the lanes.
  */
 #ifndef CNB_KERNELS_H
 #define CNB_KERNELS_H
@@ -12,9 +12,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "../runtime/model.h"
+
 enum {
-    CNB_TILE = 32,  /* rows in a tile */
-    CNB_CHUNK = 64, /* the most columns in a tile: 16 KB, which stays in L1 */
+    CNB_TILE = 32,  /* rows in a tile; with CNB_CHUNK columns it has 16 KB, which stays in L1 */
     CNB_WIDEST = 8  /* lanes of the widest instruction set */
 };
 
@@ -24,19 +25,6 @@ typedef enum {
 } cnb_type;
 
 enum { CNB_GAPS = 1, CNB_REFUSED = 2 }; /* findings: some cell is NaN; some cell breaks the rule */
-
-/* The values that a column may hold. Unless `threshold` is NaN, x is read as x > threshold. */
-typedef struct { double lowest, highest, threshold; } cnb_rule;
-
-/* How a column's value finds its slot. Slots start..start+size-1 are the known values,
- * start+size is for missing cells and start+size+1 for unknown values. */
-typedef enum { CNB_RANGE, CNB_KEYS, CNB_BINS } cnb_axis_kind;
-typedef struct {
-    int32_t kind, start, size;
-    double first;       /* CNB_RANGE: the known values are first, first+1, ... */
-    int64_t origin;     /* the same, as an integer */
-    const double *keys; /* CNB_KEYS: `size` sorted values; CNB_BINS: size-1 inclusive upper edges */
-} cnb_axis;
 
 /* Columns of int64 on CNB_RANGE axes, which find their slots with no tile. */
 typedef struct {
@@ -66,8 +54,8 @@ typedef struct {
  * each chunk of columns, or is NULL. */
 typedef struct {
     const double *factor, *mean, *base_sums, *bias;
-    ptrdiff_t columns, classes, width;
-} cnb_lone_terms;
+    ptrdiff_t columns, n_classes, class_stride;
+} cnb_single_row_terms;
 
 /* Running sums are laid out as [class][field][width], with width a multiple of CNB_WIDEST. */
 enum { CNB_SHIFT, CNB_WEIGHT, CNB_SUM, CNB_SQUARES, CNB_MOMENT_FIELDS };
@@ -90,29 +78,31 @@ typedef struct {
     cnb_accumulate moments, totals;
 
     void (*quadratic)(const double *tile, int columns, int rows, int gaps, const double *mean,
-                      const double *scale, ptrdiff_t width, ptrdiff_t classes, double *scores);
+                      const double *scale, ptrdiff_t class_stride, ptrdiff_t n_classes, double *scores);
     void (*linear)(const double *tile, int columns, int rows, int guarded, const double *slope,
-                   ptrdiff_t width, ptrdiff_t classes, double *scores);
-    void (*constant)(const double *line, ptrdiff_t classes, int rows, int fresh, double *scores);
+                   ptrdiff_t class_stride, ptrdiff_t n_classes, double *scores);
+    void (*constant)(const double *line, ptrdiff_t n_classes, int rows, int fresh, double *scores);
+    void (*joint_lines)(const cnb_joint *, ptrdiff_t first, int count, const int32_t *levels,
+                        int32_t *lines);
     void (*lookup)(const int32_t *slots, int columns, int rows, const double *table,
-                   ptrdiff_t width, double *by_row);
+                   ptrdiff_t class_stride, double *by_row);
     void (*lookup_codes)(const cnb_codes *, int columns, int first_row, int rows,
-                         const double *table, ptrdiff_t width, double *by_row);
+                         const double *table, ptrdiff_t class_stride, double *by_row);
     void (*narrow)(const double *tile, int columns, const double *centre, const double *unit,
                    float *cells);
-    void (*rough_pair)(const float *cells, int columns, const float *terms, ptrdiff_t class_step,
+    void (*quadratic_float32)(const float *cells, int columns, const float *terms, ptrdiff_t class_step,
                        double *scores);
-    int (*lone_row)(const double *x, const cnb_rule *, const cnb_lone_terms *, double *scores);
-    int (*lone_pair)(const double *x, const cnb_rule *, const cnb_lone_terms *, double *out);
+    int (*single_row)(const double *x, const cnb_rule *, const cnb_single_row_terms *, double *scores);
+    int (*single_row_proba)(const double *x, const cnb_rule *, const cnb_single_row_terms *, double *out);
 
     ptrdiff_t (*scatter)(const cnb_run *, double weight, double *total);
-    int (*gather)(const cnb_run *, const double *table, ptrdiff_t width, double *row);
+    int (*gather)(const cnb_run *, const double *table, ptrdiff_t class_stride, double *row);
 
-    uint32_t (*rank)(const double *scores, ptrdiff_t classes, int rows, double *top,
+    uint32_t (*rank)(const double *scores, ptrdiff_t n_classes, int rows, double *top,
                      int32_t *winner);
-    int (*find_tops)(const double *scores, ptrdiff_t classes, double *top);
-    void (*softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
-    void (*log_softmax)(double *scores, ptrdiff_t classes, int rows, const double *top);
+    int (*find_tops)(const double *scores, ptrdiff_t n_classes, double *top);
+    void (*softmax)(double *scores, ptrdiff_t n_classes, int rows, const double *top);
+    void (*log_softmax)(double *scores, ptrdiff_t n_classes, int rows, const double *top);
     void (*logarithm)(double *values, ptrdiff_t count);
     double (*without_row)(const double *cells, const double *lines, ptrdiff_t width, double weight,
                           double added, double now_added, double least);

@@ -2,14 +2,14 @@
 
 /* Finds each row's top score and the first class that has it. Returns a bit for each doubtful row:
  * one whose scores are not numbers, or so large that rounding blurs the lead. */
-static uint32_t rank(const double *scores, ptrdiff_t classes, int rows, double *top,
+static uint32_t rank(const double *scores, ptrdiff_t n_classes, int rows, double *top,
                      int32_t *winner)
 {
     uint32_t doubtful = 0;
     for (int r = 0; r < rows; r += LANES) {
         vec best = v_set(-HUGE_VAL), second = best, index = ZERO, k_lanes = ZERO;
         mask spoilt = NO_LANE;
-        for (ptrdiff_t k = 0; k < classes; k++, k_lanes = v_add(k_lanes, ONE)) {
+        for (ptrdiff_t k = 0; k < n_classes; k++, k_lanes = v_add(k_lanes, ONE)) {
             vec score = v_load(scores + k * CNB_TILE + r);
             spoilt = m_or(spoilt, m_nan(score));
             index = v_select(m_less(best, score), k_lanes, index);
@@ -27,13 +27,13 @@ static uint32_t rank(const double *scores, ptrdiff_t classes, int rows, double *
 }
 
 /* The top scores alone, of a full tile. Returns 0 if `rank` might doubt any row. */
-static int find_tops(const double *scores, ptrdiff_t classes, double *top)
+static int find_tops(const double *scores, ptrdiff_t n_classes, double *top)
 {
     mask doubt = NO_LANE;
     for (int r = 0; r < CNB_TILE; r += 4 * LANES) {
         vec best[4], sum[4];
         for (int v = 0; v < 4; v++) best[v] = sum[v] = v_load(scores + r + v * LANES);
-        for (ptrdiff_t k = 1; k < classes; k++)
+        for (ptrdiff_t k = 1; k < n_classes; k++)
             for (int v = 0; v < 4; v++) {
                 const vec score = v_load(scores + k * CNB_TILE + r + v * LANES);
                 best[v] = v_max(score, best[v]);
@@ -50,9 +50,9 @@ static int find_tops(const double *scores, ptrdiff_t classes, double *top)
 }
 
 /* `vectors` (1 or 4) of rows. */
-CNB_INLINE void softmax_block(int vectors, double *scores, ptrdiff_t classes, const double *top)
+CNB_INLINE void softmax_block(int vectors, double *scores, ptrdiff_t n_classes, const double *top)
 {
-    double *const end = scores + classes * CNB_TILE;
+    double *const end = scores + n_classes * CNB_TILE;
     vec odds[4], total[4] = {ZERO, ZERO, ZERO, ZERO};
     for (double *line = scores; line < end; line += CNB_TILE) {
         for (int v = 0; v < vectors; v++)
@@ -69,20 +69,20 @@ CNB_INLINE void softmax_block(int vectors, double *scores, ptrdiff_t classes, co
             v_store(line + v * LANES, v_mul(v_load(line + v * LANES), total[v]));
 }
 
-static void softmax(double *scores, ptrdiff_t classes, int rows, const double *top)
+static void softmax(double *scores, ptrdiff_t n_classes, int rows, const double *top)
 {
     int r = 0;
-    for (; r + 4 * LANES <= rows; r += 4 * LANES) softmax_block(4, scores + r, classes, top + r);
-    for (; r < rows; r += LANES) softmax_block(1, scores + r, classes, top + r);
+    for (; r + 4 * LANES <= rows; r += 4 * LANES) softmax_block(4, scores + r, n_classes, top + r);
+    for (; r < rows; r += LANES) softmax_block(1, scores + r, n_classes, top + r);
 }
 
 /* The winner's own 1 is kept out of the sum, so its log probability stays below 0 and in order
  * long after the probability has rounded to 1. */
-static void log_softmax(double *scores, ptrdiff_t classes, int rows, const double *top)
+static void log_softmax(double *scores, ptrdiff_t n_classes, int rows, const double *top)
 {
     for (int r = 0; r < rows; r += LANES) {
         vec best = v_load(top + r), trailing = ZERO, ties = v_set(-1.0);
-        double *const end = scores + classes * CNB_TILE;
+        double *const end = scores + n_classes * CNB_TILE;
         for (double *line = scores; line < end; line += CNB_TILE) {
             vec gap = v_sub(v_load(line + r), best);
             v_store(line + r, gap);

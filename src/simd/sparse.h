@@ -27,73 +27,73 @@ static ptrdiff_t scatter(const cnb_run *given, double weight, double *total)
 }
 
 /* Returns 0, with nothing done, if the entry's column is out of range. */
-CNB_INLINE int add_entry(int classes, int fetch, const cnb_run *run, ptrdiff_t i,
-                         const double *table, ptrdiff_t width, vec *sums, survey *seen)
+CNB_INLINE int add_entry(int n_classes, int fetch, const cnb_run *run, ptrdiff_t i,
+                         const double *table, ptrdiff_t class_stride, vec *sums, survey *seen)
 {
     const uint32_t column = (uint32_t)run->columns[i];
     if (column >= run->limit) return 0;
-    const double *line = table + column * width;
+    const double *line = table + column * class_stride;
     const vec x = v_set(run->values[i]);
-    if (fetch) cnb_prefetch_bytes(table, (uint32_t)run->columns[i + LOOK_AHEAD] * width * 8, classes * 8);
+    if (fetch) cnb_prefetch_bytes(table, (uint32_t)run->columns[i + LOOK_AHEAD] * class_stride * 8, n_classes * 8);
     seen->least = v_min(x, seen->least);
     seen->most = v_max(x, seen->most);
     CNB_UNROLL
-    for (int k = 0; k < classes; k += LANES)
-        sums[k / LANES] = v_fma(x, v_load_line(line + k, classes), sums[k / LANES]);
+    for (int k = 0; k < n_classes; k += LANES)
+        sums[k / LANES] = v_fma(x, v_load_line(line + k, n_classes), sums[k / LANES]);
     return 1;
 }
 
 /* Even and odd entries have their own sums, so that the additions overlap. */
-CNB_INLINE int gather_classes(int classes, int fetch, const cnb_run *given, const double *table,
-                              ptrdiff_t width, double *row)
+CNB_INLINE int gather_classes(int n_classes, int fetch, const cnb_run *given, const double *table,
+                              ptrdiff_t class_stride, double *row)
 {
     const cnb_run run = *given;
     const cnb_rule rule = {0, run.highest, NAN};
     survey seen = {ZERO, ZERO, NO_LANE};
     vec even[24 / LANES], odd[24 / LANES];
     CNB_UNROLL
-    for (int k = 0; k < classes; k += LANES) even[k / LANES] = odd[k / LANES] = ZERO;
+    for (int k = 0; k < n_classes; k += LANES) even[k / LANES] = odd[k / LANES] = ZERO;
     ptrdiff_t i = 0;
     for (; i + 1 < run.count; i += 2)
-        if (!add_entry(classes, fetch, &run, i, table, width, even, &seen) ||
-            !add_entry(classes, fetch, &run, i + 1, table, width, odd, &seen))
+        if (!add_entry(n_classes, fetch, &run, i, table, class_stride, even, &seen) ||
+            !add_entry(n_classes, fetch, &run, i + 1, table, class_stride, odd, &seen))
             return 0;
-    if (i < run.count && !add_entry(classes, fetch, &run, i, table, width, even, &seen)) return 0;
+    if (i < run.count && !add_entry(n_classes, fetch, &run, i, table, class_stride, even, &seen)) return 0;
     CNB_UNROLL
-    for (int k = 0; k < classes; k += LANES) {
-        const vec sum = v_add(v_load_line(row + k, classes), v_add(even[k / LANES], odd[k / LANES]));
+    for (int k = 0; k < n_classes; k += LANES) {
+        const vec sum = v_add(v_load_line(row + k, n_classes), v_add(even[k / LANES], odd[k / LANES]));
         seen.gaps = m_or(seen.gaps, m_nan(sum));
-        v_store_line(row + k, classes, sum);
+        v_store_line(row + k, n_classes, sum);
     }
     return !findings(&seen, &rule);
 }
 
-CNB_INLINE int gather_width(int fetch, const cnb_run *run, const double *table, ptrdiff_t width,
+CNB_INLINE int gather_line(int fetch, const cnb_run *run, const double *table, ptrdiff_t class_stride,
                             double *row)
 {
-    switch (width) { /* constant widths save the multiplications */
+    switch (class_stride) { /* constant strides save the multiplications */
     case 2: return gather_classes(2, fetch, run, table, 2, row);
     case 4: return gather_classes(4, fetch, run, table, 4, row);
     case 8: return gather_classes(8, fetch, run, table, 8, row);
     case 16: return gather_classes(16, fetch, run, table, 16, row);
     case 24: return gather_classes(24, fetch, run, table, 24, row);
     }
-    if (LANES <= 4 && width == 12) return gather_classes(12, fetch, run, table, 12, row);
-    if (LANES <= 4 && width == 20) return gather_classes(20, fetch, run, table, 20, row);
+    if (LANES <= 4 && class_stride == 12) return gather_classes(12, fetch, run, table, 12, row);
+    if (LANES <= 4 && class_stride == 20) return gather_classes(20, fetch, run, table, 20, row);
     ptrdiff_t k = 0;
-    for (; k + 24 <= width; k += 24)
-        if (!gather_classes(24, fetch, run, table + k, width, row + k)) return 0;
-    for (; k + 8 <= width; k += 8)
-        if (!gather_classes(8, fetch, run, table + k, width, row + k)) return 0;
-    return k == width || gather_classes(4, fetch, run, table + k, width, row + k);
+    for (; k + 24 <= class_stride; k += 24)
+        if (!gather_classes(24, fetch, run, table + k, class_stride, row + k)) return 0;
+    for (; k + 8 <= class_stride; k += 8)
+        if (!gather_classes(8, fetch, run, table + k, class_stride, row + k)) return 0;
+    return k == class_stride || gather_classes(4, fetch, run, table + k, class_stride, row + k);
 }
 
 /* row += value * table[column]. Returns 0, with `row` spoilt, unless every entry is ordinary and
  * every sum a number: a stored zero times an infinity is not. */
-static int gather(const cnb_run *run, const double *table, ptrdiff_t width, double *row)
+static int gather(const cnb_run *run, const double *table, ptrdiff_t class_stride, double *row)
 {
-    int large = (ptrdiff_t)run->limit * width > 1 << 17;
+    int large = (ptrdiff_t)run->limit * class_stride > 1 << 17;
     if (large && run->readable >= run->count + LOOK_AHEAD)
-        return gather_width(1, run, table, width, row);
-    return gather_width(0, run, table, width, row);
+        return gather_line(1, run, table, class_stride, row);
+    return gather_line(0, run, table, class_stride, row);
 }

@@ -2,16 +2,22 @@ import ctypes
 import itertools
 import subprocess
 from ctypes import c_char_p, c_double, c_int, c_size_t
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from c_api import Text, read
 from compiling import compile_as
+from scoring_models import random_model, random_rows
 
 import cnb
 from cnb import limits
+from cnb.data.reading import read_table
 from cnb.export import literals
+from cnb.export.export import export
+from cnb.model.scorer import PROBABILITIES, Scorer
 from reference import MODELS, sample
 
 G = [[0], [2], [4], [6]], [0, 0, 1, 1]
@@ -90,6 +96,14 @@ def test_without_smoothing_classes_become_impossible(model, tmp_path):
 )
 def test_odd_models(model, tmp_path):
     Exported(model, tmp_path).assert_matches([[0], [3], [5], [np.nan], [-1e200], [1e9]])
+
+
+def test_joint_terms(rng, tmp_path):
+    scoring, X = random_model(rng, 3, 70), random_rows(rng, 50)
+    model = SimpleNamespace(export_c=partial(export, scoring, name="model"), classes_=range(3))
+    X[0, 0] = 1e200
+    expected = Scorer(scoring).run(read_table(X), PROBABILITIES, 1)
+    np.testing.assert_allclose(Exported(model, tmp_path).answers(X)[1], expected, 1e-9, 1e-300)
 
 
 def test_a_tie_goes_to_the_first_class(tmp_path):

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from cnb import GaussianNB
+from cnb.model.scorer import WINNERS, Scorer
+from cnb.model.scoring_model import ScoringModel
+from cnb.model.terms import quadratic
 
 CLASSES, COLUMNS = 17, 70
 
@@ -68,3 +71,17 @@ def test_an_infinity_is_refused_even_in_a_constant_column(column):
     X[40, column] = np.inf
     with pytest.raises(ValueError, match=f"infinity.*row 40 of column {column}"):
         model.predict(X)
+
+
+def test_it_is_the_float32_terms_that_decide():
+    X, y = training(np.random.default_rng(3), apart=3.0)
+    gaussians = quadratic(X[:CLASSES].T, np.ones((COLUMNS, CLASSES)), np.zeros((COLUMNS, CLASSES)))
+    no_prior = np.zeros(CLASSES)
+    core = Scorer(ScoringModel(np.arange(CLASSES), COLUMNS, [gaussians], no_prior, no_prior)).core
+    np.testing.assert_array_equal(core.score_small(X[:40], WINNERS), y[:40])
+    core.float32_terms[[0, 1]] = core.float32_terms[[1, 0]]
+    swapped = np.where(y < 2, 1 - y, y)
+    # Rows short of a whole tile are scored in float64.
+    np.testing.assert_array_equal(core.score_small(X[:40], WINNERS), [*swapped[:32], *y[32:40]])
+    fitted = GaussianNB().fit(X, y)
+    assert fitted._scorer(fitted._state()).core.float32_terms is not None

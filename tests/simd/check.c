@@ -198,13 +198,13 @@ static void check_constants(void)
     EACH(r, rows) EACH(k, classes) SAME(got[k * T + r], first[k] + second[k]);
 }
 
-static void check_rough_terms(void)
+static void check_float32_terms(void)
 {
     static float narrowed[WIDE * T], terms[4 * WIDE];
     EACH(i, 4 * columns) terms[i] = (float)(below(5) - 2);
     memset(got, 0, sizeof got);
     kernels->narrow(cells, columns, first, second, narrowed);
-    kernels->rough_pair(narrowed, columns, terms, 2 * columns, got);
+    kernels->quadratic_float32(narrowed, columns, terms, 2 * columns, got);
     EACH(r, T) EACH(k, 2) {
         double sum = 0;
         EACH(j, columns) {
@@ -239,13 +239,13 @@ static void check_sparse(void)
     SAME(kernels->gather(&run, first, width, got), 0);
 }
 
-static void check_lone_row(void)
+static void check_single_row(void)
 {
     const double *mean = below(2) ? first : NULL, *base = first + 4000, *bias = first + 5000;
-    const cnb_lone_terms terms = {second, mean, base, bias, columns, classes, width};
+    const cnb_single_row_terms terms = {second, mean, base, bias, columns, classes, width};
     int plain = 1;
     EACH(j, columns) plain &= !isnan(cells[j]);
-    SAME(kernels->lone_row(cells, &anything, &terms, got), plain);
+    SAME(kernels->single_row(cells, &anything, &terms, got), plain);
     if (!plain) return;
     EACH(k, classes) {
         wanted[k] = base[k] + bias[k];
@@ -256,7 +256,7 @@ static void check_lone_row(void)
         SAME(got[k * T], wanted[k]);
     }
     if (classes == 2 && fabs(wanted[1] - wanted[0]) < 700 &&
-        kernels->lone_pair(cells, &anything, &terms, got))
+        kernels->single_row_proba(cells, &anything, &terms, got))
         EACH(k, 2) CLOSE(got[k], 1 / (1 + exp(wanted[1 - k] - wanted[k])));
 }
 
@@ -298,7 +298,7 @@ int main(void)
 {
     void (*const checks[])(void) = {
         check_reading,     check_slots,  check_sums,     check_terms,    check_constants,
-        check_rough_terms, check_sparse, check_lone_row, check_posterior, check_codes};
+        check_float32_terms, check_sparse, check_single_row, check_posterior, check_codes};
     const cnb_kernels *tables[5] = {&cnb_scalar_kernels, &cnb_eight_lane_kernels};
     const int count = 2 + cnb_usable_kernels(tables + 2);
     EACH(table, count) {

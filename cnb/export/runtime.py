@@ -1,0 +1,32 @@
+"""The C runtime's source, which setup.py joins from src/runtime/."""
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+
+def get_runtime() -> str:
+    return os.path.join(os.path.dirname(os.path.dirname(__file__)), "runtime")
+
+
+def source_with(parts: Collection[str]) -> str:
+    """The runtime with only these of its optional parts (see src/runtime/parts.h)."""
+    text = Path(get_runtime(), "cnb_runtime.c").read_text("ascii")
+    text = re.sub(r"(?m)^(/\* The optional parts|#define CNB_WITH_).*\n", "", text)
+    kept: list[str] = []
+    branches: list[bool | None] = []  # whether each open #if is taken; None if it names no part
+    for line in text.splitlines(keepends=True):
+        if line.startswith("#if CNB_WITH_"):
+            branches.append(any(part in parts for part in re.findall(r"CNB_WITH_(\w+)", line)))
+            continue
+        if line.startswith("#if"):
+            branches.append(None)
+        elif line.startswith("#else") and branches[-1] is not None:
+            branches[-1] = not branches[-1]
+            continue
+        elif line.startswith("#endif") and branches.pop() is not None:
+            continue
+        if False not in branches:
+            kept.append(line)
+    return re.sub(r"\n{3,}", "\n\n", "".join(kept))

@@ -1,0 +1,107 @@
+"""A scoring model as the structs of src/runtime/, field by field in their order."""
+
+import platform
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from cnb._core import simd, terms
+from cnb.arrays import Array, Floats
+from cnb.model.groups import Group, JointGroup, groups_of
+from cnb.model.scoring_model import ScoringModel
+from cnb.model.terms import Axis, Terms
+
+KEYS, BINS, CHUNK = 1, 2, 64  # as in src/runtime/model.h
+
+
+class Structs(NamedTuple):
+    """An array of structs of one C type."""
+
+    c_type: str
+    items: Sequence["Struct"]
+
+
+# A number or a struct is held in its parent. The others are pointed at, and None is NULL.
+Field: TypeAlias = "int | float | Struct | Array | Structs | None"
+Struct: TypeAlias = dict[str, Field]
+
+
+def scoring_struct(model: ScoringModel, missing_values: dict[int, list[float]]) -> Struct:
+    groups = [_group(group) for group in groups_of(model.terms)]
+    counts = np.zeros(model.n_features + 1 if missing_values else 0, np.int32)
+    counts[[column + 1 for column in missing_values]] = [len(v) for v in missing_values.values()]
+    values = [value for _, own in sorted(missing_values.items()) for value in own]
+    return {
+        "n_classes": len(model.bias),
+        "class_stride": len(model.bias),
+        "n_features": model.n_features,
+        "n_groups": len(groups),
+        "groups": Structs("cnb_group", groups),
+        "bias": model.bias,
+        "log_prior": model.log_prior,
+        "cutoff": float(model.cutoff),
+        "fused": int(
+            simd.in_use != "baseline" or platform.machine().lower() in ("arm64", "aarch64")
+        ),
+        "missing_starts": counts.cumsum() if values else None,
+        "missing_values": np.array(values, float) if values else None,
+    }
+
+
+def _group(group: Group) -> Struct:
+    axes: Sequence[Axis] = ()
+    factor, base, joint = group.factor, group.base, None
+    if isinstance(group, JointGroup):
+        axes, joint = group.shared_axes, Structs("cnb_joint", [_joint(group)])
+    elif group.kind == "lookup":
+        axes, factor = [Axis(keys, group.binned) for keys in group.keys], by_slot(group)
+    return {
+        "kind": terms.KINDS[group.kind],
+        "n_terms": len(group.first_lines if isinstance(group, JointGroup) else group.columns),
+        "n_columns": len(group.columns),
+        "has_infinity": int(np.isinf(factor).any()),
+        "columns": group.columns,
+        "rule": {name: float(value) for name, value in group.rule._asdict().items()},
+        "factor": factor,
+        "mean": group.mean,
+        "base": base,
+        "base_sums": None if base is None else np.add.reduceat(base, range(0, len(base), CHUNK)),
+        "axes": _axes(axes) if axes else None,
+        "joint": joint,
+    }
+
+
+def by_slot(group: Terms) -> Floats:
+    """A lookup's table, with lines for a missing and an unseen cell after each column's own."""
+    ends = np.cumsum([len(keys) + group.binned for keys in group.keys])
+    table = np.insert(group.factor, np.repeat(ends, 2), 0.0, axis=0)
+    if group.missing is not None:
+        table[ends + 2 * np.arange(len(ends))] = group.missing
+    return table
+
+
+def _axes(axes: Sequence[Axis]) -> Structs:
+    starts = np.cumsum([0] + [axis.n_slots for axis in axes]).tolist()
+    items: list[Struct] = [
+        {
+            "kind": BINS if axis.binned else KEYS,
+            "start": start,
+            "size": axis.n_slots - 2,
+            "first": 0.0,
+            "origin": 0,
+            "keys": np.asarray(axis.keys, float),
+        }
+        for axis, start in zip(axes, starts, strict=False)
+    ]
+    return Structs("cnb_axis", items)
+
+
+def _joint(group: JointGroup) -> Struct:
+    return {
+        "starts": group.starts,
+        "members": group.members,
+        "strides": group.strides,
+        "first_lines": group.first_lines,
+        "levels": np.concatenate([axis.places() for axis in group.shared_axes]),
+    }

@@ -1,0 +1,71 @@
+"""Terms in the groups that compiled code reads, as src/runtime/model.h lays them out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cnb._core.axes import Axes
+from cnb.arrays import Indices
+from cnb.model.terms import ANY, Axis, JointTerm, Terms, compile_axes
+
+
+class JointGroup:
+    """All of a model's joint terms, in one table. Those that read a column alike share an axis.
+
+    Term t reads the axes `members[starts[t]:starts[t + 1]]`. Its line of `factor` is
+    `first_lines[t]` plus, for each of them, its stride times the cell's level.
+    """
+
+    kind, rule = "joint", ANY
+    mean = base = None
+
+    def __init__(self, terms: Sequence[JointTerm]) -> None:
+        used = [pair for t in terms for pair in zip(t.columns.tolist(), t.axes, strict=True)]
+        identities = [_identity(*pair) for pair in used]
+        shared = dict(zip(identities, used, strict=True))
+        numbers = {identity: number for number, identity in enumerate(sorted(shared))}
+        self.columns = np.array([shared[identity][0] for identity in numbers])
+        self.shared_axes = [shared[identity][1] for identity in numbers]
+        self.members = np.array([numbers[identity] for identity in identities])
+        self.starts = np.cumsum([0] + [len(t.axes) for t in terms])
+        self.strides = np.concatenate([_strides(t.table.shape[:-1]) for t in terms])
+        tables = [t.table.reshape(-1, t.table.shape[-1]) for t in terms]
+        self.first_lines = np.cumsum([0, *map(len, tables[:-1])])
+        self.factor = np.concatenate(tables, dtype=np.float64)
+
+    def axes(self) -> Axes:
+        own = self.shared_axes
+        return compile_axes([axis.keys for axis in own], [axis.binned for axis in own])
+
+    def levels_by_slot(self, axes: Axes) -> Indices:
+        """Compiled axes may have more slots, for the unseen values between their keys."""
+        places = [axis.places() for axis in self.shared_axes]
+        levels = np.repeat([own[-1] for own in places], np.diff(axes.missing + 2, prepend=0))
+        levels[axes.known] = np.concatenate([own[:-2] for own in places])
+        levels[axes.missing] = [own[-2] for own in places]
+        return levels
+
+
+Group = Terms | JointGroup
+
+
+def groups_of(terms: Sequence[Terms | JointTerm]) -> list[Group]:
+    groups: list[Group] = [t for t in terms if isinstance(t, Terms) and len(t.columns)]
+    joint = [t for t in terms if isinstance(t, JointTerm)]
+    return [*groups, JointGroup(joint)] if joint else groups
+
+
+def term_columns(group: Group) -> list[tuple[int, ...]]:
+    """The columns that each of the group's terms reads."""
+    if isinstance(group, Terms):
+        return [(column,) for column in group.columns.tolist()]
+    columns = group.columns[group.members]
+    return [tuple(own.tolist()) for own in np.split(columns, group.starts[1:-1])]
+
+
+def _identity(column: int, axis: Axis) -> tuple[int, bool, bytes, bytes]:
+    return column, axis.binned, np.asarray(axis.keys, float).tobytes(), axis.places().tobytes()
+
+
+def _strides(shape: tuple[int, ...]) -> Indices:
+    return np.cumprod([1, *shape[:0:-1]])[::-1]

@@ -1,0 +1,13 @@
+/* The optional parts. export_c leaves out of its source those that a model does not need. */
+#ifndef CNB_PARTS_H
+#define CNB_PARTS_H
+
+#define CNB_WITH_FLOAT32 0
+#define CNB_WITH_QUADRATIC 1
+#define CNB_WITH_LOOKUP 1
+#define CNB_WITH_JOINT 1
+#define CNB_WITH_INFINITY 1
+#define CNB_WITH_MISSING_VALUES 1
+#define CNB_WITH_LIBRARY 1 /* all that only cnb_runtime.h offers */
+
+#endif

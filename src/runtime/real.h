@@ -1,0 +1,46 @@
+/* The type that scores are computed in. */
+#ifndef CNB_REAL_H
+#define CNB_REAL_H
+
+#include <float.h>
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "parts.h"
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Compile this file without -ffast-math: it needs NaN for missing cells."
+#endif
+
+#if CNB_WITH_FLOAT32
+typedef float cnb_real;
+#define CNB_MATH(function) function##f
+#define CNB_BY_TYPE(as_double, as_float) (as_float)
+#else
+typedef double cnb_real;
+#define CNB_MATH(function) function
+#define CNB_BY_TYPE(as_double, as_float) (as_double)
+#endif
+
+#define CNB_MAX CNB_BY_TYPE(DBL_MAX, FLT_MAX)
+#define CNB_INF CNB_BY_TYPE(HUGE_VAL, HUGE_VALF)
+#define CNB_NAN ((cnb_real)NAN)
+
+/* Everything is static, so that an exported model's sizes and kinds fold into its code. */
+#if defined(__GNUC__)
+#define CNB_LOCAL static inline __attribute__((unused))
+#else
+#define CNB_LOCAL static inline
+#endif
+#if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
+#define CNB_HOT CNB_LOCAL __attribute__((always_inline))
+#else
+#define CNB_HOT CNB_LOCAL
+#endif
+
+CNB_HOT cnb_real cnb_abs(cnb_real x) { return CNB_MATH(fabs)(x); }
+CNB_HOT int cnb_is_nan(cnb_real x) { return x != x; }
+CNB_HOT int cnb_is_infinite(cnb_real x) { return cnb_abs(x) > CNB_MAX; }
+
+#endif
