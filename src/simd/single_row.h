@@ -30,7 +30,8 @@ CNB_INLINE void single_row_classes(int lanes, const double *x, const cnb_single_
 {
     for (ptrdiff_t k = 0; k < terms->n_classes; k += lanes) {
         double line[LANES];
-        v_store(line, terms->mean ? single_row_sums(1, lanes, x, terms, k) : single_row_sums(0, lanes, x, terms, k));
+        v_store(line, terms->mean ? single_row_sums(1, lanes, x, terms, k)
+                                  : single_row_sums(0, lanes, x, terms, k));
         for (int lane = 0; lane < lanes; lane++) v_store(scores + (k + lane) * CNB_TILE, v_set(line[lane]));
     }
 }
