@@ -19,7 +19,8 @@ _NAMES = {
     "estimators.categorical": ["CategoricalNB"],
     "estimators.explanation": ["Explanation"],
     "estimators.gaussian": ["GaussianNB"],
-    "estimators.multinomial": ["ComplementNB", "MultinomialNB"],
+    "estimators.complement": ["ComplementNB"],
+    "estimators.multinomial": ["MultinomialNB"],
     "estimators.naive_bayes": ["NaiveBayes"],
     "estimators.poisson": ["PoissonNB"],
     "estimators.text": ["TextNB"],
@@ -45,9 +46,9 @@ if TYPE_CHECKING:
     from cnb.errors import NotFittedError as NotFittedError
     from cnb.estimators.bernoulli import BernoulliNB as BernoulliNB
     from cnb.estimators.categorical import CategoricalNB as CategoricalNB
+    from cnb.estimators.complement import ComplementNB as ComplementNB
     from cnb.estimators.explanation import Explanation as Explanation
     from cnb.estimators.gaussian import GaussianNB as GaussianNB
-    from cnb.estimators.multinomial import ComplementNB as ComplementNB
     from cnb.estimators.multinomial import MultinomialNB as MultinomialNB
     from cnb.estimators.naive_bayes import NaiveBayes as NaiveBayes
     from cnb.estimators.poisson import PoissonNB as PoissonNB

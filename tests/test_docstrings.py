@@ -11,12 +11,11 @@ import cnb
 from cnb.tuning.validation import CrossValidation
 
 RETURNED_TYPES = [CrossValidation]
-PENDING = re.compile(r"cnb\.(saving|dask\.reduction|estimators\.(?!explanation|threshold))")
 
 
 def is_ours(member):
     module = getattr(member, "__module__", None) or ""
-    return module.startswith("cnb.") and not PENDING.match(module)
+    return module.startswith("cnb.")
 
 
 def exported():

@@ -11,9 +11,11 @@ LAYERS = [
     ["saving", "tuning"],
     ["estimators"],
     ["export", "training"],
-    ["distributions", "model"],
+    ["distributions"],
+    ["model"],
     ["statistics", "metrics", "bayes"],
-    ["data", "serialization", "config"],
+    ["serialization"],
+    ["data", "config"],
     ["_core", "threads", "limits", "errors"],
     ["arrays", "caching"],
 ]

@@ -24,9 +24,9 @@ from cnb.cli.predictions import write_predictions
 from cnb.cli.queries import Queries
 from cnb.cli.readings import DATES
 from cnb.cli.terminal import counted, listed, quoted, say
-from cnb.estimators.chunks import fit_chunks
 from cnb.metrics.display import TextTable, tables_as_text
 from cnb.metrics.wording import count_text, label_text, label_texts
+from cnb.training.pieces import fit_chunks
 
 KINDS_LISTED = 25
 

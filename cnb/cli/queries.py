@@ -155,4 +155,5 @@ def _readings_of(values: Sequence[Any]) -> Sequence[str]:
 
 
 def _missing_values(model: Any) -> Sequence[Sequence[Any]]:
-    return model._state().spec.screen.missing_values if isinstance(model, NaiveBayes) else ()
+    parser = model._state().spec.parser
+    return parser.missing_values if parser else ()

@@ -67,6 +67,11 @@ def aligned(**inputs: Any) -> list[tuple[Any, ...]]:
     return list(zip(*columns, strict=True))
 
 
+def first_rows(data: Any) -> list[int]:
+    """The position of each partition's first row."""
+    return [0, *accumulate(_lengths(whole_rows(data, "X")))]
+
+
 def _has_unsorted_index(data: Any) -> bool:
     return hasattr(data, "iloc") and not data.index.is_monotonic_increasing
 

@@ -8,7 +8,7 @@ import numpy as np
 from cnb.arrays import Array
 from cnb.dask.partitions import as_task, is_frame, whole_rows
 from cnb.data.rows import row_count
-from cnb.estimators.learner import Learner
+from cnb.estimators.base import BaseNB
 
 if TYPE_CHECKING:
     from dask.array import Array as DaskArray
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Collection: TypeAlias = "DaskArray | DataFrame | Series"
 
 
-def predict(model: Learner, X: Collection) -> Collection:
+def predict(model: BaseNB, X: Collection) -> Collection:
     """Each row's class, computed lazily, partition by partition.
 
     Parameters
@@ -43,7 +43,7 @@ def predict(model: Learner, X: Collection) -> Collection:
     return _lazily(model, X, "predict", np.array(model.classes_[:0]))
 
 
-def predict_proba(model: Learner, X: Collection) -> Collection:
+def predict_proba(model: BaseNB, X: Collection) -> Collection:
     """Probabilities by row and class, computed lazily, partition by partition.
 
     Parameters
@@ -69,7 +69,7 @@ def predict_proba(model: Learner, X: Collection) -> Collection:
     return _lazily(model, X, "predict_proba", np.empty((0, len(model.classes_))))
 
 
-def _lazily(model: Learner, X: Any, method: str, empty: Array) -> Any:
+def _lazily(model: BaseNB, X: Any, method: str, empty: Array) -> Any:
     X, model = whole_rows(X, "X"), copy.copy(model)
     if is_frame(X):
         meta = _on_frame(X._meta, model, method, empty)
@@ -81,11 +81,11 @@ def _lazily(model: Learner, X: Any, method: str, empty: Array) -> Any:
     )
 
 
-def _predict(block: Any, model: Learner, method: str, empty: Array) -> Any:
+def _predict(block: Any, model: BaseNB, method: str, empty: Array) -> Any:
     return getattr(model, method)(block) if row_count(block) else empty
 
 
-def _on_frame(block: Any, model: Learner, method: str, empty: Array) -> Any:
+def _on_frame(block: Any, model: BaseNB, method: str, empty: Array) -> Any:
     import pandas
 
     answers, labels = _predict(block, model, method, empty), pandas.Series(np.array(model.classes_))

@@ -1,55 +1,96 @@
 """Counts each partition where it lies, and adds the counts up in a tree."""
 
 from collections.abc import Callable
-from functools import reduce
 from math import isqrt
 from typing import Any
 
 import dask
 import numpy as np
 
-from cnb.arrays import Array
-from cnb.dask.partitions import aligned, as_task
+from cnb.arrays import Array, ArrayLike, MatrixLike
+from cnb.dask.partitions import aligned, as_task, first_rows
 from cnb.data.labels import listed_classes
 from cnb.data.rows import row_count
-from cnb.estimators.chunks import Model, Pass, Sampling, fit_by_passes
 from cnb.metrics.counting import ConfusionCounts, Normalize, count_all, presented
+from cnb.training.pieces import Counting, Model, Sampling, add, fit_by_passes
 
 BRANCHES = 4
 
 
-def fit(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-    """Fits the model in place, as `model.fit` would on all the rows, and returns it.
+def fit(model: Model, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Model:
+    """Fit a model in place, to what `model.fit` would give on all the rows, and return it.
 
-    X is a Dask array, frame or series. `y` and `sample_weight` may also be in memory.
+    Parameters
+    ----------
+    model : one of cnb's models
+        Its parameters are used, and what it had learnt is replaced.
+    X : Dask array, frame or series
+        The rows.
+    y, sample_weight : Dask or in-memory column
+        Each row's label and, optionally, its weight.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import cnb
+    >>> X = da.from_array([[1.0], [1.2], [3.0], [3.4]], chunks=2)
+    >>> cnb.dask.fit(cnb.GaussianNB(), X, [0, 0, 1, 1]).theta_.round(1).tolist()
+    [[1.1], [3.2]]
     """
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     partitions = aligned(X=X, y=y, sample_weight=sample_weight)
 
-    def total(step: Pass[Any], numbers: range) -> Any:
+    def total(step: Sampling | Counting, numbers: range, starts: list[int]) -> Any:
         task, read = as_task(step), dask.delayed(_read)
-        return _total([read(task, number, *partitions[number]) for number in numbers], _add, task)
+        return _total([read(task, n, starts[n], *partitions[n]) for n in numbers])
 
-    def run(step: Pass[Any]) -> Any:
+    def run(step: Sampling | Counting) -> Any:
+        count = len(partitions)
+        if isinstance(step, Counting):
+            return total(step, range(count), [0] * count)
         # A sample of the first few partitions tells the others which rows are not worth sending.
         # With the square root of their number, the two rounds send the fewest in all.
-        few = isqrt(len(partitions)) if isinstance(step, Sampling) and len(partitions) > 8 else 0
-        first = total(step, range(few)) if few else None
-        return step.add(first, total(step.after(first), range(few, len(partitions))))
+        starts, few = first_rows(X), isqrt(count) if count > 8 else 0
+        first = total(step, range(few), starts) if few else None
+        return add(first, total(step.after(first), range(few, count), starts))
 
     return fit_by_passes(model, run)
 
 
 def confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     normalize: Normalize | None = None,
 ) -> Array:
-    """`cnb.confusion_matrix`, computed at once. One of the two columns may be in memory."""
+    """Count actual against predicted classes over all partitions, at once.
+
+    Parameters
+    ----------
+    y_true, y_pred : Dask array or series
+        The actual and the predicted labels. One of the two may be in memory.
+    labels : array-like, optional
+        The classes to count, in order. By default, all that occur, sorted.
+    sample_weight : Dask or in-memory column, optional
+        Each row's weight.
+    normalize : {"true", "pred", "all"}, optional
+        Gives shares of each row, of each column or of the whole.
+
+    Returns
+    -------
+    ndarray
+        The counts, with actual in rows.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import cnb
+    >>> cnb.dask.confusion_matrix(da.from_array([0, 1, 1], chunks=2), [0, 1, 0]).tolist()
+    [[1, 0], [1, 1]]
+    """
     wanted = None if labels is None else listed_classes(labels, "labels")
     if dask.is_dask_collection(y_true):
         partitions = aligned(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
@@ -57,17 +98,17 @@ def confusion_matrix(
         swapped = aligned(y_pred=y_pred, y_true=y_true, sample_weight=sample_weight)
         partitions = [(actual, predicted, weights) for predicted, actual, weights in swapped]
     count = dask.delayed(_count)
-    counted = _total([count(at, *own) for at, own in enumerate(partitions)], _add_counts)
+    counted = _total([count(at, *own) for at, own in enumerate(partitions)])
     return presented(
         counted or ConfusionCounts(np.empty(0), np.zeros((0, 0), np.int64)), wanted, normalize
     )
 
 
-def _total(results: list[Any], add: Callable[..., Any], *first: Any) -> Any:
+def _total(results: list[Any]) -> Any:
     """The tree's shape depends on the partitions alone, so no scheduling changes a sum."""
     while len(results) > 1:
         groups = (results[at : at + BRANCHES] for at in range(0, len(results), BRANCHES))
-        results = [dask.delayed(add)(*first, *group) for group in groups]
+        results = [dask.delayed(add)(*group) for group in groups]
     return results[0].compute()
 
 
@@ -79,12 +120,8 @@ def _in_partition(number: int, work: Callable[[], Any]) -> Any:
         raise
 
 
-def _read(step: Pass[Any], number: int, *chunk: Any) -> Any:
-    return _in_partition(number, lambda: step.read(number, *chunk))
-
-
-def _add(step: Pass[Any], *results: Any) -> Any:
-    return step.add(*results)
+def _read(step: Sampling | Counting, number: int, start: int, *piece: Any) -> Any:
+    return _in_partition(number, lambda: step(start, *piece))
 
 
 def _count(number: int, actual: Any, predicted: Any, weights: Any) -> ConfusionCounts | None:
@@ -94,8 +131,3 @@ def _count(number: int, actual: Any, predicted: Any, weights: Any) -> ConfusionC
         number, lambda: count_all(actual, predicted, weights, 1)
     )
     return counted
-
-
-def _add_counts(*results: ConfusionCounts | None) -> ConfusionCounts | None:
-    found = [counted for counted in results if counted is not None]
-    return reduce(ConfusionCounts.plus, found) if found else None

@@ -1,1 +1,17 @@
-"""From statistics to log terms."""
+"""How a column is distributed within a class: one file for each way, and one line for it here."""
+
+from cnb.distributions.base import Distribution
+from cnb.distributions.bernoulli import Bernoulli
+from cnb.distributions.categorical import Categorical
+from cnb.distributions.complement import Complement
+from cnb.distributions.density import Density
+from cnb.distributions.gaussian import Gaussian
+from cnb.distributions.multinomial import Multinomial
+from cnb.distributions.poisson import Poisson
+from cnb.distributions.text import Text
+
+# Those that `NaiveBayes(columns=...)` can give to a column, and then all that a file may name.
+COLUMN_KINDS: dict[str, type[Distribution]] = {
+    own.kind: own for own in (Gaussian, Density, Categorical, Bernoulli, Poisson, Text)
+}
+KINDS = COLUMN_KINDS | {own.kind: own for own in (Multinomial, Complement)}

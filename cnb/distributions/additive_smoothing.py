@@ -1,7 +1,5 @@
 """The pseudo-counts that `alpha`, or `m` and `feature_prior`, stand for."""
 
-import math
-import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -11,37 +9,9 @@ import numpy as np
 
 from cnb._core import smoothing as kernels
 from cnb.arrays import Floats, Indices
+from cnb.data.parameters import non_negative, one_per, shares
 
 MIN_UNFORCED_ALPHA = 1e-10
-
-
-def non_negative(value: Any, name: str) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-        raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}.")
-    return float(value)
-
-
-def non_negatives(values: Any, name: str) -> Floats:
-    array = np.asarray(values)
-    if array.ndim != 1 or array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must be a sequence of numbers, not {reprlib.repr(values)}.")
-    if (wrong := array[~((array >= 0) & (array < math.inf))]).size:
-        raise ValueError(f"{name} must be finite and non-negative, but holds {wrong[0]}.")
-    return array.astype(np.float64)
-
-
-def one_per(values: Any, count: int, name: str, what: str) -> Floats:
-    array = non_negatives(values, name)
-    if len(array) != count:
-        raise ValueError(f"{name} has {len(array)} values, but needs one per {what}: {count}.")
-    return array
-
-
-def shares(values: Floats, name: str) -> Floats:
-    if not values.any():
-        raise ValueError(f"{name} must not be all zero.")
-    values = values / values.max()
-    return np.asarray(values / values.sum())
 
 
 @dataclass(frozen=True)
@@ -133,6 +103,17 @@ class Smoothing:
         pooled = counts.sum(axis=0)
         totals = np.bincount(owner, pooled, len(sizes))[owner]
         return np.asarray(self.m * np.divide(pooled, totals, out=uniform, where=totals > 0))
+
+
+LAPLACE = Smoothing(1.0)
+
+
+def positive_alpha(smoothing: Smoothing | None, n_features: int) -> Floats | None:
+    """Each column's alpha, if the smoothing is no more than that and rules nothing out."""
+    if smoothing is None or smoothing.m is not None:
+        return None
+    alpha = np.broadcast_to(smoothing.alpha, n_features)
+    return alpha if alpha.all() else None
 
 
 def log_shares(counts: Floats, starts: Indices, pseudo: Floats, pool_empty: bool) -> Floats:

@@ -1,6 +1,6 @@
 """Leave-one-out without refitting: how each row's scores change when its own part is taken off."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from cnb._core import leave_one_out as kernels
 from cnb.arrays import Floats, Indices, Mask
+from cnb.data.categories import Categories
 from cnb.data.sparse import SparseTable
-from cnb.distributions.formulas import Gaussians
+from cnb.model.scorer import JOINT, Scorer
+from cnb.model.scoring_model import ScoringModel
+from cnb.model.terms import Terms
 from cnb.statistics.batch import Batch
-from cnb.statistics.moments import Moments
 from cnb.threads import run_blocks, spans
 
 BLOCK_CELLS = 2**18
@@ -35,60 +37,46 @@ class LeaveOneOutScores:
         if batch.weights is None and batch.class_count.min() > 1:
             self.class_loss = np.log1p(-1 / batch.class_count).take(batch.labels)
         else:
-            self.class_loss = self._loss(self.weights, batch.class_count[batch.labels])
+            self.class_loss = self.log_share_left(self.weights, batch.class_count[batch.labels])
 
     def add_to_own(self, changes: Floats) -> None:
         np.add.at(self.joint.reshape(-1), self.own, changes)
 
-    def gaussians(self, moments: Moments, share: float, fit: Gaussians) -> None:
-        model = kernels.Gaussians(moments.values, share, fit)
-        self._each_block(self.batch, model.correct, self.joint)
+    def add_lookups(
+        self,
+        terms_of: Callable[[Floats], Terms],
+        changes: tuple[Floats, Floats],
+        categories: Mapping[int, Categories] | None = None,
+    ) -> None:
+        """`terms_of` makes terms from a table by value and class. See `lookup_changes`."""
+        table, zeros = self.batch.table, np.zeros(self.joint.shape[1])
 
-    def multinomial(self, smoothed: Floats) -> None:
-        """`smoothed` has the counts, with their pseudo-counts, by class and column."""
-        self.add_to_own(self._multinomial_losses(self.batch, smoothed))
+        def summed(by_value: Floats) -> Floats:
+            model = ScoringModel(zeros, table.n_features, [terms_of(by_value)], zeros, zeros)
+            scorer = Scorer(replace(model, categories=categories or {}))
+            return scorer.run(table, JOINT, self.batch.n_jobs)
 
-    def complement(self, smoothed: Floats) -> None:
-        """A row is in the complement of every class but its own."""
-        for step in range(1, len(smoothed)):
-            others = (self.batch.labels + step) % len(smoothed)
-            losses = self._multinomial_losses(replace(self.batch, labels=others), smoothed)
-            self.joint.reshape(-1)[self.own - self.batch.labels + others] -= losses
-
-    def poisson(self, smoothed: Floats) -> None:
-        """For rows with no missing cell."""
-        losses, lengths = self._count_losses(self.batch, smoothed)
-        total = smoothed.sum(axis=1)[self.batch.labels]
-        size = self.batch.class_count[self.batch.labels]
-        rates_left = (total - self.weights * lengths) / size * np.exp(-self.class_loss)
-        self.add_to_own(losses - lengths * self.class_loss + total / size - rates_left)
-
-    def lookups(self, score: Callable[[Floats], Floats], changes: tuple[Floats, Floats]) -> None:
-        """`score` sums a table of terms over each row's cells. See `lookup_changes`."""
         of_own, of_others = changes
         if of_others.any():
-            self.joint += score(of_others)
-        self.add_to_own(score(of_own - of_others).reshape(-1)[self.own])
+            self.joint += summed(of_others)
+        self.add_to_own(summed(of_own - of_others).reshape(-1)[self.own])
 
-    def _loss(self, part: Any, whole: Floats) -> Floats:
+    def log_share_left(self, part: Any, whole: Floats) -> Floats:
         left = 1 - part / whole
         self.inexact |= left < MIN_LEFT
         return np.asarray(np.log(np.maximum(left, MIN_LEFT)))
 
-    def _multinomial_losses(self, batch: Batch, smoothed: Floats) -> Floats:
-        losses, lengths = self._count_losses(batch, smoothed)
-        totals = smoothed.sum(axis=1)[batch.labels]
-        return losses - lengths * self._loss(self.weights * lengths, totals)
+    def count_losses(self, batch: Batch, smoothed: Floats) -> tuple[Floats, Floats]:
+        """Each row's change in sum(x * log(count)), and its sum(x). `smoothed` has the counts."""
 
-    def _count_losses(self, batch: Batch, smoothed: Floats) -> tuple[Floats, Floats]:
         def add(cells: Any, labels: Any, weights: Any, *outputs: Any) -> None:
             kernels.count_losses(cells, labels, weights, smoothed, *outputs)
 
         losses, lengths = np.empty((2, len(self.joint)))
-        self._each_block(batch, add, losses, lengths)
+        self.each_block(batch, add, losses, lengths)
         return np.where(self.inexact, 0.0, losses), lengths
 
-    def _each_block(self, batch: Batch, kernel: Callable[..., None], *outputs: Floats) -> None:
+    def each_block(self, batch: Batch, kernel: Callable[..., None], *outputs: Floats) -> None:
         def work(span: tuple[int, int]) -> None:
             rows = slice(*span)
             weights = None if batch.weights is None else batch.weights[rows]

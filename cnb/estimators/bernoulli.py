@@ -1,53 +1,75 @@
 """Naive Bayes for yes-or-no columns."""
 
 import math
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from cnb.arrays import Floats
-from cnb.distributions.formulas import bernoulli_logs, bernoulli_terms
-from cnb.distributions.leave_one_out import LeaveOneOutScores, lookup_changes
-from cnb.estimators.classic import CountModel
-from cnb.estimators.classifier import read_only
-from cnb.estimators.table_model import ModelState, Rows
-from cnb.model.terms import Terms
-from cnb.statistics.base import SufficientStatistic
-from cnb.statistics.batch import Batch
-from cnb.statistics.sums import bit_rule, count_bits
+from cnb.arrays import ArrayLike, Floats, Priors
+from cnb.distributions.bernoulli import Bernoulli
+from cnb.estimators.base import read_only
+from cnb.estimators.counts import CountNB
 
 
-class BernoulliNB(CountModel):
-    """Each column is a coin, and a zero is evidence as much as a one.
+class BernoulliNB(CountNB):
+    """Naive Bayes for yes-or-no columns, in which a zero is evidence as much as a one.
 
-    binarize: a value above it is a one. With None, values must already lie between 0 and 1.
-    The other parameters are described in CountModel.
+    Parameters
+    ----------
+    alpha : float or array-like, default=1.0
+        Added to every count (Laplace, Lidstone): one number, or one per column.
+    force_alpha : bool, default=True
+        If False, an alpha below 1e-10 is raised to that.
+    binarize : float or None, default=0.0
+        A value above it is a one. With None, values must already lie between 0 and 1.
+    fit_prior : bool, default=True
+        If False, the classes are equally likely.
+    class_prior : "uniform", array-like or mapping, optional
+        The classes' probabilities, in order or by label. It overrides `fit_prior`.
+    m : float, optional
+        Takes alpha's place with the m-estimate, (count + m * p) / (total + m).
+    feature_prior : "pooled", "uniform" or array-like, optional
+        That p. By default it is pooled: each value's share over all classes.
+    n_jobs : int, optional
+        Threads. By default, the available cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    feature_count_, feature_log_prob_ : ndarray of shape (n_classes, n_features)
+        The weight of the ones, and the smoothed log probability of a one.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> symptoms = [[1, 1], [1, 0], [0, 0], [0, 1]]
+    >>> model = cnb.BernoulliNB().fit(symptoms, ["flu", "flu", "cold", "cold"])
+    >>> model.predict_proba([[1, 0]]).round(2).tolist()
+    [[0.25, 0.75]]
     """
+
+    _DISTRIBUTION = Bernoulli
 
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: float | ArrayLike = 1.0,
         force_alpha: bool = True,
         binarize: float | None = 0.0,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: Priors | None = None,
         m: float | None = None,
-        feature_prior: Any = None,
+        feature_prior: str | ArrayLike | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            force_alpha=force_alpha,
-            fit_prior=fit_prior,
-            class_prior=class_prior,
-            m=m,
-            feature_prior=feature_prior,
-            n_jobs=n_jobs,
-        )
+        self.alpha = alpha
+        self.force_alpha = force_alpha
         self.binarize = binarize
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.m = m
+        self.feature_prior = feature_prior
+        self.n_jobs = n_jobs
 
     @property
     def feature_count_(self) -> Floats:
@@ -57,36 +79,14 @@ class BernoulliNB(CountModel):
     @property
     def feature_log_prob_(self) -> Floats:
         """The log probability of a one, by class and column."""
-        return read_only(self._table(self._state())[:, 0].T)
+        return read_only(self._estimate()[::2].T)
 
-    def _learn_spec(self, rows: Rows) -> dict[str, float | None]:
+    def _distribution(self, columns: range) -> Bernoulli:
         if self.binarize is None:
-            return {"binarize": None}
+            return Bernoulli(columns, None)
         if not (isinstance(self.binarize, Real) and math.isfinite(self.binarize)):
             raise ValueError(f"binarize must be a finite number or None, not {self.binarize!r}.")
-        return {"binarize": float(self.binarize)}
-
-    def _count(self, spec: Any, batch: Batch) -> Sequence[SufficientStatistic]:
-        return [count_bits(batch, spec["binarize"])]
-
-    def _smooth(self, fitted: ModelState) -> Floats:
-        return bernoulli_logs(fitted.part, self._smoothing(fitted))
-
-    def _terms(self, fitted: ModelState) -> Terms:
-        return bernoulli_terms(self._table(fitted), bit_rule(fitted.spec["binarize"]))
-
-    def _leave_out(self, fitted: ModelState, rows: LeaveOneOutScores) -> bool:
-        alpha = self._positive_alpha(fitted)
-        if alpha is None or self.binarize is None or rows.batch.weights is not None:
-            return False
-        classes, rule = len(fitted.statistics.classes), bit_rule(self.binarize)
-        counts = fitted.part.totals.transpose(1, 2, 0).reshape(classes, -1)
-        starts = np.arange(0, 2 * len(alpha) + 1, 2)
-        score = self._summing(
-            fitted, rows.batch, lambda table: bernoulli_terms(table.reshape(-1, 2, classes), rule)
-        )
-        rows.lookups(score, lookup_changes(counts, starts, alpha.repeat(2), values_vanish=False))
-        return True
+        return Bernoulli(columns, float(self.binarize))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

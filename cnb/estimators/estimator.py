@@ -25,9 +25,23 @@ class Estimator:
         return defaults_of(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's parameters, by name.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            As in scikit-learn: also those of any estimator among them.
+        """
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
+        """Change parameters, and return the model.
+
+        Parameters
+        ----------
+        **params
+            New values, by name.
+        """
         known = self._defaults()
         for name in params:
             if name not in known:
@@ -57,6 +71,7 @@ class Estimator:
         )
 
     def get_metadata_routing(self) -> Any:
+        """What this model asks scikit-learn's meta-estimators to pass on."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         if hasattr(self, "_metadata_request"):
@@ -68,12 +83,33 @@ class Estimator:
         return request
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's meta-estimators to pass metadata on to `fit`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            By parameter: whether to pass it, or the name that it is given under.
+        """
         return self._request("fit", aliases)
 
     def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's meta-estimators to pass metadata on to `partial_fit`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            By parameter: whether to pass it, or the name that it is given under.
+        """
         return self._request("partial_fit", aliases)
 
     def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's meta-estimators to pass metadata on to `score`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            By parameter: whether to pass it, or the name that it is given under.
+        """
         return self._request("score", aliases)
 
     def _request(self, method: str, aliases: dict[str, bool | str | None]) -> Self:

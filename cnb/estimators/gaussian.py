@@ -1,38 +1,57 @@
 """Naive Bayes for measurements."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from cnb.arrays import Floats
-from cnb.distributions.formulas import Gaussians, variance_share
-from cnb.distributions.leave_one_out import LeaveOneOutScores
-from cnb.estimators.classic import ClassicModel
-from cnb.estimators.classifier import read_only
-from cnb.estimators.table_model import ModelState
+from cnb.arrays import Floats, Priors
+from cnb.distributions.base import Hyperparameters
+from cnb.distributions.gaussian import Gaussian, GaussianEstimate, variance_share
+from cnb.estimators.base import BaseNB, read_only
 from cnb.model.priors import log_of
 from cnb.model.scorer import Scorer
 from cnb.model.scoring_model import ScoringModel
-from cnb.model.terms import Terms
-from cnb.statistics.base import SufficientStatistic
-from cnb.statistics.batch import Batch
-from cnb.statistics.moments import count_moments
+from cnb.training.state import ModelState
 
 
-class GaussianNB(ClassicModel):
-    """Each column is normal within each class.
+class GaussianNB(BaseNB):
+    """Naive Bayes for measurements: each column is normal within each class.
 
-    priors: None for the training shares, "uniform", a sequence in class order, or a mapping.
-    var_smoothing: "auto" replaces only variances that are zero, whatever the columns' units.
-        A number adds that share of the largest column variance to all, as in scikit-learn.
-    n_jobs: threads; None uses the available cores.
+    Parameters
+    ----------
+    priors : "uniform", array-like or mapping, optional
+        The classes' probabilities, in order or by label. By default, their shares in training.
+    var_smoothing : "auto" or float, default="auto"
+        "auto" replaces only variances that are zero, whatever the columns' units. A number adds
+        that share of the largest column variance to all, as in scikit-learn.
+    n_jobs : int, optional
+        Threads. By default, the available cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    theta_, var_ : ndarray of shape (n_classes, n_features)
+        The means, and the smoothed variances.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> model = cnb.GaussianNB().fit([[1.0], [1.2], [3.0], [3.4]], ["low", "low", "high", "high"])
+    >>> model.predict([[2.9]]).tolist()
+    ['high']
     """
 
+    _DISTRIBUTION = Gaussian
     _AFTER_COUNTING = frozenset({"priors", "var_smoothing"})
 
     def __init__(
-        self, *, priors: Any = None, var_smoothing: float | str = "auto", n_jobs: int | None = None
+        self,
+        *,
+        priors: Priors | None = None,
+        var_smoothing: float | Literal["auto"] = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
@@ -41,34 +60,20 @@ class GaussianNB(ClassicModel):
     @property
     def theta_(self) -> Floats:
         """Means by class and column."""
-        return read_only(self._gaussians(self._state()).means.T)
+        return read_only(self._estimates(self._state())[0].means.T)
 
     @property
     def var_(self) -> Floats:
         """Variances by class and column, after smoothing."""
-        return read_only(self._gaussians(self._state()).variances.T)
+        return read_only(self._estimates(self._state())[0].variances.T)
 
     @property
     def epsilon_(self) -> float:
         """What was added to every variance."""
-        return self._gaussians(self._state()).added
+        return float(self._estimates(self._state())[0].added)
 
-    def _count(self, spec: Any, batch: Batch) -> Sequence[SufficientStatistic]:
-        return [count_moments(batch)]
-
-    def _check(self, fitted: ModelState, complete: bool) -> None:
-        super()._check(fitted, complete)
-        variance_share(self.var_smoothing)
-
-    def _gaussians(self, fitted: ModelState) -> Gaussians:
-        return fitted.derive("table", lambda: Gaussians.of(fitted.part, self.var_smoothing))
-
-    def _terms(self, fitted: ModelState) -> Terms:
-        return self._gaussians(fitted).terms()
-
-    def _leave_out(self, fitted: ModelState, rows: LeaveOneOutScores) -> bool:
-        rows.gaussians(fitted.part, variance_share(self.var_smoothing), self._gaussians(fitted))
-        return True
+    def _hyperparameters(self, state: ModelState) -> Hyperparameters:
+        return Hyperparameters(var_smoothing=variance_share(self.var_smoothing))
 
     def _stacker(
         self, variants: Sequence[Mapping[str, Any]]
@@ -84,12 +89,11 @@ class GaussianNB(ClassicModel):
         holders = [GaussianNB(priors=given[first]) for first in firsts]
 
         def stack(model: GaussianNB, span: slice) -> Scorer:
-            fitted = model._state()
-            priors = np.array([holder._priors(fitted) for holder in holders])
+            state = model._state()
+            priors = np.array([holder._priors(state) for holder in holders])
             bias = log_of(priors)[which[span]].ravel()
-            terms = Gaussians.stacked(fitted.part, shares[span]).terms()
-            return Scorer(
-                ScoringModel(np.arange(len(bias)), fitted.schema.n_features, [terms], bias, bias)
-            )
+            classes, (gaussian,) = np.arange(len(bias)), state.spec.distributions
+            terms: Any = gaussian.terms(GaussianEstimate.of(state.part, shares[span]), classes)
+            return Scorer(ScoringModel(classes, state.schema.n_features, [terms], bias, bias))
 
         return stack

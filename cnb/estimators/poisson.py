@@ -1,35 +1,51 @@
 """Naive Bayes for numbers of events."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from cnb.arrays import Floats
-from cnb.distributions.formulas import poisson_rates, poisson_terms
-from cnb.distributions.leave_one_out import LeaveOneOutScores
-from cnb.estimators.classic import CountModel
-from cnb.estimators.classifier import read_only
-from cnb.estimators.table_model import ModelState
-from cnb.model.terms import Terms
-from cnb.statistics.base import SufficientStatistic
-from cnb.statistics.batch import Batch
-from cnb.statistics.sums import count_events
+from cnb.arrays import ArrayLike, Floats, Priors
+from cnb.distributions.poisson import Poisson
+from cnb.estimators.base import read_only
+from cnb.estimators.counts import CountNB
 
 
-class PoissonNB(CountModel):
-    """Each column is a Poisson count, at the rate (sum + alpha) / weight within each class.
+class PoissonNB(CountNB):
+    """Naive Bayes for numbers of events: each column is a Poisson count within each class.
 
-    With `m`, each class instead gets m more rows at the rate of all classes together. The other
-    parameters are described in CountModel.
+    Parameters
+    ----------
+    alpha : float or array-like, default=1.0
+        A rate is (sum + alpha) / weight. One number, or one per column.
+    fit_prior : bool, default=True
+        If False, the classes are equally likely.
+    class_prior : "uniform", array-like or mapping, optional
+        The classes' probabilities, in order or by label. It overrides `fit_prior`.
+    m : float, optional
+        In alpha's place, gives each class m more rows at the rate of all classes together.
+    n_jobs : int, optional
+        Threads. By default, the available cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    feature_count_, rate_ : ndarray of shape (n_classes, n_features)
+        The sums, and the smoothed rates.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> model = cnb.PoissonNB().fit([[0], [2], [7], [8]], ["quiet", "quiet", "busy", "busy"])
+    >>> model.rate_.tolist()
+    [[8.0], [1.5]]
     """
 
-    _AFTER_COUNTING = CountModel._AFTER_COUNTING - {"force_alpha", "feature_prior"}
+    _DISTRIBUTION = Poisson
+    _AFTER_COUNTING = CountNB._AFTER_COUNTING - {"force_alpha", "feature_prior"}
 
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: float | ArrayLike = 1.0,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: Priors | None = None,
         m: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -47,21 +63,4 @@ class PoissonNB(CountModel):
     @property
     def rate_(self) -> Floats:
         """Rates by class and column, after smoothing."""
-        return read_only(self._table(self._state()).T)
-
-    def _count(self, spec: Any, batch: Batch) -> Sequence[SufficientStatistic]:
-        return [count_events(batch)]
-
-    def _smooth(self, fitted: ModelState) -> Floats:
-        return poisson_rates(fitted.part, self._smoothing(fitted))
-
-    def _terms(self, fitted: ModelState) -> Terms:
-        return poisson_terms(self._table(fitted))
-
-    def _leave_out(self, fitted: ModelState, rows: LeaveOneOutScores) -> bool:
-        sums, present = fitted.part.totals
-        has_gaps = (present != fitted.statistics.class_count[:, None]).any()
-        if (alpha := self._positive_alpha(fitted)) is None or has_gaps:
-            return False
-        rows.poisson(sums + alpha)
-        return True
+        return read_only(self._estimate().T)

@@ -11,10 +11,10 @@ import numpy as np
 
 from cnb.arrays import Array, Floats
 from cnb.data.cells import EPOCH
+from cnb.distributions.base import ColumnEstimate
 from cnb.metrics.display import TextTable, tables_as_html, tables_as_text
 from cnb.metrics.wording import label_text, label_texts
-from cnb.training.distributions import Distributions
-from cnb.training.kinds import Kind
+from cnb.training.state import ModelState
 
 SHOWN_LINES, SHOWN_CLASSES, SHOWN_TABLES = 6, 10, 30
 SUMMARY_WORDS = 100
@@ -34,13 +34,14 @@ class ColumnSummary:
     """
 
     name: Hashable
-    kind: Kind
+    kind: str
     weight: float
     missing: float
     levels: Sequence[Any]
     classes: Array
     table: Floats
     dated: bool
+    level_type: str
 
     def to_pandas(self) -> Any:
         import pandas as pd
@@ -49,8 +50,8 @@ class ColumnSummary:
         return pd.DataFrame(self.table, levels, pd.Index(self.classes, name="class"), copy=True)
 
     def _shown(self) -> TextTable:
-        lines = self._ranges() if self.kind == "density" else self._commonest()
-        style = ".4g" if self.kind in ("gaussian", "poisson") else ".1%"
+        lines = self._ranges() if self.level_type == "bins" else self._commonest()
+        style = ".4g" if self.level_type == "parameters" else ".1%"
         rows = [["", *label_texts(self.classes[:SHOWN_CLASSES].tolist())]]
         rows += [[text, *(f"{v:{style}}" for v in line[:SHOWN_CLASSES])] for text, line in lines]
         more = len(self.classes) > SHOWN_CLASSES
@@ -72,7 +73,7 @@ class ColumnSummary:
         shown = SHOWN_LINES if len(ranked) > SHOWN_LINES + 1 else len(ranked)
         for line in np.sort(ranked[:shown]):
             yield label_text(self.levels[line]), self.table[line]
-        if len(rest := ranked[shown:]) and self.kind != "text":
+        if len(rest := ranked[shown:]) and self.level_type != "words":
             yield f"{len(rest):,} others", self.table[rest].sum(axis=0)
 
     def _value(self, edge: float) -> str:
@@ -93,17 +94,20 @@ class Summary(Mapping[Hashable, ColumnSummary]):
         self._columns = {column.name: column for column in columns}
 
     @classmethod
-    def of(cls, names: Sequence[Hashable], learnt: Distributions) -> Self:
-        spec, classes = learnt.spec, learnt.statistics.classes
-        found = {column: rest for column, *rest in _tables(learnt)}
-        total, columns = learnt.statistics.class_count.sum(), []
+    def of(cls, names: Sequence[Hashable], state: ModelState, estimates: Sequence[Any]) -> Self:
+        spec, classes = state.spec, state.statistics.classes
+        found: dict[int, ColumnEstimate] = {}
+        for own, *learnt in zip(spec.distributions, state.statistics.parts, estimates, strict=True):
+            found.update(zip(own.columns, own.describe(*learnt), strict=True))
+        nothing = ColumnEstimate("categories", (), np.empty((0, len(classes))), math.nan)
+        kinds, weights = spec.kinds(len(names)), spec.column_weights(len(names)).tolist()
+        total, dates = state.statistics.class_count.sum(), spec.parser.dates if spec.parser else ()
+        columns = []
         for j, name in enumerate(names):
-            levels, table, present = found.get(j, ((), np.empty((0, len(classes))), math.nan))
+            level_type, levels, table, present = found.get(j, nothing)
             missing = float(np.maximum(round(1 - present / total, 12), 0.0))
-            weight, dated = float(spec.weights[j]), j in spec.screen.dates
-            columns.append(
-                ColumnSummary(name, spec.kinds[j], weight, missing, levels, classes, table, dated)
-            )
+            described = levels, classes, table, j in dates, level_type
+            columns.append(ColumnSummary(name, kinds[j], weights[j], missing, *described))
         return cls(columns)
 
     def __getitem__(self, name: Hashable) -> ColumnSummary:
@@ -137,33 +141,3 @@ class Summary(Mapping[Hashable, ColumnSummary]):
         counted = [column for column in self.values() if len(column.levels)]
         heaviest = sorted(counted, key=lambda column: -column.weight)[:SHOWN_TABLES]
         return [TextTable("Columns", rows, names=2), *(column._shown() for column in heaviest)]
-
-
-def _tables(learnt: Distributions) -> Iterator[tuple[int, Any, Any, Any]]:
-    """Each counted column, its levels, its table, and the weight of the rows that have it."""
-    spec = learnt.spec
-    for counted, columns in spec.groups.items():
-        if counted == "moments":
-            fit, present = learnt.gaussians(), learnt.part(counted).values[0].sum(axis=0)
-            for at, column in enumerate(columns):
-                table = np.array([fit.means[at], np.sqrt(fit.variances[at])])
-                yield column, ("mean", "deviation"), table, present[at]
-        elif counted == "events":
-            rates, present = learnt.rates(), learnt.part(counted).totals[1].sum(axis=0)
-            for at, column in enumerate(columns):
-                yield column, ("rate",), rates[at, None], present[at]
-        elif counted == "words":
-            for column, own in zip(columns, learnt.part(counted).columns, strict=True):
-                usual = own.most_frequent(SUMMARY_WORDS).copy().table
-                shares = usual.counts / np.maximum(own.texts, 1e-300)
-                yield column, usual.vocabulary.words(), shares, own.texts.sum()
-        else:
-            for at, (column, counts) in enumerate(learnt.counts(counted).items()):
-                if counted == "categories":
-                    levels = learnt.part(counted).levels[at]
-                elif spec.kinds[column] == "bernoulli":
-                    levels = False, True
-                else:
-                    levels = tuple(pairwise([-math.inf, *spec.edges[column].tolist(), math.inf]))
-                shares = np.exp(learnt.logs(column, counts))
-                yield column, levels, shares / shares.sum(axis=0), counts.sum()

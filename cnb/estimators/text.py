@@ -10,43 +10,76 @@ from cnb._core.dense_view import Matrix
 from cnb._core.snapshot import Snapshot
 from cnb._core.text_likelihood import TextScorer
 from cnb._core.tokens import Texts
-from cnb.arrays import Array, Codes, Floats
+from cnb.arrays import Array, Codes, FilePath, Floats, MatrixLike, Priors
 from cnb.data.corpus import Corpus
+from cnb.data.labelled import LabelledRows
+from cnb.data.parameters import flag
+from cnb.data.reading import Schema
 from cnb.data.texts import read_texts, thread_spans
-from cnb.distributions.words import corpus_evidence
-from cnb.estimators.classic import flag
-from cnb.estimators.learner import ModelState
+from cnb.distributions.base import Hyperparameters
+from cnb.distributions.text import Text
 from cnb.estimators.text_explanation import TextExplanation
-from cnb.estimators.text_learner import TextLearner
-from cnb.estimators.text_recipe import Counting, TextSpec
-from cnb.estimators.text_training import TextTraining
-from cnb.estimators.training import Training
+from cnb.estimators.text_learner import ONE_COLUMN, TextLearner, text_of
+from cnb.estimators.text_parameters import counting_of, smoothing_of
 from cnb.export.description import Description
-from cnb.model.priors import log_of
 from cnb.model.scorer import WINNERS
 from cnb.model.text_term import Calibration, TextTerm, WordSmoothing
-from cnb.statistics.words import row_sums
+from cnb.serialization.fields import Fields
+from cnb.statistics.words import WordCounts, row_sums
 from cnb.threads import run_blocks
+from cnb.training.spec import ModelSpec
+from cnb.training.state import ModelState
+from cnb.training.subsets import NativeTraining, Training
 
 LONGEST_CALL = 2**29  # characters times classes; keeps Ctrl-C prompt
 
 
 class TextNB(TextLearner):
-    """Classifies strings in any script, with calibrated probabilities.
+    """Naive Bayes for strings in any script, with calibrated probabilities.
 
-    variant: "multinomial", "complement" or "bernoulli".
-    binary: counts a word once per text; if False, each time it comes.
-    alpha: added to every count. "auto" chooses it by leave-one-out.
-    m: takes alpha's place with the m-estimate, (count + m * p) / (total + m).
-    feature_prior: that p. None is each word's share over all classes; or "uniform".
-    priors: None for the classes' shares, "uniform", a sequence in class order, or a mapping.
-    calibrate: if False, the probabilities are the textbook's, which are far too sure.
-    language: "tr" or "az" keeps the dotless ı apart from i. No other language needs naming.
-    punctuation: whether punctuation marks are tokens. Currency signs and emoji always are.
-    word_ngrams: also counts runs of up to this many words.
-    tokenizer: a function from a string to its tokens, which are then taken as they are.
-    max_words: keeps only about this many of the most frequent tokens, and never more.
-    n_jobs: threads; None uses the available cores.
+    Parameters
+    ----------
+    variant : {"multinomial", "complement", "bernoulli"}, default="multinomial"
+        The model of a text's words.
+    binary : bool, default=True
+        Counts a word once per text; if False, each time it comes.
+    alpha : "auto" or float, default="auto"
+        Added to every count. "auto" chooses it by leave-one-out.
+    m : float, optional
+        Takes alpha's place with the m-estimate, (count + m * p) / (total + m).
+    feature_prior : {"pooled", "uniform"}, optional
+        That p. By default it is pooled: each word's share over all classes.
+    priors : "uniform", array-like or mapping, optional
+        The classes' probabilities, in order or by label. By default, their shares in training.
+    calibrate : bool, default=True
+        If False, the probabilities are the textbook's, which are far too sure.
+    language : str, optional
+        "tr" or "az" keeps the dotless ı apart from i. No other language needs naming.
+    punctuation : bool, default=True
+        Whether punctuation marks are tokens. Currency signs and emoji always are.
+    word_ngrams : int, default=1
+        Also counts runs of up to this many words.
+    tokenizer : callable, optional
+        A function from a string to its tokens, which are then taken as they are.
+    max_words : int, optional
+        Keeps only about this many of the most frequent tokens, and never more.
+    n_jobs : int, optional
+        Threads. By default, the available cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    vocabulary_ : dict
+        Each word's column in `feature_count_`, which has the counts by class and word.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> texts = ["Win a free prize", "Lunch at noon?", "Free prize inside", "See you at lunch"]
+    >>> model = cnb.TextNB().fit(texts, ["spam", "ham", "spam", "ham"])
+    >>> model.predict(["a FREE prize"]).tolist()
+    ['spam']
     """
 
     _AFTER_COUNTING = frozenset({"priors"})
@@ -60,7 +93,7 @@ class TextNB(TextLearner):
         alpha: float | str = "auto",
         m: float | None = None,
         feature_prior: str | None = None,
-        priors: Any = None,
+        priors: Priors | None = None,
         calibrate: bool = True,
         language: str | None = None,
         punctuation: bool = True,
@@ -76,21 +109,26 @@ class TextNB(TextLearner):
         self.word_ngrams, self.tokenizer = word_ngrams, tokenizer
 
     def tokenize(self, text: str) -> list[str]:
-        """The tokens of one text, in order. It needs no training."""
-        counting = Counting.of(self) if (fitted := self._fitted) is None else fitted.spec.counting
+        """The tokens of one text, in order. It needs no training.
+
+        Parameters
+        ----------
+        text : str
+            The text.
+        """
+        counting = counting_of(self) if (state := self._fitted) is None else text_of(state).counting
         return counting.tokenizer.tokens(text)
 
-    def explain(self, X: Any) -> TextExplanation:
-        """What each known word adds to each text's score."""
-        with self._pinned() as fitted:
-            scorer, counting = self._scorer(fitted), fitted.spec.counting
+    def explain(self, X: MatrixLike) -> TextExplanation:
+        with self._pinned() as state:
+            scorer, counting = self._text_scorer(state), text_of(state).counting
             corpus = counting.tokenizer.corpus(X, self.n_jobs)
-            terms = scorer.terms(fitted.part.table.vocabulary.find(corpus.vocabulary))
-            evidence = corpus_evidence(scorer, fitted.part, corpus)
-        calibration, log_prior = self._calibration(fitted), log_of(self._priors(fitted))
+            terms = scorer.terms(state.part.table.vocabulary.find(corpus.vocabulary))
+            evidence = _corpus_evidence(scorer, state.part, corpus)
+        calibration, log_prior = self._calibration(state), self._log_prior(state)
         is_plain = counting.variant == "multinomial" and not calibration.by_length
         return TextExplanation.of_words(
-            fitted.statistics.classes,
+            state.statistics.classes,
             log_prior,
             corpus,
             terms,
@@ -100,24 +138,29 @@ class TextNB(TextLearner):
         )
 
     def top_words(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
-        """For each class, its `n` most telling words, with their log-odds over the next class."""
+        """For each class, its `n` strongest words, with their log-odds over the next class.
+
+        Parameters
+        ----------
+        n : int, default=10
+            How many for each class.
+        """
         if n < 0:
             raise ValueError(f"n must be 0 or more, not {n!r}.")
-        with self._pinned() as fitted:
-            table, ids = fitted.part.table, _known_words(fitted)
-            terms, used = self._scorer(fitted).terms(ids), table.counts[ids] > 0
+        with self._pinned() as state:
+            table, ids = state.part.table, _known_words(state)
+            terms, used = self._text_scorer(state).terms(ids), table.counts[ids] > 0
             ranked = np.sort(terms, axis=1)
             leads = np.where(used, terms - ranked[:, -min(2, terms.shape[1]), None], 0)
             found = {}
-            for label, lead in zip(fitted.statistics.classes.tolist(), leads.T, strict=True):
+            for label, lead in zip(state.statistics.classes.tolist(), leads.T, strict=True):
                 best = np.flatnonzero(lead > 0)
                 best = best[np.argsort(-lead[best], kind="stable")[:n]]
                 words = table.vocabulary.words(ids[best])
                 found[label] = list(zip(words, lead[best].tolist(), strict=True))
         return found
 
-    def export_c(self, directory: Any, name: str = "model") -> NoReturn:
-        """Only models of tables can be exported."""
+    def export_c(self, directory: FilePath, name: str = "model") -> NoReturn:
         raise ValueError(
             "A TextNB cannot be exported as C, since it needs cnb's tokeniser. Score text through "
             "the C API (see cnb.get_include), or export a MultinomialNB fitted on word counts."
@@ -126,20 +169,36 @@ class TextNB(TextLearner):
     @property
     def vocabulary_(self) -> dict[str, int]:
         """Each word's column in `feature_count_`. It is built anew at each access."""
-        with self._pinned() as fitted:
-            words = fitted.part.table.vocabulary.words(_known_words(fitted))
+        with self._pinned() as state:
+            words = state.part.table.vocabulary.words(_known_words(state))
         return {word: column for column, word in enumerate(words)}
 
     @property
     def feature_count_(self) -> Floats:
         """The counts by class and word."""
-        with self._pinned() as fitted:
-            return np.asarray(fitted.part.table.counts[_known_words(fitted)].T)
+        with self._pinned() as state:
+            return np.asarray(state.part.table.counts[_known_words(state)].T)
 
     @property
     def alpha_(self) -> float:
         """The alpha in use, which is 0 if `m` is given."""
-        return self._smoothing(self._state().spec).alpha
+        return self._smoothing(text_of(self._state())).alpha
+
+    @property
+    def n_features_in_(self) -> NoReturn:
+        """Texts have no columns."""
+        raise AttributeError("A TextNB reads texts, which have no columns.")
+
+    def _hyperparameters(self, state: ModelState) -> Hyperparameters:
+        return Hyperparameters()
+
+    @classmethod
+    def _could_learn(cls, schema: Schema, spec: ModelSpec) -> bool:
+        return schema == ONE_COLUMN and super()._could_learn(schema, spec)
+
+    def _check_loaded(self, state: ModelState, fields: Fields) -> None:
+        """Any counts that are not negative give finite scores, so the parameters are all."""
+        self._start(None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -149,38 +208,38 @@ class TextNB(TextLearner):
 
     def _snapshot(self) -> Snapshot:
         """What a handle of the C API holds."""
-        with self._pinned() as fitted:
-            if fitted.spec.counting.tokenizer.custom is not None:
+        with self._pinned() as state:
+            if text_of(state).counting.tokenizer.custom is not None:
                 raise ValueError("The C API cannot call a tokenizer that is written in Python.")
-            description = Description.of_classes(fitted.statistics.classes)
-            return Snapshot(self._scorer(fitted), description)
+            description = Description.of_classes(state.statistics.classes)
+            return Snapshot(self._text_scorer(state), description)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         if self.max_words is not None:
             # Which words are dropped depends on the batches that the texts are read in.
-            return super()._training(X, y, sample_weight)
-        tokenizer = Counting.of(self).tokenizer
-        return TextTraining(tokenizer.corpus(X, self.n_jobs), y, sample_weight)
+            return Training(X, y, {} if sample_weight is None else {"sample_weight": sample_weight})
+        tokenizer = counting_of(self).tokenizer
+        return NativeTraining(LabelledRows.of(tokenizer.corpus(X, self.n_jobs), y, sample_weight))
 
     def _predict(self, X: Any, output: int) -> Array:
-        fitted = self._fitted or self._state()
-        scorer: TextScorer | None = fitted.derived.get("scorer for strings")
+        state = self._fitted or self._state()
+        scorer: TextScorer | None = state.derived.get("scorer for strings")
         if scorer is None or (out := scorer.score_small(X, output)) is None:
-            with self._pinned() as fitted:
-                out = self._score(fitted, X, output)
-        return fitted.statistics.classes.take(out) if output == WINNERS else out
+            with self._pinned() as state:
+                out = self._score(state, X, output)
+        return state.statistics.classes.take(out) if output == WINNERS else out
 
-    def _score(self, fitted: ModelState, X: Any, output: int) -> Array:
-        scorer, tokenizer = self._scorer(fitted), fitted.spec.counting.tokenizer
+    def _score(self, state: ModelState, X: Any, output: int) -> Array:
+        scorer, tokenizer = self._text_scorer(state), text_of(state).counting.tokenizer
         if isinstance(X, Corpus):
             out = scorer.priors.allocate(len(X), output)
-            evidence = corpus_evidence(scorer, fitted.part, X)
+            evidence = _corpus_evidence(scorer, state.part, X)
             scorer.priors.score(Matrix(np.empty((len(X), 0))), output, out, evidence)
             return out
         if tokenizer.custom is None:
-            fitted.derived["scorer for strings"] = scorer
+            state.derived["scorer for strings"] = scorer
 
-        classes = len(fitted.statistics.classes)
+        classes = len(state.statistics.classes)
 
         def score(texts: Texts) -> Array:
             out = scorer.priors.allocate(len(texts), output)
@@ -197,39 +256,47 @@ class TextNB(TextLearner):
             return parts[0]
         return np.concatenate([scorer.priors.allocate(0, output), *parts])
 
-    def _scorer(self, fitted: ModelState) -> TextScorer:
+    def _text_scorer(self, state: ModelState) -> TextScorer:
         """The state must be pinned."""
-        if not fitted.statistics.class_count.any():
-            raise self._not_fitted()
 
         def make() -> TextScorer:
-            tokenizer, smoothing = fitted.spec.counting.tokenizer, self._smoothing(fitted.spec)
-            term = TextTerm(0, tokenizer, fitted.part, smoothing, self._calibration(fitted))
-            return term.compile(log_of(self._priors(fitted)), fitted.cutoff)
+            tokenizer, smoothing = (
+                text_of(state).counting.tokenizer,
+                self._smoothing(text_of(state)),
+            )
+            term = TextTerm(0, tokenizer, state.part, smoothing, self._calibration(state))
+            return term.compile(self._log_prior(state), state.cutoff)
 
-        return fitted.derive("scorer", make)
+        return state.derive("scorer", make)
 
-    def _smoothing(self, spec: TextSpec) -> WordSmoothing:
-        if (given := spec.counting.smoothing(self)) is not None:
+    def _smoothing(self, text: Text) -> WordSmoothing:
+        if (given := smoothing_of(self, text.counting)) is not None:
             return given
-        if spec.learnt is None or not spec.learnt.alpha:
+        if text.learnt is None or not text.learnt.alpha:
             raise ValueError("alpha='auto' was set after training. Fit the model again.")
-        return WordSmoothing(spec.counting.variant, spec.counting.binary, spec.learnt.alpha)
+        return WordSmoothing(text.counting.variant, text.counting.binary, text.learnt.alpha)
 
-    def _calibration(self, fitted: ModelState) -> Calibration:
-        spec: TextSpec = fitted.spec
-        class_count = fitted.statistics.class_count
+    def _calibration(self, state: ModelState) -> Calibration:
+        text = text_of(state)
+        class_count = state.statistics.class_count
         if flag(self.calibrate, "calibrate"):
-            if spec.learnt is None:
+            if text.learnt is None:
                 raise ValueError("calibrate=True was set after training. Fit the model again.")
-            return spec.learnt.calibration_for(fitted.statistics.classes)
+            return text.learnt.for_classes(state.statistics.classes)
         plain = Calibration.none(len(class_count))
-        if spec.counting.variant != "complement":
+        if text.counting.variant != "complement":
             return plain
         # The textbook's complement scores leave out the classes' shares.
         shares = np.where(class_count > 0, class_count / class_count.sum(), 1)
         return replace(plain, offsets=-np.log(shares))
 
 
-def _known_words(fitted: ModelState) -> Codes:
-    return np.flatnonzero(row_sums(fitted.part.table.counts)).astype(np.int32)
+def _known_words(state: ModelState) -> Codes:
+    return np.flatnonzero(row_sums(state.part.table.counts)).astype(np.int32)
+
+
+def _corpus_evidence(scorer: TextScorer, counts: WordCounts, corpus: Corpus) -> Floats:
+    """What the texts add to the log prior, by text and class."""
+    scorer.expect(2 * len(corpus.entries))
+    ids = counts.table.vocabulary.find(corpus.vocabulary)
+    return scorer.evidence(corpus.starts, corpus.entries, ids)

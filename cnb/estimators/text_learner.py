@@ -9,222 +9,193 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from cnb.arrays import Array
-from cnb.data.columns import as_column
 from cnb.data.label_stream import LabelStream
-from cnb.data.labels import encode_labels
+from cnb.data.parameters import flag
 from cnb.data.reading import Schema
-from cnb.estimators.classic import flag
-from cnb.estimators.learner import Learner, ModelState, commit_lock, declare
-from cnb.estimators.text_recipe import Counting, TextSpec
-from cnb.statistics.base import ColumnError
+from cnb.distributions.text import Text
+from cnb.distributions.text_held_out import HeldOutTexts, choose_calibration
+from cnb.estimators.base import BaseNB, commit_lock, require_rows
+from cnb.estimators.text_parameters import counting_of, smoothing_of
+from cnb.model.text_term import WordSmoothing
 from cnb.statistics.by_class import Statistics
-from cnb.statistics.text_sample import TextSample
-from cnb.statistics.word_counting import WordCounter, count_texts
-from cnb.statistics.words import Revision, WordCounts
+from cnb.statistics.word_counting import TextRows, WordCounter, count_texts
+from cnb.statistics.words import Revision
 from cnb.threads import thread_count
+from cnb.training.spec import ModelSpec
+from cnb.training.state import ModelState, RowCounter
+from cnb.training.warmup import Warmup
 
 ONE_COLUMN = Schema(1, None)
 
 
-class Counted(NamedTuple):
-    statistics: Statistics
-    sample: TextSample
-    texts: int
+class TextLearner(BaseNB):
+    _DISTRIBUTION = Text
 
-
-class TextLearner(Learner):
     calibrate: bool
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learns from these texts alone. A weight of 2 is the text twice; 0 drops it.
-
-        Texts, labels and weights may be iterators, which are read a batch at a time.
-        """
-        spec = self._new_spec()
-        fitted = self._whole(spec, self._count(spec, X, y, sample_weight))
-        self._update(lambda _: fitted)
-        return self
-
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learns from more texts, in time that follows their length and not the vocabulary's.
-
-        A new label becomes a new class, unless `classes` has declared them.
-        """
-        declared = None if classes is None else encode_labels(as_column(classes, "classes")).classes
-        spec = self._new_spec() if (old := self._fitted) is None else old.spec
-        self._change(spec, self._count(spec, X, y, sample_weight), declared, forgetting=False)
-        return self
-
-    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Undoes the learning of these texts, in place. Forgetting all leaves it unfitted."""
-        spec = self._state().spec
-        unbounded = replace(spec, counting=spec.counting._replace(max_words=None))
-        self._change(spec, self._count(unbounded, X, y, sample_weight), None, forgetting=True)
-        return self
-
-    def merge(self, other: Self) -> Self:
-        """A new model that has learnt the texts of both, with this one's alpha and calibration."""
-        if type(other) is not type(self):
-            raise TypeError(f"Cannot merge a {type(self).__name__} with a {type(other).__name__}.")
-        with self._pinned() as own, other._pinned() as more:
-            own.spec.counting.check_alike(more.spec.counting)
-            return self._copy_with_state(
-                replace(own, statistics=own.statistics.plus(more.statistics))
-            )
 
     def blank(self) -> Self:
         """A new model with this one's alpha and calibration, for good, and none of its texts.
 
         Blanks of one model can each `partial_fit` a share of the data, and then be merged.
         """
-        fitted = self._state()
-        spec, classes = replace(fitted.spec, sample=None), fitted.statistics.classes[:0]
-        counts = WordCounter(spec.counting.binary, spec.counting.max_words, 0).total()
-        return self._copy_with_state(
-            ModelState(ONE_COLUMN, spec, Statistics(classes, np.zeros(0), (counts,)))
-        )
+        state = self._state()
+        _, _, binary, max_words = text_of(state).counting
+        counts = WordCounter(binary, max_words, 0).total()
+        nothing = Statistics(state.statistics.classes[:0], np.zeros(0), (counts,))
+        return self._copy_with_state(ModelState(*state.counter, nothing))
 
-    @contextmanager
-    def _pinned(self) -> Iterator[ModelState]:
-        """The state, whose word table will not change inside the block."""
-        fitted = self._pin()
-        try:
-            yield fitted
-        finally:
-            fitted.part.table.unpin()
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        """Each may be an iterator, which is read a batch at a time as it is counted."""
+        return X, y, sample_weight
 
-    def _pin(self) -> ModelState:
-        while not (fitted := self._state()).part.table.pin(fitted.part.version):
-            time.sleep(0)  # another thread is about to put the new state in place
-        return fitted
-
-    def __copy__(self) -> Self:
-        """The two share a table, pinned for good, until each next learns."""
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__, _fitted=self._fitted and replace(self._pin()))
-        return twin
-
-    def _copy_with_state(self, fitted: ModelState) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__, _fitted=replace(fitted))
-        if self._fitted is not None and fitted.part.table is self._fitted.part.table:
-            fitted.part.table.pin(fitted.part.version)
-        return twin
-
-    def _new_spec(self) -> TextSpec:
+    def _start(self, rows: Any) -> RowCounter:
         thread_count(self.n_jobs)
         self._check_priors()
-        counting = Counting.of(self)
-        chooses_alpha = counting.smoothing(self) is None
-        samples = flag(self.calibrate, "calibrate") or chooses_alpha
-        return TextSpec(counting, sample=TextSample(np.empty(0, object)) if samples else None)
+        text = Text(range(1), counting_of(self))
+        self._needs_sample(text)
+        return RowCounter(ONE_COLUMN, ModelSpec((text,)))
 
-    def _count(self, spec: TextSpec, X: Any, y: Any, sample_weight: Any) -> Counted | None:
-        tokenizer, _, binary, max_words = spec.counting
+    def _needs_sample(self, text: Text) -> bool:
+        chooses_alpha = smoothing_of(self, text.counting) is None
+        return flag(self.calibrate, "calibrate") or chooses_alpha
+
+    def _count(
+        self, counter: RowCounter, rows: Any, sampling: bool | None = None
+    ) -> ModelState | None:
+        (X, y, sample_weight), text = rows, text_of(counter)
+        tokenizer, _, binary, max_words = text.counting
+        sampling = self._needs_sample(text) if sampling is None else sampling
         batches, stream = tokenizer.parts(X, self.n_jobs), LabelStream(y, sample_weight)
-        found = count_texts(batches, stream, binary, max_words, spec.sample is not None)
-        return None if found is None else Counted(*found, stream.rows)
+        if (found := count_texts(batches, stream, binary, max_words, sampling)) is None:
+            return None
+        statistics, sample = found
+        return ModelState(*counter, statistics, warmup=Warmup(sample) if sample else None)
 
-    def _whole(self, spec: TextSpec, counted: Counted | None) -> ModelState:
-        """The state of a model that has counted all its texts, with the learnt parts frozen."""
-        fitted = self._start(spec, counted, None)
-        self._priors(fitted)  # refuses priors that do not fit the classes
-        return replace(fitted, spec=replace(fitted.spec, sample=None))
+    def _finish(self, total: ModelState | None) -> ModelState:
+        state = self._renewed(super()._finish(total))
+        return replace(state, warmup=None)
 
-    def _start(self, spec: TextSpec, counted: Counted | None, declared: Array | None) -> ModelState:
-        if counted is None:
-            raise ValueError(
-                "There is nothing to learn: X has 0 sample(s), or sample_weight is zero for all."
-            )
-        statistics = declare(counted.statistics, None, declared)
-        if spec.sample is not None:
-            spec = replace(spec, sample=counted.sample, seen=counted.texts)
-            spec = spec.chosen(spec.counting.smoothing(self), statistics)
-        return ModelState(ONE_COLUMN, spec, statistics)
+    def _check(self, state: ModelState, complete: bool) -> None:
+        if complete:
+            self._priors(state)
 
-    def _change(
-        self, spec: TextSpec, counted: Counted | None, declared: Array | None, forgetting: bool
-    ) -> None:
+    def _renewed(self, state: ModelState) -> ModelState:
+        """With alpha and the calibration chosen again, if that is due."""
+        warmup, text, statistics = state.warmup, text_of(state), state.statistics
+        if warmup is None or not (warmup.is_due and statistics.class_count.any()):
+            return state
+        sample = warmup.sample.for_classes(statistics.classes).settled()
+        if not sample.parts:
+            return state
+        given = smoothing_of(self, text.counting)
+        start = given or WordSmoothing(text.counting.variant, text.counting.binary)
+        texts = HeldOutTexts.of_distinct(TextRows(*sample.rows[:3]))
+        learnt = choose_calibration(statistics, texts, start, choose_alpha=given is None)
+        spec = ModelSpec((replace(text, learnt=learnt),))
+        return replace(state, spec=spec, warmup=Warmup(sample).renewed())
+
+    def _learn_more(self, rows: Any, declared: Array | None) -> None:
+        if (old := self._fitted) is None:
+            counted = self._count(self._start(rows), rows)
+        else:
+            counted = self._count(old.counter, rows, old.warmup is not None)
+        self._change(counted, declared, forgetting=False)
+
+    def _forget(self, rows: Any) -> None:
+        text = text_of(old := self._state())
+        unbounded = replace(text, counting=text.counting._replace(max_words=None))
+        counter = RowCounter(ONE_COLUMN, ModelSpec((unbounded,)))
+        self._change(self._count(counter, rows, old.warmup is not None), None, forgetting=True)
+
+    def _change(self, counted: ModelState | None, declared: Array | None, forgetting: bool) -> None:
         def by_copying(old: ModelState | None) -> ModelState | None:
             if old is None and forgetting:
                 raise self._not_fitted()
             if old is None:
-                return self._start(spec, counted, declared)
-            old.spec.counting.check_alike(spec.counting)
+                return self._renewed(require_rows(counted).declaring(None, declared))
             if counted is None:
-                return replace(old, statistics=declare(old.statistics, old, declared))
+                return old.declaring(old, declared)
             if not old.part.table.pin(old.part.version):
                 return old  # out of date, so this result is not used
             try:
-                return self._copied(old, counted, declared, forgetting)
+                new = _combined(old, counted, declared, forgetting)
+                return self._renewed(new) if len(new.statistics.classes) else None
             finally:
                 old.part.table.unpin()
 
-        try:
-            if counted is None or not self._revise(spec, counted, declared, forgetting):
-                self._update(by_copying)
-        except ColumnError as error:
-            raise ValueError(error.naming("the vocabulary")) from None
+        if counted is None or not self._revise(counted, declared, forgetting):
+            self._update(by_copying)
 
-    def _copied(
-        self, old: ModelState, counted: Counted, declared: Array | None, forgetting: bool
-    ) -> ModelState | None:
-        statistics = _combined(old, old.statistics, counted.statistics, declared, forgetting)
-        if not len(statistics.classes):
-            return None
-        spec: TextSpec = old.spec.sampling(counted.sample, counted.texts, forgetting)
-        if spec.is_due and statistics.class_count.any():
-            spec = spec.chosen(spec.counting.smoothing(self), statistics)
-        return replace(old, spec=spec, statistics=statistics)
-
-    def _revise(
-        self, spec: TextSpec, counted: Counted, declared: Array | None, forgetting: bool
-    ) -> bool:
+    def _revise(self, counted: ModelState, declared: Array | None, forgetting: bool) -> bool:
         """Makes the change in place. False, with nothing done, if it needs a new table."""
         if self._fitted is None:
             return False
-        with self._pinned() as old:
-            if old.spec.counting != spec.counting:
-                return False
-            plan = _plan(old, counted, declared, forgetting)
-        if plan is None:
+        with self._pinned() as old, old.counter.naming_columns():
+            found = _revision(old, counted, declared, forgetting)
+        if found is None:
             return False
-        new, (_, words, rows) = plan
+        new, (_, words, rows) = found
         with commit_lock:
-            counts: WordCounts = old.part
-            return self._fitted is old and counts.table.overwrite(
-                counts.version, words, rows, self.__dict__, "_fitted", new
+            return self._fitted is old and bool(
+                old.part.table.overwrite(old.part.version, words, rows, vars(self), "_fitted", new)
             )
+
+    @contextmanager
+    def _pinned(self) -> Iterator[ModelState]:
+        state = self._pin()
+        try:
+            yield state
+        finally:
+            state.part.table.unpin()
+
+    def _pin(self) -> ModelState:
+        while not (state := self._state()).part.table.pin(state.part.version):
+            time.sleep(0)  # another thread is about to put the new state in place
+        return state
+
+    def __copy__(self) -> Self:
+        """The two share a table, pinned for good, until each next learns."""
+        return self._copy_with_state(self._fitted and self._pin())
+
+
+def text_of(state: ModelState | RowCounter) -> Text:
+    return cast("Text", state.spec.distributions[0])
 
 
 def _combined(
-    old: ModelState, own: Statistics, other: Statistics, declared: Array | None, forgetting: bool
-) -> Statistics:
-    return own.minus(other) if forgetting else declare(own.plus(other), old, declared)
+    old: ModelState, counted: ModelState, declared: Array | None, forgetting: bool
+) -> ModelState:
+    return old.minus(counted) if forgetting else old.plus(counted).declaring(old, declared)
 
 
-def _plan(
-    old: ModelState, counted: Counted, declared: Array | None, forgetting: bool
+def _revision(
+    old: ModelState, counted: ModelState, declared: Array | None, forgetting: bool
 ) -> tuple[ModelState, Revision] | None:
     """The next state and the revision that it needs, unless more than some rows must change."""
-    own, other = (replace(whole, parts=()) for whole in (old.statistics, counted.statistics))
-    statistics = _combined(old, own, other, declared, forgetting)
-    emptied = np.count_nonzero(statistics.class_count) < np.count_nonzero(own.class_count)
-    if emptied or not np.array_equal(statistics.classes, own.classes):
+    if text_of(old).counting[:3] != text_of(counted).counting[:3]:
         return None
-    spec: TextSpec = old.spec
-    if replace(spec, seen=spec.seen + counted.texts).is_due:
+    own, other = (
+        replace(state, spec=old.spec, statistics=replace(state.statistics, parts=()))
+        for state in (old, counted)
+    )
+    new, classes = _combined(own, other, declared, forgetting), old.statistics.classes
+    statistics = new.statistics
+    emptied = np.count_nonzero(statistics.class_count) < np.count_nonzero(
+        own.statistics.class_count
+    )
+    if emptied or not np.array_equal(statistics.classes, classes):
         return None
-    (change,) = counted.statistics.for_classes(own.classes).parts
+    if new.warmup is not None and new.warmup.is_due:
+        return None
+    (change,) = counted.statistics.for_classes(classes).parts
     revision = old.part.removing(change) if forgetting else old.part.adding(change)
     after = revision.after
     is_mostly_forgotten = len(after.table.vocabulary) > 2 * after.words
     if is_mostly_forgotten or after.words > (after.max_words or after.words):
         return None
-    spec = spec.sampling(counted.sample, counted.texts, forgetting)
-    return replace(old, spec=spec, statistics=replace(statistics, parts=(after,))), revision
+    return replace(new, statistics=replace(statistics, parts=(after,))), revision

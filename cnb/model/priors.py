@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Array, Floats
-from cnb.distributions.additive_smoothing import non_negatives, one_per, shares
+from cnb.data.parameters import non_negatives, one_per, shares
 
 
 def check_priors(priors: Any, name: str, sum_to_one: bool) -> None:

@@ -6,6 +6,7 @@ the longer the text. For a text of n known words the term is
     scale * sum / sqrt(n) + offset + slope * log(n).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -74,8 +75,11 @@ class TextTerm:
     smoothing: WordSmoothing
     calibration: Calibration
 
-    def times(self, weight: float) -> Self:
-        old = self.calibration
+    def at(self, columns: Sequence[int]) -> Self:
+        return replace(self, column=columns[0])
+
+    def times(self, weights: Floats) -> Self:
+        old, weight = self.calibration, float(weights[0])
         new = Calibration(old.offsets * weight, old.slopes * weight, old.scale * weight)
         return replace(self, calibration=replace(new, by_length=old.by_length))
 

@@ -1,61 +1,70 @@
-"""A model as a document and some arrays, and back: the fields that every model has."""
+"""A model as a document and some arrays, and back. Each distribution has a section of its own."""
 
 import math
 import os
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+import cnb
 from cnb import limits
 from cnb.config import __version__
+from cnb.data.missing import MissingValueMask
 from cnb.data.reading import Schema
-from cnb.estimators.learner import Learner, ModelState
-from cnb.saving import classic, parts, table, text
-from cnb.saving.layout import Layout
+from cnb.distributions import KINDS
+from cnb.estimators.base import BaseNB
+from cnb.saving.migrations import VERSION, migrate
 from cnb.serialization import container
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Reader, Writer
 from cnb.statistics.by_class import Statistics
 from cnb.threads import thread_count
+from cnb.training.spec import ModelSpec, Weighting
+from cnb.training.state import ModelState
 
-FORMAT, VERSION = "cnb", 1
-LAYOUTS: tuple[Layout, ...] = (*classic.LAYOUTS, table.LAYOUT, text.LAYOUT)
+FORMAT = "cnb"
+MODELS = (
+    *("GaussianNB", "MultinomialNB", "ComplementNB", "BernoulliNB", "CategoricalNB", "PoissonNB"),
+    *("NaiveBayes", "TextNB"),
+)
 NUMERIC_PARAMETERS = "alpha", "priors", "class_prior", "feature_prior", "min_categories"
 
 # What content of the wrong type or size can make Python and NumPy raise.
 FAULTS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
-def layout_named(name: Any) -> Layout:
-    for layout in LAYOUTS:
-        if layout.name == name:
-            return layout
-    raise ValueError(f"This release, {__version__}, has no model named {reprlib.repr(name)}.")
+def model_named(name: Any) -> type[BaseNB]:
+    if name not in MODELS:
+        raise ValueError(f"This release, {__version__}, has no model named {reprlib.repr(name)}.")
+    kind: type[BaseNB] = getattr(cnb, name)
+    return kind
 
 
-def layout_of(model: Learner) -> Layout:
-    """That of the model's class or, for a user's subclass, of the nearest that has one."""
-    return next(own for kind in type(model).__mro__ for own in LAYOUTS if own.model is kind)
+def stored_class(model: BaseNB) -> type[BaseNB]:
+    """The model's class or, for a user's subclass, the nearest that is cnb's."""
+    ours = (kind for kind in type(model).__mro__ if kind.__module__.startswith("cnb."))
+    return model_named(next(ours).__name__)
 
 
-def save(model: Learner, path: str | os.PathLike[str]) -> None:
-    path, layout, writer = os.fsdecode(path), layout_of(model), Writer(objects=None)
-    if type(model) is not layout.model:
+def save(model: BaseNB, path: str | os.PathLike[str]) -> None:
+    path, kind, writer = os.fsdecode(path), stored_class(model), Writer(objects=None)
+    if type(model) is not kind:
         raise TypeError(
-            f"Cannot save a {type(model).__name__}: it would load as a plain {layout.name}, "
+            f"Cannot save a {type(model).__name__}: it would load as a plain {kind.__name__}, "
             "since a model file holds no code. Pickle it instead."
         )
-    with layout.holding(model) as fitted:
-        learnt = _write(layout, fitted, writer, for_file=model)
+    with model._pinned() as state:
+        learnt = _write(model._for_file(state), writer)
     parameters = {
-        name: writer.value(getattr(model, name), f"the parameter {name!r}", name)
-        for name in sorted(layout.parameters)
+        name: writer.value(value, f"the parameter {name!r}", name)
+        for name, value in model.get_params().items()
     }
-    document = {**_heading(layout), "parameters": parameters, **learnt}
+    document = {**_heading(kind), "parameters": parameters, **learnt}
     try:  # so that no file is written that could not be loaded
-        _from_file(Fields(document, Reader(writer.arrays, None)))
+        _from_file(document, writer.arrays)
     except FAULTS as error:
         raise ValueError(f"Cannot save this model. {error}") from error
     container.write(path, document, writer.arrays)
@@ -66,36 +75,39 @@ def load(path: str | os.PathLike[str]) -> Any:
     with open(path, "rb") as file:
         try:
             archive = container.Archive(file)
-            return _from_file(Fields(archive.document, Reader(archive, None)))
+            return _from_file(archive.document, archive)
         except FAULTS as error:
             raise ValueError(f"Cannot load {path!r}. {error}") from error
 
 
-def pickled(model: Learner) -> dict[str, Any]:
+def pickled(model: BaseNB) -> dict[str, Any]:
     """The state that a file holds, but the parameters, like any other attribute, as they are."""
-    layout, attributes = layout_of(model), dict(vars(model))
-    writer, document = Writer(objects=[]), _heading(layout)
+    attributes, writer, document = dict(vars(model)), Writer([]), _heading(stored_class(model))
     if attributes.pop("_fitted", None) is not None:
-        with layout.holding(model) as fitted:
-            document.update(_write(layout, fitted, writer, for_file=None))
+        with model._pinned() as state:
+            document.update(_write(state, writer))
     learnt = {"document": document, "arrays": writer.arrays, "objects": writer.objects}
     return {**learnt, "attributes": attributes}
 
 
-def unpickle(model: Learner, state: Mapping[str, Any]) -> None:
-    fields = Fields(state["document"], Reader(state["arrays"], state["objects"]))
-    layout = _read_heading(fields)
-    fitted = _read(layout, fields) if "classes" in fields.content else None
-    vars(model).update(state["attributes"])
-    if fitted is not None:
-        model._fitted = fitted
+def unpickle(model: BaseNB, pickle: Mapping[str, Any]) -> None:
+    document = {**pickle["document"], "parameters": dict(pickle["attributes"])}
+    kind, fields = _open(document, pickle["arrays"], pickle["objects"])
+    state = _read(kind, fields) if "classes" in fields.content else None
+    vars(model).update(fields.raw("parameters"))
+    if state is not None:
+        model._fitted = state
 
 
-def _heading(layout: Layout) -> dict[str, Any]:
-    return {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": layout.name}
+def _heading(kind: type) -> dict[str, Any]:
+    return {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": kind.__name__}
 
 
-def _read_heading(fields: Fields) -> Layout:
+def _open(
+    document: Any, arrays: Mapping[str, Any], objects: list[Any] | None
+) -> tuple[type[BaseNB], Fields]:
+    """The model's class, and its fields in today's version."""
+    fields = Fields(document, Reader(arrays, objects))
     if fields.content.get("format") != FORMAT:
         raise ValueError("It is not a cnb model file.")
     if (version := fields.integer("version", 1, 2**53)) > VERSION:
@@ -103,29 +115,56 @@ def _read_heading(fields: Fields) -> Layout:
             f"The model is stored in format version {version}, and cnb {__version__} reads only up "
             f"to version {VERSION}. Upgrade cnb."
         )
-    return layout_named(fields.raw("model"))
+    kind = model_named(fields.raw("model"))
+    document, arrays = migrate(version, document, arrays, objects)
+    return kind, Fields(document, Reader(arrays, objects))
 
 
-def _write(layout: Layout, fitted: ModelState, writer: Writer, for_file: Any) -> dict[str, Any]:
-    statistics, names = fitted.statistics, fitted.schema.names
+def _from_file(document: Any, arrays: Mapping[str, Any]) -> Any:
+    kind, fields = _open(document, arrays, None)
+    given = fields.child("parameters")
+    parameters = {name: given.value(name) for name in kind._defaults()}
+    for name in NUMERIC_PARAMETERS:
+        if not isinstance(value := parameters.get(name), str | None) and not _is_numeric(value):
+            raise ValueError(f"{name} must hold numbers, not {reprlib.repr(value)}.")
+    model = kind(**parameters)
+    thread_count(model.n_jobs)
+    with np.errstate(all="ignore"):  # what overflows is refused
+        model._fitted = _read(kind, fields)
+        model._check_loaded(model._fitted, fields)
+    return model
+
+
+def _write(state: ModelState, writer: Writer) -> dict[str, Any]:
+    statistics, names, spec = state.statistics, state.schema.names, state.spec
+    listed: list[Any] = []
+    sections: dict[str, Any] = {}
+    for own, part in zip(spec.distributions, statistics.parts, strict=True):
+        section = f"{own.section}_{len(listed)}" if own.section in sections else own.section
+        columns = None if len(own.columns) == state.schema.n_features else list(own.columns)
+        listed.append({"kind": own.kind, "columns": columns, "section": section})
+        sections[section] = own.write(part, writer)
     return {
-        "columns": int(fitted.schema.n_features),
+        "columns": int(state.schema.n_features),
         "column_names": None if names is None else writer.values(names, "a column's name"),
-        "classes": parts.write_labels(statistics.classes, "classes", writer),
+        "classes": writer.value(statistics.classes, "a label", "classes"),
         "class_weights": writer.array("class_weights", statistics.class_count),
         "classes_declared": statistics.declared,
-        "cutoff": writer.value(float(fitted.cutoff), "the threshold"),
-        **layout.write(fitted, writer, for_file),
+        "cutoff": writer.value(float(state.cutoff), "the threshold"),
+        "parser": spec.parser and _write_parser(spec.parser, writer),
+        "weighting": spec.weighting and spec.weighting.write(writer),
+        "distributions": listed,
+        **sections,
     }
 
 
-def _read(layout: Layout, fields: Fields) -> ModelState:
+def _read(kind: type[BaseNB], fields: Fields) -> ModelState:
     n_features = fields.integer("columns", 1, limits.MAX_TABLE_CELLS)
     names = None if fields.is_null("column_names") else fields.values("column_names", n_features)
     if names is not None and len(set(names)) < n_features:
         raise fields.wrong("column_names", "distinct")
-    classes, declared = parts.read_labels(fields, "classes"), fields.flag("classes_declared")
-    if not (len(classes) or hasattr(layout.model, "blank")):
+    classes, declared = fields.labels("classes"), fields.flag("classes_declared")
+    if not (len(classes) or hasattr(kind, "blank")):
         raise fields.wrong("classes", "one label or more")
     weights = fields.floats("class_weights", classes.shape)
     if not (declared or weights.all()):
@@ -133,24 +172,55 @@ def _read(layout: Layout, fields: Fields) -> ModelState:
     cutoff = fields.number("cutoff", -math.inf, math.inf)
     if cutoff and len(classes) != 2:
         raise fields.wrong("cutoff", "0, unless there are two classes")
+    spec, parts = _read_spec(fields, n_features, len(classes))
     schema = Schema(n_features, names)
-    spec, own = layout.read(fields, schema, len(classes))
-    return ModelState(schema, spec, Statistics(classes, weights, own, declared), cutoff)
+    if not kind._could_learn(schema, spec):
+        raise fields.wrong("distributions", f"those of a {kind.__name__}")
+    return ModelState(schema, spec, Statistics(classes, weights, parts, declared), cutoff)
 
 
-def _from_file(fields: Fields) -> Any:
-    layout = _read_heading(fields)
-    given = fields.child("parameters")
-    parameters = {name: given.value(name) for name in layout.parameters}
-    for name in NUMERIC_PARAMETERS:
-        if not isinstance(value := parameters.get(name), str | None) and not _is_numeric(value):
-            raise ValueError(f"{name} must hold numbers, not {reprlib.repr(value)}.")
-    model = layout.model(**parameters)
-    thread_count(model.n_jobs)
-    with np.errstate(all="ignore"):  # what overflows is refused
-        model._fitted = _read(layout, fields)
-        layout.verify(model, fields)
-    return model
+def _read_spec(fields: Fields, n_features: int, n_classes: int) -> tuple[ModelSpec, Any]:
+    distributions, parts = [], []
+    for entry in fields.children("distributions"):
+        kind, columns = KINDS[entry.choice("kind", KINDS)], _read_columns(entry, n_features)
+        if len(columns) > (kind.max_columns or n_features):
+            raise entry.wrong("columns", f"at most {kind.max_columns}")
+        own, part = kind.read(fields.child(entry.raw("section")), columns, n_classes)
+        distributions.append(own)
+        parts.append(part)
+    parser = None if fields.is_null("parser") else _read_parser(fields, n_features)
+    weighting = None
+    if not fields.is_null("weighting"):
+        sizes = [len(own.columns) for own in distributions]
+        weighting = Weighting.read(fields.child("weighting"), sizes)
+    return ModelSpec(tuple(distributions), parser, weighting), tuple(parts)
+
+
+def _read_columns(entry: Fields, n_features: int) -> Sequence[int]:
+    if entry.is_null("columns"):
+        return range(n_features)
+    columns = entry.integers("columns", 0, n_features - 1)
+    if not columns or any(first >= second for first, second in pairwise(columns)):
+        raise entry.wrong("columns", "ascending")
+    return tuple(columns)
+
+
+def _write_parser(parser: MissingValueMask, writer: Writer) -> list[Any]:
+    holds = dict.fromkeys(parser.numbers, "numbers") | dict.fromkeys(parser.dates, "dates")
+    return [
+        {"holds": holds.get(j), "missing_values": writer.values(own, "missing_values")}
+        for j, own in enumerate(parser.missing_values)
+    ]
+
+
+def _read_parser(fields: Fields, n_features: int) -> MissingValueMask:
+    columns = fields.children("parser", n_features)
+    holds = [column.choice("holds", (None, "numbers", "dates")) for column in columns]
+    return MissingValueMask(
+        tuple(column.values("missing_values") for column in columns),
+        dates=tuple(j for j, own in enumerate(holds) if own == "dates"),
+        numbers=tuple(j for j, own in enumerate(holds) if own == "numbers"),
+    )
 
 
 def _is_numeric(value: Any) -> bool:

@@ -6,12 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cnb import limits
 from cnb.arrays import Array, Floats
+from cnb.data.columns import as_column
+from cnb.data.labels import encode_labels
 from cnb.serialization.values import Reader
 
 Choice = TypeVar("Choice")
 
 LARGEST_SUM = 2.0**990  # as counting allows
+# Learnt weights, offsets and slopes stay far below this, which keeps every score finite.
+LARGEST_FACTOR = 1e9
 
 
 class Fields:
@@ -39,7 +44,7 @@ class Fields:
     def child(self, name: str) -> "Fields":
         return Fields(self.raw(name), self.reader, self.place(name))
 
-    def children(self, name: str, count: int) -> list["Fields"]:
+    def children(self, name: str, count: int | None = None) -> list["Fields"]:
         items = enumerate(self.items(name, count))
         return [Fields(item, self.reader, f"{self.place(name)}[{at}]") for at, item in items]
 
@@ -92,3 +97,21 @@ class Fields:
         if array.size and not least <= array.min() <= array.max() <= most:
             raise self.wrong(name, f"numbers from {least:g} to {most:g}")
         return array
+
+    def integers(self, name: str, least: int, most: int, count: int | None = None) -> list[int]:
+        numbers = self.items(name, count)
+        if not all(type(number) is int and least <= number <= most for number in numbers):
+            raise self.wrong(name, f"a list, each item an integer from {least:,} to {most:,}")
+        return numbers
+
+    def labels(self, name: str) -> Array:
+        labels = self.value(name)
+        if not isinstance(labels, np.ndarray) or labels.ndim != 1:
+            raise self.wrong(name, "an array of labels")
+        limits.check_classes(len(labels))
+        if not len(labels):
+            return labels
+        classes, codes = encode_labels(as_column(labels, self.place(name)))
+        if not np.array_equal(codes, np.arange(len(labels))):
+            raise self.wrong(name, "distinct and in order")
+        return classes

@@ -11,14 +11,10 @@ import numpy as np
 from cnb import limits
 from cnb._core import counting
 from cnb.arrays import Array, Floats, Indices
-from cnb.data.labels import checked_weights, encode_labels, positions, unite_classes
-from cnb.data.storage import Column
-from cnb.data.tables import Table
+from cnb.data.labelled import LabelledRows
+from cnb.data.labels import positions, unite_classes
 from cnb.statistics.base import ColumnError, SufficientStatistic, remainder
 from cnb.statistics.batch import Batch
-from cnb.threads import spans
-
-BATCH_ROWS = 2**20  # labels are encoded this many at a time, so memory does not grow with the rows
 
 
 @dataclass(frozen=True)
@@ -104,27 +100,21 @@ def check_overflow(class_count: Floats) -> Floats:
     return class_count
 
 
-def gather(
-    table: Table,
-    labels: Column,
-    weights: Column | None,
-    count: Callable[[Batch], Sequence[SufficientStatistic]],
-    n_jobs: int | None,
+def count_rows(
+    rows: LabelledRows, count: Callable[[Batch], Sequence[Any]], n_jobs: int | None
 ) -> Statistics | None:
-    """The statistics of the labelled rows, as `count` makes them; None if no row has weight."""
+    """The statistics of a table's rows, as `count` makes them; None if no row has weight."""
 
-    def of_rows(start: int, stop: int) -> Statistics | None:
-        classes, codes = encode_labels(labels.slice(start, stop))
-        limits.check_classes(len(classes))
-        by_row = None if weights is None else checked_weights(weights.slice(start, stop))
-        class_count = check_overflow(counting.class_weights(codes, by_row, len(classes)))
+    def of_span(start: int, stop: int) -> Statistics | None:
+        (classes, codes), weights = rows.labels_in(start, stop)
+        class_count = check_overflow(counting.class_weights(codes, weights, len(classes)))
         if not np.count_nonzero(class_count):
             return None
-        parts = count(Batch(table.slice(start, stop), codes, by_row, class_count, n_jobs))
+        parts = count(Batch(rows.table.slice(start, stop), codes, weights, class_count, n_jobs))
         return Statistics(classes, class_count, tuple(parts)).without_empty_classes()
 
     total = None
-    for span in spans(table.rows, BATCH_ROWS):
-        if (more := of_rows(*span)) is not None:
+    for span in rows.spans():
+        if (more := of_span(*span)) is not None:
             total = more if total is None else total.plus(more)
     return total

@@ -1,5 +1,6 @@
 """The weight of each category, per class and column."""
 
+import math
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,14 @@ from cnb import limits
 from cnb.arrays import Floats, Indices, Mask
 from cnb.caching import cached_property
 from cnb.data.categories import families, in_order
+from cnb.data.cells import plain_value
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
 from cnb.statistics.base import ColumnError, SufficientStatistic, pick_classes, take_away
 
 Levels = tuple[tuple[Any, ...], ...]
+
+MAX_EMPTY_CELLS = 2**20
 
 
 def starts_of(sizes: Sequence[int]) -> Indices:
@@ -81,6 +87,29 @@ class CategoryCounts(SufficientStatistic):
         )
         return self.of(levels, left)
 
+    def write(self, writer: Writer) -> dict[str, Any]:
+        return {
+            "values": [writer.values(values, "a category") for values in self.levels],
+            "weights": writer.array("category_weights", self.counts),
+        }
+
+    @classmethod
+    def read(cls, fields: Fields, n_classes: int, n_features: int) -> Self:
+        listed = [fields.reader.values(values) for values in fields.items("values", n_features)]
+        size = sum(map(len, listed))
+        limits.check_table(n_classes, size, "categories")
+        counts = fields.floats("weights", (n_classes, size))
+        # A scorer has a line for each column, which an empty one has not paid for in the file.
+        if n_classes * (n_features - size) > MAX_EMPTY_CELLS:
+            raise ValueError(
+                f"Too many columns have no category for a model of {n_classes:,} classes."
+            )
+        for values in listed:
+            if len(set(values)) < len(values) or not _are_categories(values):
+                raise fields.wrong("values", "distinct categories, none missing or infinite")
+        levels = tuple(map(in_order, listed))
+        return cls.of(levels, cls(tuple(map(tuple, listed)), counts).spread_over(levels))
+
     def spread_over(self, levels: Levels) -> Floats:
         """The counts laid out for `levels`, which include this one's own."""
         if levels == self.levels:
@@ -109,3 +138,15 @@ class CategoryCounts(SufficientStatistic):
         pairs = list(zip(self.levels, added, strict=True))
         check_sizes(len(self.counts), [len(own) + len(new) for own, new in pairs])
         return tuple(in_order([*own, *new]) if new else own for own, new in pairs)
+
+
+def _are_categories(values: list[Any]) -> bool:
+    if set(map(type, values)) <= {str, int, bool, bytes}:
+        return True
+    return all(
+        value is not None
+        and type(plain := plain_value(value, "a category")) is type(value)
+        and (plain is value or plain == value)
+        and not (type(value) is float and math.isinf(value))
+        for value in values
+    )

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from cnb._core import counting, sparse_counting
 from cnb.arrays import Floats, Indices, Mask
 from cnb.data.rules import SQUARABLE
 from cnb.data.sparse import SparseTable
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
 from cnb.statistics.base import ColumnError, SufficientStatistic, pick_classes, remainder
 from cnb.statistics.batch import Batch
 from cnb.statistics.forgetting import RoundingError, settle, subtract_moments
@@ -76,6 +78,28 @@ class Moments(SufficientStatistic):
             self.values, other.values, emptied, self.finest, self.rounding_error
         )
         return self.of(values, self.finest, rounding_error)
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        names = "weights", "means", "squared_deviations", "least_variances", "rounding_errors"
+        arrays = zip(names, (*self.values, self.finest, self.rounding_error), strict=True)
+        return {name: None if own is None else writer.array(name, own) for name, own in arrays}
+
+    @classmethod
+    def read(cls, fields: Fields, n_classes: int, n_features: int) -> Self:
+        limits.check_table(n_classes, n_features, "columns")
+        shape = n_classes, n_features
+        values = np.stack(
+            [
+                fields.floats("weights", shape),
+                fields.floats("means", shape, 2 * SQUARABLE.lowest, 2 * SQUARABLE.highest),
+                fields.floats("squared_deviations", shape, most=1e308),
+            ]
+        )
+        finest, errors = fields.floats("least_variances", (n_features,), most=math.inf), None
+        if not fields.is_null("rounding_errors"):
+            errors = fields.floats("rounding_errors", (2, *shape), most=1e305)
+        cls.of(values, finest)  # refuses what counting would have refused
+        return cls(values, finest, errors)
 
 
 def count_moments(batch: Batch) -> Moments:

@@ -1,8 +1,9 @@
 """Statistics that are plain sums per class and column."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from cnb._core import counting, sparse_counting
 from cnb.arrays import Floats, Indices, Mask
 from cnb.data.rules import BITS, COUNTS, Rule
 from cnb.data.sparse import SparseTable
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
 from cnb.statistics.base import ColumnError, SufficientStatistic, pick_classes, remainder, take_away
 from cnb.statistics.batch import Batch
 
@@ -34,6 +37,15 @@ class Sums(SufficientStatistic):
 
     def minus(self, other: Self, emptied: Mask) -> Self:
         return type(self)(take_away(self.totals, other.totals, emptied))
+
+    def write(self, names: Sequence[str], writer: Writer) -> dict[str, Any]:
+        return {name: writer.array(name, own) for name, own in zip(names, self.totals, strict=True)}
+
+    @classmethod
+    def read(cls, fields: Fields, names: Sequence[str], n_classes: int, n_features: int) -> Self:
+        limits.check_table(n_classes, n_features, "columns")
+        totals = [fields.floats(name, (n_classes, n_features)) for name in names]
+        return cls(totals[0][None] if len(totals) == 1 else np.stack(totals))
 
 
 def count_occurrences(batch: Batch) -> Sums:

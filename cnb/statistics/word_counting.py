@@ -1,6 +1,7 @@
 """Counts labelled texts a batch at a time, so that memory follows the vocabulary alone."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,22 @@ from cnb import limits
 from cnb._core import corpora, counting
 from cnb._core.tokens import Vocabulary
 from cnb._core.word_tables import WordTable
-from cnb.arrays import Array, Indices
+from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.data.corpus import Corpus
 from cnb.data.label_stream import LabelStream
-from cnb.data.labels import positions, unite_classes
+from cnb.data.labels import Labels, positions, unite_classes
 from cnb.statistics.by_class import Statistics, check_overflow
-from cnb.statistics.text_sample import TextRows, TextSample
+from cnb.statistics.sample import Sample
 from cnb.statistics.words import WordCounts, pick
+
+
+class TextRows(NamedTuple):
+    corpus: Corpus
+    labels: Codes
+    weights: Floats
+
+    def take(self, rows: Indices) -> "TextRows":
+        return TextRows(self.corpus.take(rows), self.labels[rows], self.weights[rows])
 
 
 class WordCounter:
@@ -63,14 +73,11 @@ def count_texts(
     binary: bool,
     max_words: int | None,
     sampling: bool,
-) -> tuple[Statistics, TextSample] | None:
+) -> tuple[Statistics, Sample | None] | None:
     """The statistics of the texts and, if `sampling`, a sample; None if no text has weight."""
     classes: Array = np.empty(0, object)
-    class_count, counter, sample = (
-        np.zeros(0),
-        WordCounter(binary, max_words, 0),
-        TextSample(classes),
-    )
+    class_count, counter = np.zeros(0), WordCounter(binary, max_words, 0)
+    sample: Sample | None = None
     for batch in batches:
         ends = np.cumsum([len(corpus) for corpus in batch]).tolist()
         (found, codes), weights = stream.take(ends[-1])
@@ -92,8 +99,9 @@ def count_texts(
         counter.prune()
         for part in parts:
             counter.add(part)
-        if sampling:
-            sample = sample.plus(TextSample(classes, parts))
+            if sampling:
+                more = Sample.of_texts(part.corpus, Labels(classes, part.labels), part.weights)
+                sample = more if sample is None else sample.plus(more)
     stream.finish()
     if not class_count.any():
         return None

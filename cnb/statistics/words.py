@@ -10,7 +10,11 @@ from cnb import limits
 from cnb._core.tokens import Vocabulary, vocabulary_from_arrays
 from cnb._core.word_tables import WordTable
 from cnb.arrays import Array, Floats, Indices, Mask
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
 from cnb.statistics.base import ColumnError, SufficientStatistic, never_learnt, remainder
+
+ARRAYS = "vocabulary", "word_ends", "counts", "texts", "tokens"
 
 # For each class, the distinct values of (count + 1j * count over all classes), and how many words
 # have each. It lets a sum over the whole vocabulary be kept up without visiting every word.
@@ -61,6 +65,21 @@ class WordCounts(SufficientStatistic):
         if not row_sums(counts).all():
             raise ValueError("A word of the vocabulary has no count.")
         return cls(WordTable(vocabulary, counts), texts, tokens, len(vocabulary), max_words, pruned)
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        """The counts are copied, since their table may be revised in place."""
+        arrays = self.to_arrays()
+        arrays["counts"] = arrays["counts"].copy()
+        return {
+            "pruned": self.pruned,
+            **{name: writer.array(name, arrays[name]) for name in ARRAYS},
+        }
+
+    @classmethod
+    def read(cls, fields: Fields, n_classes: int, max_words: int | None) -> "WordCounts":
+        arrays = {name: fields.array(name) for name in ARRAYS}
+        limits.check_table(n_classes, arrays["word_ends"].size, "words")
+        return cls.from_arrays(arrays, n_classes, max_words, fields.flag("pruned"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_arrays, (self.to_arrays(), len(self.texts), self.max_words, self.pruned)
@@ -174,32 +193,6 @@ class WordCounts(SufficientStatistic):
         table = self.copy().table
         table.overwrite(0, revision.words, revision.rows, {}, "", None)
         return replace(revision.after, table=table, version=1)
-
-
-@dataclass(frozen=True)
-class WordColumns(SufficientStatistic):
-    """The text columns of a table, each with its own vocabulary."""
-
-    columns: tuple[WordCounts, ...]
-
-    def for_classes(self, classes: Indices) -> "WordColumns":
-        return WordColumns(tuple(counts.for_classes(classes) for counts in self.columns))
-
-    def for_columns(self, columns: Indices) -> "WordColumns":
-        return WordColumns(tuple(self.columns[column] for column in columns))
-
-    def plus(self, other: "WordColumns") -> "WordColumns":
-        return WordColumns(tuple(map(WordCounts.plus, self.columns, other.columns)))
-
-    def minus(self, other: "WordColumns", emptied: Mask) -> "WordColumns":
-        left: list[WordCounts] = []
-        try:
-            for own, less in zip(self.columns, other.columns, strict=True):
-                left.append(own.minus(less, emptied))
-        except ColumnError as error:
-            error.column = len(left)
-            raise
-        return WordColumns(tuple(left))
 
 
 def pick(by_class: Floats, classes: Indices) -> Floats:

@@ -1,1 +1,1 @@
-"""What NaiveBayes learns from a sample: kinds, bins, smoothers, column weights and offsets."""
+"""Training: chooses from a sample what counting cannot, and counts an input in pieces."""

@@ -3,26 +3,23 @@
 import re
 import reprlib
 import warnings
-from collections.abc import Hashable
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cnb._core import encoding
-from cnb.arrays import Codes, Floats
+from cnb.arrays import Codes
 from cnb.data.categories import NUMERIC_TYPES, code_categories, families
-from cnb.data.corpus import Corpus
 from cnb.data.missing import screened
 from cnb.data.parsing import MISSING_MARKS, spelt_by, written_as
-from cnb.data.rules import COUNTS, FINITE
 from cnb.data.storage import Column
-from cnb.training.text_columns import TOKENIZER, is_prose
+from cnb.distributions import COLUMN_KINDS
+from cnb.distributions.held_out import SampledColumn
+from cnb.training.spec import IGNORED
 
-Kind: TypeAlias = Literal[
-    "gaussian", "density", "categorical", "bernoulli", "poisson", "text", "ignore"
-]
-KINDS: tuple[Kind, ...] = get_args(Kind)
-
+MIN_WORDS = 6  # on average; names and titles have fewer
+# Where words are not spaced, two characters count as one.
+WORD = "[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\\s\u0e00-\u0eff\u3040-\u9fff]+"
 TIMES = {"datetime", "timedelta", "time", "Period"}
 MANY_VALUES = 32
 MIN_IDENTIFIERS = 20
@@ -34,27 +31,20 @@ LOOKS_LIKE = {
 }
 
 
-class Sampled(NamedTuple):
-    """Row i holds the value numbered `codes[i]`, one of `size`, or is missing at -1.
+class TypedColumn(NamedTuple):
+    """A column of the sample, with the values that mean "missing" in it."""
 
-    `numbers` has those values, unless the column is categorical, ignored, or text with a `corpus`.
-    """
-
-    kind: Kind
-    codes: Codes
-    size: int
-    numbers: Floats | None = None
+    kind: str
+    cells: SampledColumn
+    missing_values: tuple[Any, ...]
     dated: bool = False
-    corpus: Corpus | None = None
 
 
-def read_column(
-    column: Column, wanted: Kind | None, missing_values: tuple[Any, ...]
-) -> tuple[Sampled, tuple[Any, ...]]:
-    """As the `wanted` kind, or else as the one that suits its values; and its stand-ins for
-    missing, to which numbers and dates that are written as text add the usual marks."""
-    if wanted == "ignore":
-        return Sampled("ignore", np.empty(0, np.int32), 0), missing_values
+def read_column(column: Column, wanted: str | None, missing_values: tuple[Any, ...]) -> TypedColumn:
+    """As the `wanted` kind, or else as the one that suits its values. Numbers and dates that are
+    written as text add the usual marks to its missing values."""
+    if wanted == IGNORED:
+        return TypedColumn(IGNORED, SampledColumn(np.empty(0, np.int32), 0), missing_values)
     written = None
     if wanted not in ("categorical", "text"):
         written = written_as(column, missing_values, 0 if wanted else MANY_VALUES)
@@ -65,38 +55,24 @@ def read_column(
             *spelt_by(missing_values, "dates" if column.kind == "datetime" else "numbers"),
         )
     missing_values = tuple(dict.fromkeys(missing_values))
-    return _read(screened(column, missing_values, written), wanted), missing_values
-
-
-def _read(column: Column, wanted: Kind | None) -> Sampled:
-    kind: Kind
-    dated = column.kind == "datetime"
-    if column.kind in (*NUMERIC_TYPES, "datetime") and wanted not in ("categorical", "text"):
+    column = screened(column, missing_values, written)
+    if column.kind in (*NUMERIC_TYPES, "datetime"):
         kind = wanted or ("bernoulli" if column.kind == "boolean" else "density")
+        dated = column.kind == "datetime"
     else:
         codes, values = code_categories(column)
-        dated = bool(values) and families(values) <= TIMES
-        kind = wanted or _kind_of(values, column)
-        if kind == "text":
-            return Sampled("text", codes, len(values), corpus=TOKENIZER.corpus(column, 1))
-        if kind == "categorical":
-            return Sampled(kind if values or wanted else "ignore", codes, len(values))
-        if kind == "bernoulli" and (texts := [own for own in values if isinstance(own, str)]):
-            raise ValueError(
-                f"A 'bernoulli' column is above zero or not, but {column.what} holds text, such "
-                f"as {reprlib.repr(texts[0])}. Set its kind to 'categorical'."
-            )
-    numbers = column.numbers().astype(np.float64, copy=False)
-    (COUNTS if kind == "poisson" else FINITE).check(numbers, column.place)
-    codes = np.empty(len(numbers), np.int32)
-    firsts = encoding.code_reals(numbers, None, codes)
-    kind = kind if len(firsts) or wanted else "ignore"
-    return Sampled(kind, codes, len(firsts), numbers[firsts], dated)
+        kind, dated = wanted or _kind_of(values, column), bool(values) and families(values) <= TIMES
+        if kind == "categorical":  # already coded
+            cells = SampledColumn(codes, len(values))
+            return TypedColumn(kind if values or wanted else IGNORED, cells, missing_values)
+    cells = COLUMN_KINDS[kind].encode(column)
+    return TypedColumn(kind if cells.size or wanted else IGNORED, cells, missing_values, dated)
 
 
-def is_identifier(column: Sampled, codes: Codes, name: Hashable) -> bool:
+def is_identifier(typed: TypedColumn, codes: Codes, name: Hashable) -> bool:
     """Whether the column names its rows. `codes` are its own, without copies of rows."""
-    if column.size < MIN_IDENTIFIERS or column.dated or column.kind == "text":
+    column = typed.cells
+    if column.size < MIN_IDENTIFIERS or typed.dated or column.corpus is not None:
         return False
     present = np.count_nonzero(codes >= 0)
     if column.size < IDENTIFYING_SHARE * present:
@@ -117,7 +93,7 @@ def is_identifier(column: Sampled, codes: Codes, name: Hashable) -> bool:
     return bool(meetings >= 8 + 4 * (present - column.size))
 
 
-def _kind_of(values: list[Any], column: Column) -> Kind:
+def _kind_of(values: list[Any], column: Column) -> str:
     found = families(values)
     if column.kind == "categorical" or not values:
         return "categorical"
@@ -152,3 +128,11 @@ def _notice_numbers(values: list[Any], what: str) -> None:
                 stacklevel=2,
             )
             return
+
+
+def is_prose(values: Sequence[Any]) -> bool:
+    """Whether a column's distinct values are sentences, and not names."""
+    if not all(isinstance(value, str) for value in values):
+        return False
+    some = values[:: 1 + len(values) // 256]
+    return sum(len(re.findall(WORD, text[:200])) for text in some) >= MIN_WORDS * len(some)

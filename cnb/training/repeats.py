@@ -10,31 +10,14 @@ from typing import Self
 
 import numpy as np
 
-from cnb._core import encoding
 from cnb.arrays import Array, Codes, Floats, Indices, Mask
+from cnb.statistics.grouping import MIXER, grouped, row_keys
 
 MIN_COPIED_ROWS = 12  # fewer distinct rows are all the combinations that there are
 MAX_UNEVEN_REPEATS = 12  # oversampling leaves most rows of some class single
 MIN_SEEN = 0.01  # of the possible rows, in a table that repeats for want of others
 HEAVIEST = 1e12  # observations in one row, so that taking one away still changes the sum
 MIN_HEAVY, FAINTEST = 32, 1e-6  # an observation weighs at least that share of so many rows
-MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-
-def row_keys(columns: Sequence[Codes], rows: int) -> Array:
-    """A 64-bit hash of each row's codes."""
-    keys = np.zeros(rows, np.uint64)
-    for codes in columns:
-        keys += codes.view(np.uint32)
-        keys *= MIXER
-        keys ^= keys >> np.uint64(29)
-    return keys
-
-
-def grouped(keys: Array) -> tuple[Codes, Indices]:
-    """Each row's group of equal keys, and each group's first row."""
-    groups = np.empty(len(keys), np.int32)
-    return groups, encoding.code_integers(keys.view(np.int64), None, groups)
 
 
 @dataclass(frozen=True)

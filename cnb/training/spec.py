@@ -1,111 +1,103 @@
-"""The learnt parts of a NaiveBayes model, and how rows are counted under them."""
+"""How a model reads, counts and weighs rows: all that it has learnt besides the statistics."""
 
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cnb.arrays import Array, Floats, Indices
-from cnb.caching import cached_property
+from cnb.arrays import Array, Floats
 from cnb.data.labels import positions
 from cnb.data.missing import MissingValueMask
-from cnb.distributions.bin_smoothing import Smoother
-from cnb.distributions.words import TextCalibration
-from cnb.statistics.base import ColumnError, SufficientStatistic
+from cnb.distributions.base import Distribution, IncompatibleCounts
+from cnb.serialization.fields import LARGEST_FACTOR, Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.base import ColumnError
 from cnb.statistics.batch import Batch
-from cnb.statistics.category_counts import starts_of
-from cnb.statistics.histograms import count_bins, count_categories
-from cnb.statistics.moments import count_moments
-from cnb.statistics.sums import count_events
-from cnb.training.kinds import Kind
-from cnb.training.text_columns import count_text_columns
+from cnb.statistics.by_class import Statistics
 
-Counted: TypeAlias = Literal["bins", "categories", "moments", "events", "words"]
-COUNTED_AS: dict[Kind, Counted] = {
-    "density": "bins",
-    "bernoulli": "bins",
-    "categorical": "categories",
-    "gaussian": "moments",
-    "poisson": "events",
-    "text": "words",
-}
+IGNORED = "ignore"
+
+
+class Weighting(NamedTuple):
+    """What each distribution's terms are multiplied by, and what is added to the log priors."""
+
+    weights: tuple[Floats, ...]
+    classes: Array
+    offsets: Floats
+
+    def offsets_of(self, classes: Array) -> Floats:
+        """A class that came later gets 0."""
+        return np.append(self.offsets, 0.0)[positions(self.classes, classes)]
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        return {
+            "weights": writer.array("term_weights", np.concatenate([np.empty(0), *self.weights])),
+            "classes": writer.value(self.classes, "a label", "offset_classes"),
+            "offsets": writer.array("offsets", self.offsets),
+        }
+
+    @classmethod
+    def read(cls, fields: Fields, sizes: Sequence[int]) -> Self:
+        """`sizes` has each distribution's number of terms."""
+        weights = fields.floats("weights", (sum(sizes),), most=LARGEST_FACTOR)
+        classes = fields.labels("classes")
+        offsets = fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR)
+        return cls(tuple(np.split(weights, np.cumsum(sizes, dtype=int))[:-1]), classes, offsets)
 
 
 @dataclass(frozen=True, eq=False)
-class TableSpec:
-    """`kinds`, `edges`, `smoothers` and `weights` have an entry for every column of the input.
+class ModelSpec:
+    """The statistics have a part for each distribution. A column that none reads is ignored.
 
-    `offsets` are added to the log priors of the sample's `classes`. `unit` is the row weight of
-    one observation. If not `weighted`, the model is textbook naive Bayes. `texts` has the alpha
-    and the calibration of each text column.
+    With no `weighting`, the model is textbook naive Bayes.
     """
 
-    kinds: tuple[Kind, ...]
-    screen: MissingValueMask
-    edges: tuple[Floats, ...]
-    smoothers: tuple[Smoother, ...]
-    weights: Floats
-    classes: Array
-    offsets: Floats
-    unit: float
-    weighted: bool
-    texts: dict[int, TextCalibration] = field(default_factory=dict)
+    distributions: tuple[Distribution, ...]
+    parser: MissingValueMask | None = None
+    weighting: Weighting | None = None
 
-    @cached_property
-    def groups(self) -> dict[Counted, list[int]]:
-        """The columns of each part of the statistics, in the parts' order."""
-        groups: dict[Counted, list[int]] = {counted: [] for counted in COUNTED_AS.values()}
-        for column, kind in enumerate(self.kinds):
-            if kind in COUNTED_AS:
-                groups[COUNTED_AS[kind]].append(column)
-        return {counted: columns for counted, columns in groups.items() if columns}
+    def kinds(self, n_features: int) -> list[str]:
+        found = {j: own.kind for own in self.distributions for j in own.columns}
+        return [found.get(j, IGNORED) for j in range(n_features)]
 
-    @cached_property
-    def bin_starts(self) -> Indices:
-        """Where each binned column's bins begin in their part."""
-        return starts_of([len(self.edges[column]) + 1 for column in self.groups["bins"]])
+    def column_weights(self, n_features: int) -> Floats:
+        weights = np.zeros(n_features)
+        for number, own in enumerate(self.distributions):
+            weights[list(own.columns)] = self.weighting.weights[number] if self.weighting else 1
+        return weights
 
-    def count(self, batch: Batch) -> list[SufficientStatistic]:
-        batch = batch.of(self.screen.apply(batch.table))
-        parts: list[SufficientStatistic] = []
-        for counted, columns in self.groups.items():
-            own = batch if len(columns) == len(self.kinds) else batch.columns(columns)
+    def count(self, batch: Batch) -> list[Any]:
+        if self.parser is not None:
+            batch = batch.of(self.parser.apply(batch.table))
+        parts: list[Any] = []
+        for own in self.distributions:
+            has_all = len(own.columns) == batch.table.n_features
             try:
-                if counted == "bins":
-                    parts.append(count_bins(own, [self.edges[column] for column in columns]))
-                elif counted == "categories":
-                    parts.append(count_categories(own))
-                elif counted == "words":
-                    parts.append(count_text_columns(own))
-                else:
-                    parts.append(count_moments(own) if counted == "moments" else count_events(own))
+                parts.append(own.count(batch if has_all else batch.columns(own.columns)))
             except ColumnError as error:
                 error.part = len(parts)
                 raise
         return parts
 
-    def input_column(self, part: int, place: int) -> int:
-        """The column of the input that a place in a part belongs to."""
-        counted, columns = list(self.groups.items())[part]
-        if counted == "bins":
-            place = int(np.searchsorted(self.bin_starts, place, side="right")) - 1
-        return columns[place]
-
-    def places(self, counted: Counted, columns: list[int]) -> Indices:
-        """The places in a part of the given columns of the input."""
-        places = np.searchsorted(self.groups[counted], columns)
-        if counted != "bins":
-            return places
-        return np.concatenate([np.arange(*self.bin_starts[at : at + 2]) for at in places])
-
-    def offsets_of(self, classes: Array) -> Floats:
-        """A class that the sample did not have gets 0."""
-        return np.append(self.offsets, 0.0)[positions(self.classes, classes)]
-
-    def difference(self, column: int, other: "TableSpec", theirs: int) -> str | None:
-        """Why the two columns' counts cannot be added, if they cannot."""
-        if self.kinds[column] != other.kinds[theirs]:
-            return f"kinds, {self.kinds[column]!r} and {other.kinds[theirs]!r},"
-        if set(self.screen.missing_values[column]) != set(other.screen.missing_values[theirs]):
-            return "missing_values"
-        return None if np.array_equal(self.edges[column], other.edges[theirs]) else "bins"
+    def adopt(self, other: Self, statistics: Statistics, order: Sequence[int]) -> Statistics:
+        """Statistics that `other` counted, laid out as this spec's. Column j is its `order[j]`."""
+        if self.parser and other.parser:
+            own_kinds, their_kinds = self.kinds(len(order)), other.kinds(len(order))
+            for j, place in enumerate(order):
+                if own_kinds[j] != their_kinds[place]:
+                    raise IncompatibleCounts(
+                        j, f"kinds, {own_kinds[j]!r} and {their_kinds[place]!r},"
+                    )
+                if set(self.parser.missing_values[j]) != set(other.parser.missing_values[place]):
+                    raise IncompatibleCounts(j, "missing_values")
+        parts = []
+        for own in self.distributions:
+            first = order[own.columns[0]]
+            number = next(n for n, some in enumerate(other.distributions) if first in some.columns)
+            theirs = other.distributions[number]
+            places: Any = range(len(own.columns))
+            if not isinstance(order, range):
+                places = np.searchsorted(theirs.columns, np.take(order, own.columns))
+            parts.append(own.adopt(theirs, statistics.parts[number], places))
+        return replace(statistics, parts=tuple(parts))

@@ -12,18 +12,18 @@ import numpy as np
 
 from cnb._core.weighting import LogLoss
 from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.distributions.held_out import HeldOutTerm, Observations
 from cnb.threads import spans
-from cnb.training.evidence import Evidence, Observed
 from cnb.training.minimise import minimise
 
-USUAL_WEIGHT = 0.7  # of a telling column that no other repeats
+USUAL_WEIGHT = 0.7  # of an informative column that no other repeats
 PENALTY = 1.0
 OFFSET_PENALTY = 1.0
 OPTIMISM_PER_DOF = 1.5  # nats that one free weight may gain by chance
 MIN_TRUST = 0.02
 TOO_FEW_TO_JUDGE = 16
 
-MAX_RIVALS = 8
+MAX_NEGATIVES = 8
 MAX_MARGINS = 2**21
 MAX_SCORED = 2**26
 MIN_ROWS, PILOT_ROWS = 256, 1000
@@ -31,41 +31,41 @@ LARGEST_MARGIN = 100.0
 
 
 class SampledSoftmax(NamedTuple):
-    """By column, rival and row: how far the column puts the rival class ahead of the row's own."""
+    """By column, negative and row: the column's lead of that class over the row's own."""
 
     margins: Array
     base: Floats
-    rivals: Codes
+    negatives: Codes
     labels: Codes
     weights: Floats
 
 
-def fit_weights(columns: Sequence[Evidence], seen: Observed) -> tuple[Floats, Floats]:
+def fit_weights(columns: Sequence[HeldOutTerm], seen: Observations) -> tuple[Floats, Floats]:
     """The weights, and the offsets from the log priors.
 
     Being relative to the priors, the offsets carry over from a sample that favours rare classes.
     """
-    n_features, classes = len(columns), seen.classes
+    n_features, classes = len(columns), seen.n_classes
     if classes < 2 or not n_features:
         return np.full(n_features, USUAL_WEIGHT), np.zeros(classes)
     inclusion_probability = _inclusion_probability(np.array([column.gain for column in columns]))
-    most = min(MAX_MARGINS // min(classes - 1, MAX_RIVALS), MAX_SCORED // classes) // n_features
-    guess = USUAL_WEIGHT * inclusion_probability / np.sqrt(max(inclusion_probability.sum(), 1))
-    if classes - 1 > MAX_RIVALS:
-        # Rivals are drawn by their likelihood, which takes a rough fit to know.
-        pilot = _contest(columns, guess, seen, min(most // 4, PILOT_ROWS))
-        guess = 0.8 * _fit(pilot, inclusion_probability, classes)[0]
-    return _fit(_contest(columns, guess, seen, most), inclusion_probability, classes)
+    most = min(MAX_MARGINS // min(classes - 1, MAX_NEGATIVES), MAX_SCORED // classes) // n_features
+    rough = USUAL_WEIGHT * inclusion_probability / np.sqrt(max(inclusion_probability.sum(), 1))
+    if classes - 1 > MAX_NEGATIVES:
+        # Negatives are drawn by their likelihood, which takes a rough fit to know.
+        pilot = _sampled_softmax(columns, rough, seen, min(most // 4, PILOT_ROWS))
+        rough = 0.8 * _fit(pilot, inclusion_probability, classes)[0]
+    return _fit(_sampled_softmax(columns, rough, seen, most), inclusion_probability, classes)
 
 
 def _fit(
-    contest: SampledSoftmax, inclusion_probability: Floats, classes: int
+    softmax: SampledSoftmax, inclusion_probability: Floats, classes: int
 ) -> tuple[Floats, Floats]:
     n_features = len(inclusion_probability)
-    loss, rows = LogLoss(*contest, classes), contest.weights.sum()
+    loss, rows = LogLoss(*softmax, classes), softmax.weights.sum()
 
     # The penalty keeps doubtful columns near 0, and lets columns that agree share one weight.
-    redundancy = _redundancy(contest)
+    redundancy = _redundancy(softmax)
     expected = inclusion_probability / redundancy
     l2_penalty = PENALTY * (1 + 3 * n_features / rows) / np.maximum(expected, 0.01)
     centre = np.concatenate([USUAL_WEIGHT * expected, np.zeros(classes)])
@@ -105,18 +105,18 @@ def _inclusion_probability(gains: Floats) -> Floats:
     return np.asarray(chances)
 
 
-def _contest(
-    columns: Sequence[Evidence], guess: Floats, seen: Observed, most: int
+def _sampled_softmax(
+    columns: Sequence[HeldOutTerm], rough: Floats, seen: Observations, most: int
 ) -> SampledSoftmax:
-    """About `most` rows, each against its rivals. `guess` has rough column weights."""
+    """About `most` rows, each against its negatives. `rough` has rough column weights."""
     rng = np.random.default_rng(0)
-    count, n_features = min(seen.classes - 1, MAX_RIVALS), len(columns)
+    count, n_features = min(seen.n_classes - 1, MAX_NEGATIVES), len(columns)
     most = max(most, MIN_ROWS)
     rows, weights = np.arange(len(seen.labels)), seen.weights
-    sizes = np.bincount(seen.labels, seen.weights, seen.classes)
+    sizes = np.bincount(seen.labels, seen.weights, seen.n_classes)
     if len(rows) > most:
         # Half the places go evenly to the classes, so that rare ones keep theirs.
-        even = 1 / (seen.classes * np.bincount(seen.labels)[seen.labels])
+        even = 1 / (seen.n_classes * np.bincount(seen.labels)[seen.labels])
         chances = np.minimum(most / 2 * (1 / len(rows) + even), 1)
         rows = np.flatnonzero(rng.random(len(rows)) < chances)
         weights = seen.weights[rows] / chances[rows]
@@ -126,25 +126,29 @@ def _contest(
     weights = np.maximum(shares / (shares**2 / observations).sum(), 1e-100)
 
     labels, log_prior = seen.labels[rows], np.log(np.maximum(sizes / sizes.sum(), 1e-300))
-    if count == seen.classes - 1:
-        rivals = (labels + np.arange(1, seen.classes, dtype=np.int32)[:, None]) % seen.classes
-        base = log_prior[rivals]
+    if count == seen.n_classes - 1:
+        negatives = (
+            labels + np.arange(1, seen.n_classes, dtype=np.int32)[:, None]
+        ) % seen.n_classes
+        base = log_prior[negatives]
     else:
         blocks = [
-            _draw_rivals(columns, guess, log_prior, rows[start:stop], labels[start:stop], rng)
-            for start, stop in spans(len(rows), max(1, 2**16 // seen.classes))
+            _draw_negatives(columns, rough, log_prior, rows[start:stop], labels[start:stop], rng)
+            for start, stop in spans(len(rows), max(1, 2**16 // seen.n_classes))
         ]
-        rivals, base = (np.ascontiguousarray(np.hstack(part)) for part in zip(*blocks, strict=True))
-    margins = np.empty((n_features, *rivals.shape), np.float32)
+        negatives, base = (
+            np.ascontiguousarray(np.hstack(part)) for part in zip(*blocks, strict=True)
+        )
+    margins = np.empty((n_features, *negatives.shape), np.float32)
     for column, out in zip(columns, margins, strict=True):
-        lead = column.other(rows, rivals) - column.own.take(rows)
+        lead = column.other(rows, negatives) - column.own.take(rows)
         np.clip(lead, -LARGEST_MARGIN, LARGEST_MARGIN, out=out)
-    return SampledSoftmax(margins, base - log_prior[labels], rivals, labels, weights)
+    return SampledSoftmax(margins, base - log_prior[labels], negatives, labels, weights)
 
 
-def _draw_rivals(
-    columns: Sequence[Evidence],
-    guess: Floats,
+def _draw_negatives(
+    columns: Sequence[HeldOutTerm],
+    rough: Floats,
     log_prior: Floats,
     rows: Indices,
     labels: Codes,
@@ -152,26 +156,26 @@ def _draw_rivals(
 ) -> tuple[Codes, Floats]:
     """Some of many classes for each row, and their log priors, raised to stand for the rest.
 
-    This is priority sampling: likely rivals are sure to be drawn, and sums stay unbiased.
+    This is priority sampling: likely negatives are sure to be drawn, and sums stay unbiased.
     """
     everyone = np.arange(len(log_prior), dtype=np.int32)[:, None]
     scores = np.repeat(log_prior[:, None], len(rows), axis=1)
-    for column, weight in zip(columns, guess, strict=True):
+    for column, weight in zip(columns, rough, strict=True):
         scores += weight * column.other(rows, everyone)
     priority = scores + rng.standard_exponential(scores.shape)
     priority[labels, np.arange(len(rows))] = -np.inf
-    ranked = np.argpartition(-priority, MAX_RIVALS, axis=0)
-    rivals, runner_up = np.sort(ranked[:MAX_RIVALS], axis=0), ranked[MAX_RIVALS, None]
-    raised = np.take_along_axis(priority, runner_up, 0) - np.take_along_axis(scores, rivals, 0)
-    return rivals.astype(np.int32), log_prior[rivals] + np.maximum(raised, 0)
+    ranked = np.argpartition(-priority, MAX_NEGATIVES, axis=0)
+    negatives, runner_up = np.sort(ranked[:MAX_NEGATIVES], axis=0), ranked[MAX_NEGATIVES, None]
+    raised = np.take_along_axis(priority, runner_up, 0) - np.take_along_axis(scores, negatives, 0)
+    return negatives.astype(np.int32), log_prior[negatives] + np.maximum(raised, 0)
 
 
-def _redundancy(contest: SampledSoftmax) -> Floats:
+def _redundancy(softmax: SampledSoftmax) -> Floats:
     """How many columns say what each one says: its squared correlations within classes, summed."""
-    n_features, count, rows = contest.margins.shape
+    n_features, count, rows = softmax.margins.shape
     step = 1 + count * rows // (2048 if n_features < 256 else 512)
-    margins = contest.margins[:, :, ::step].astype(np.float64)
-    labels = contest.labels[::step]
+    margins = softmax.margins[:, :, ::step].astype(np.float64)
+    labels = softmax.labels[::step]
     order = np.argsort(labels, kind="stable")
     _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
     margins = margins[:, :, order]

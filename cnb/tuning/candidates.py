@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cnb.estimators.classifier import Classifier
+from cnb.estimators.base import BaseNB
 from cnb.tuning.splitters import check_integer, check_random_state
 
 Params = dict[str, Any]
@@ -26,7 +26,7 @@ CORE_METHODS = (
 
 def is_native(estimator: Any) -> bool:
     """Whether cnb knows how it fits and predicts. A subclass may have changed either."""
-    return isinstance(estimator, Classifier) and all(
+    return isinstance(estimator, BaseNB) and all(
         getattr(estimator, name).__module__.startswith("cnb.") for name in CORE_METHODS
     )
 

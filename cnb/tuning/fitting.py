@@ -1,13 +1,13 @@
 """Each split's model. Folds are counted once and added together, and nothing is subtracted."""
 
-import copy
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from cnb.estimators.training import Training
+from cnb.training.pieces import add
+from cnb.training.subsets import AdditiveTraining, Training
 from cnb.tuning.candidates import clone
 from cnb.tuning.folds import Folds
 from cnb.tuning.splitters import complement
@@ -22,10 +22,10 @@ def fold_models(
     """Each split's number, with its fitted model or the exception that fitting raised."""
     for members in folds.disjoint_runs(numbers):
         done = 0
-        if training.additive:
+        if isinstance(training, AdditiveTraining):
             try:
                 for statistics in _training_statistics(training, model, folds, members):
-                    yield members[done], training.finish(copy.copy(model), statistics)
+                    yield members[done], training.finish(model, statistics)
                     done += 1
             except ValueError:
                 pass  # a fold alone may be refused where the whole is not, so let `fit` decide
@@ -38,10 +38,11 @@ def fold_models(
 
 
 def _training_statistics(
-    training: Training, model: Any, folds: Folds, members: list[int]
+    training: AdditiveTraining, model: Any, folds: Folds, members: list[int]
 ) -> Iterator[Any]:
+    counter = model._start(training.data)
     if len(members) == 1:
-        yield training.count(model, folds.train(members[0]))
+        yield training.count(model, counter, folds.train(members[0]))
         return
 
     def without_each(folds: list[Any], outside: Any) -> Iterator[Any]:
@@ -50,17 +51,15 @@ def _training_statistics(
             return
         size = -(-len(folds) // MAX_FOLDS_IN_MEMORY)
         bundles = [folds[start : start + size] for start in range(0, len(folds), size)]
-        counted = [training.count(model, np.concatenate(bundle)) for bundle in bundles]
-        later = [None, *accumulate(reversed(counted[1:]), _plus)]
+        counted = [training.count(model, counter, np.concatenate(bundle)) for bundle in bundles]
+        later = [None, *accumulate(reversed(counted[1:]), add)]
         for bundle in bundles:
-            yield from without_each(bundle, _plus(outside, later.pop()))
+            yield from without_each(bundle, add(outside, later.pop()))
             if later:
-                outside = _plus(outside, counted.pop(0))
+                outside = add(outside, counted.pop(0))
 
     tests = [folds.tests[number] for number in members]
     untested = complement(np.concatenate(tests), folds.rows)
-    yield from without_each(tests, training.count(model, untested) if len(untested) else None)
-
-
-def _plus(left: Any, right: Any) -> Any:
-    return right if left is None else left if right is None else left.plus(right)
+    yield from without_each(
+        tests, training.count(model, counter, untested) if len(untested) else None
+    )

@@ -9,7 +9,7 @@ import pytest
 from mixed_tables import assert_same_answers, loss, mixed
 
 from cnb import NaiveBayes, NotFittedError
-from cnb.training import sample
+from cnb.statistics import sample
 
 X, Y = mixed(600, classes=3)
 NEW, NEW_Y = mixed(2000, classes=3, seed=1)
@@ -57,7 +57,7 @@ def test_a_stream_does_not_rely_on_the_callers_arrays():
     assert_same_answers(stream, NaiveBayes().fit(cells, Y), cells)
 
 
-def test_a_full_sample_freezes_the_plan(monkeypatch):
+def test_a_full_sample_freezes_the_spec(monkeypatch):
     monkeypatch.setattr(sample, "MAX_ROWS", 300)
     stream = streamed([3, 400])
     weights = stream.weights_
@@ -87,7 +87,7 @@ def test_forgetting_undoes_learning(model):
     assert_same_answers(changed, model, NEW)
 
 
-def test_a_young_stream_does_not_learn_forgotten_rows_again(model):
+def test_a_warming_stream_does_not_learn_forgotten_rows_again(model):
     stream = streamed([100], columns=KINDS).partial_fit(NEW[:50], NEW_Y[:50], sample_weight=2)
     stream.forget(NEW[:50], NEW_Y[:50]).forget(NEW[:50], NEW_Y[:50])
     assert_same_answers(stream.partial_fit(X[100:], Y[100:]), model, NEW)

@@ -11,7 +11,7 @@ from messages import messages, word_counts
 import cnb
 from cnb import TextNB
 from cnb.data import texts as reading
-from cnb.statistics import text_sample
+from cnb.statistics import sample
 
 PLAIN = {"alpha": 0.5, "calibrate": False}
 SETTINGS = [
@@ -98,7 +98,7 @@ def test_weights_equal_repeats(rng):
 
 
 def test_order_batches_and_threads_do_not_matter(monkeypatch, rng):
-    monkeypatch.setattr(text_sample, "ROWS", 60)
+    monkeypatch.setattr(sample, "MAX_TEXTS", 60)
     texts, y = TEXTS * 2, np.tile(Y, 2)
     expected = TextNB(n_jobs=1).fit(texts, y)
     monkeypatch.setattr(reading, "SIZE_PER_THREAD", 100)
@@ -126,10 +126,10 @@ def test_learnt_parts_freeze_after_fit_when_full_and_in_a_pickle(monkeypatch):
     stream = TextNB().partial_fit(TEXTS[:50], Y[:50])
     frozen = [TextNB().fit(TEXTS[:50], Y[:50]), pickle.loads(pickle.dumps(stream))]
     assert_same(frozen[1], stream)
-    monkeypatch.setattr(text_sample, "ROWS", 12)
+    monkeypatch.setattr(sample, "MAX_TEXTS", 12)
     for model in [*frozen, TextNB().partial_fit(TEXTS[:50], Y[:50])]:
-        learnt = model._fitted.spec.learnt
-        assert model.partial_fit(TEXTS, Y)._fitted.spec.learnt is learnt
+        learnt = model._fitted.spec.distributions[0].learnt
+        assert model.partial_fit(TEXTS, Y)._fitted.spec.distributions[0].learnt is learnt
 
 
 def test_a_message_is_learnt_in_place():

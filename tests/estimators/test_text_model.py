@@ -19,7 +19,8 @@ from sklearn.model_selection import cross_val_score
 import cnb
 from cnb import TextNB
 from cnb._core import calibration
-from cnb.training.text_trials import HeldOut, Trials
+from cnb.distributions.text_held_out import HeldOutTexts, WordEvidence
+from cnb.statistics.word_counting import TextRows
 
 VARIANTS = ["multinomial", "complement", "bernoulli"]
 TEXTS = ["Win a FREE prize now", "see you at lunch", "무료 대출 상담", "lunch at noon?"]
@@ -67,10 +68,10 @@ def test_leave_one_out_equals_refitting(variant, binary, smoothing):
     texts, y = messages(25, 3, length=30)
     texts, y = texts + texts[:4], np.concatenate([y, y[:3], [(y[3] + 1) % 3]])
     fitted = (model := TextNB(variant=variant, binary=binary, **smoothing)).partial_fit(texts, y)
-    (sample,) = fitted._fitted.spec.sample.parts
-    taken = Trials.of_distinct(sample).taken(np.arange(25), 3)
-    held_out = HeldOut(model._fitted.part, sample.corpus, taken)
-    evidence, _ = held_out.evidence(model._smoothing(model._fitted.spec))
+    sample = TextRows(*fitted._fitted.warmup.sample.rows[:3])
+    taken = HeldOutTexts.of_distinct(sample).taken(np.arange(25), 3)
+    held_out = WordEvidence(model._fitted.part, sample.corpus, taken)
+    evidence, _ = held_out.evidence(model._smoothing(model._fitted.spec.distributions[0]))
     assert len(evidence) == 25
     for row in range(25):
         refitted = clone(model).set_params(calibrate=False)

@@ -34,7 +34,7 @@ def test_explanations_add_up(variant, calibrate, classes):
 
 def test_explanations_go_by_word():
     model = TextNB(alpha=1, binary=False).fit(["win win cash", "hi hi cash"], [1, 0])
-    calibration = model._fitted.spec.learnt.calibration
+    calibration = model._fitted.spec.distributions[0].learnt.calibration
     words = model.explain(["hi", "WIN win zzz cash hi"]).words(1)
     term = math.log(3) * calibration.scale / math.sqrt(4)
     (length,) = np.diff(calibration.offsets + calibration.slopes * math.log(4))

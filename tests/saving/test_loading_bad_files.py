@@ -71,7 +71,7 @@ def test_oversized_files(limit, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "place", "value", "message"),
     [
-        ("GaussianNB", "version", 2, "version 2.*Upgrade cnb"),
+        ("GaussianNB", "version", 99, "version 99.*Upgrade cnb"),
         ("GaussianNB", "model", "Forest", "no model named 'Forest'"),
         ("GaussianNB", "columns", 10**8, r"moments\.weights should be .* shape"),
         ("GaussianNB", "cutoff", 1.5, "unless there are two classes"),

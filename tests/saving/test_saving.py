@@ -48,7 +48,7 @@ def assert_identical(a, b):
         assert_identical(a.to_arrays(), b.to_arrays())
     elif dataclasses.is_dataclass(a):
         for field in dataclasses.fields(a):
-            if field.compare and field.name not in ("seen", "chosen_at"):
+            if field.compare:
                 assert_identical(getattr(a, field.name), getattr(b, field.name))
     elif isinstance(a, np.ndarray):
         assert (a.dtype, a.shape, repr(a.tolist())) == (b.dtype, b.shape, repr(b.tolist()))
@@ -75,18 +75,29 @@ def test_a_restored_model_is_identical_and_goes_on_learning(name, restore):
     assert_array_equal(twin.merge(model).class_count_, 2 * model.class_count_)
 
 
-def test_the_format_has_every_model_and_parameter():
+def test_the_format_has_every_model_and_parameter(path):
     exported = [getattr(cnb, name) for name in cnb.__all__]
-    assert {layout.model for layout in state.LAYOUTS} == {m for m in exported if hasattr(m, "save")}
-    for layout in state.LAYOUTS:
-        assert sorted(layout.parameters) == sorted(layout.model().get_params())
+    assert set(state.MODELS) == {own.__name__ for own in exported if hasattr(own, "save")}
+    for name in state.MODELS:
+        stored = trained(name)[0]
+        stored.save(path)
+        with zipfile.ZipFile(path) as archive:
+            assert (
+                json.loads(archive.read("model.json"))["parameters"].keys()
+                == stored.get_params().keys()
+            )
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("version", range(1, state.VERSION + 1))
-def test_files_of_every_version_open(version, name):
-    model = cnb.load(FOLDER / f"version-{version}" / f"{name}.cnb")
-    expected = json.loads((FOLDER / f"version-{version}" / f"{name}.json").read_text())
+@pytest.mark.parametrize("folder", sorted(own.name for own in FOLDER.glob("version-*")))
+@pytest.mark.parametrize("form", ["file", "pickle"])
+def test_models_of_every_version_open(form, folder, name):
+    if form == "file":
+        model = cnb.load(FOLDER / folder / f"{name}.cnb")
+    else:
+        model = pickle.loads((FOLDER / "pickles" / folder / f"{name}.pickle").read_bytes())
+    expected = json.loads((FOLDER / folder / f"{name}.json").read_text())
+    assert model.get_params().keys() == getattr(cnb, name)().get_params().keys()
     X = from_json(expected["X"])
     assert model.predict(X).tolist() == expected["predict"]
     assert_allclose(model.predict_proba(X), expected["predict_proba"], rtol=1e-9)
@@ -191,7 +202,7 @@ def test_no_rows_or_identifiers_are_stored(path, rng):
     stream = cnb.TextNB().partial_fit(*texts(rng, 50)).partial_fit(["secret"], ["ash"])
     stream.forget(["secret"], ["ash"]).save(path)
     assert b"secret" not in path.read_bytes() + pickle.dumps(stream)
-    assert cnb.load(path)._fitted.spec.sample is None
+    assert cnb.load(path)._fitted.warmup is None
 
 
 class Colour(enum.Enum):

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cnb
-from cnb.estimators.chunks import fit_chunks
-from cnb.estimators.table_model import Rows
-from cnb.training import sample as sampling
-from cnb.training.reservoir import Reservoir
+from cnb.data.labelled import LabelledRows
+from cnb.statistics import sample as sampling
+from cnb.statistics.sample import Sample
+from cnb.training.pieces import fit_chunks
 from stored_models import CASES, mixed
 
 
@@ -36,27 +36,27 @@ def test_chunks_give_the_model_of_all_the_rows(name, rng):
 def test_the_sample_is_bounded_even_and_keeps_rare_classes():
     y = np.repeat([0, 1, 2], [20_000, 10_000, 7])
     chunks = chunks_of(1000, np.arange(len(y))[:, None], y)()
-    rows = [Rows.read(*chunk, None) for chunk in chunks]
-    parts = [Reservoir.of(at, own.table, own.labels, None) for at, own in enumerate(rows)]
+    rows = [LabelledRows.read(*chunk, None) for chunk in chunks]
+    parts = [Sample.of_table(own, 1000 * at) for at, own in enumerate(rows)]
     from_left, from_right = parts[0], parts[-1]
     for left, right in zip(parts[1:], parts[-2::-1], strict=True):
-        from_left, from_right = from_left.plus(left), right.plus(from_right)
-    kept = from_left.sample.table.column(0).numbers()
-    assert_array_equal(kept, from_right.sample.table.column(0).numbers())
-    assert_array_equal(from_left.sample.labels.numbers(), y[kept])
+        from_left, from_right = from_left.plus(left).settled(), right.plus(from_right).settled()
+    kept = from_left.rows.table.column(0).numbers()
+    assert_array_equal(kept, from_right.rows.table.column(0).numbers())
+    assert_array_equal(from_left.rows.labels, y[kept])
     early = parts[0].plus(parts[20]).plus(parts[30])
     for at in sorted(set(range(30)) - {0, 20}):
-        own = Reservoir.of(at, rows[at].table, rows[at].labels, None, early.ceilings())
-        assert len(own.draws) < 300
-        early = early.plus(own)
-    assert sorted(early.sample.table.column(0).numbers()) == kept.tolist()
+        own = Sample.of_table(rows[at], 1000 * at, early.ceilings())
+        assert sum(len(part.keys) for part in own.parts) < 300
+        early = early.plus(own).settled()
+    assert sorted(early.rows.table.column(0).numbers()) == kept.tolist()
     assert 400 <= len(kept) <= 407
     assert np.bincount(y[kept])[2] == 7
     assert np.bincount(kept // 10_000)[:3].min() > 100
 
 
 @pytest.mark.usefixtures("small_samples")
-def test_a_plan_is_learnt_from_all_of_an_input_that_is_sorted_by_class(rng):
+def test_the_spec_is_learnt_from_all_of_an_input_that_is_sorted_by_class(rng):
     (X, y), (test, answers) = mixed(rng, 3000), mixed(rng, 3000)
     order = np.argsort(y)
     X, y = X.iloc[order], y[order]
@@ -69,8 +69,8 @@ def test_a_plan_is_learnt_from_all_of_an_input_that_is_sorted_by_class(rng):
 
 def test_a_sample_of_arrow_columns_pickles():
     X = pl.DataFrame({"a": pl.Series(["x", "y", None], dtype=pl.Categorical), "b": [1, None, 3]})
-    rows = Rows.read(X, pl.Series(["p", "q", "p"]), None)
-    kept = pickle.loads(pickle.dumps(Reservoir.of(0, rows.table, rows.labels, None))).sample.table
+    rows = LabelledRows.read(X, pl.Series(["p", "q", "p"]), None)
+    kept = pickle.loads(pickle.dumps(Sample.of_table(rows).detached())).rows.table
     assert [kept.cell(1, 0), kept.cell(1, 1), kept.kind(0)] == ["y", None, "categorical"]
 
 
@@ -80,3 +80,12 @@ def test_a_failure_leaves_the_model_as_it_was():
         with pytest.raises(ValueError, match=message):
             fit_chunks(model, chunks.__iter__)
     assert model.classes_.tolist() == [0, 1]
+
+
+@pytest.mark.usefixtures("small_samples")
+@pytest.mark.parametrize("size", [23, 170, 1000])
+def test_any_split_of_more_rows_than_the_sample_holds_gives_the_model_of_fit(size, rng):
+    (X, y), weights = mixed(rng, 3000), rng.integers(0, 9, 3000)
+    whole = cnb.NaiveBayes().fit(X, y, weights)
+    model = fit_chunks(cnb.NaiveBayes(), chunks_of(size, X, y, weights))
+    assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-9)

@@ -1,24 +1,28 @@
-"""The steps of learning a plan, each against a slow way of getting the same numbers."""
+"""The steps of learning a spec, each against a slow way of getting the same numbers."""
 
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
 from cnb._core.weighting import LogLoss
+from cnb.data import labelled
 from cnb.data.columns import as_column
-from cnb.data.reading import read_table
 from cnb.distributions.bin_smoothing import Smoother
-from cnb.training import sample
-from cnb.training.bins import cut
-from cnb.training.choosing import SmootherSearch
-from cnb.training.evidence import Observed, gaussian_evidence, poisson_evidence
+from cnb.distributions.binning import cut
+from cnb.distributions.gaussian import Gaussian
+from cnb.distributions.held_out import Observations
+from cnb.distributions.poisson import Poisson
+from cnb.distributions.smoother_search import SmootherSearch
+from cnb.statistics import sample
 from cnb.training.minimise import minimise
 
 
 def observed(rng, rows, classes):
     weights = rng.choice([1.0, 1.0, 3.0], rows)
     taken = np.where(rng.random(rows) < 0.5, weights, 1.0)
-    return Observed((np.arange(rows) % classes).astype(np.int32), weights, taken, classes)
+    return Observations(
+        (np.arange(rows) % classes).astype(np.int32), weights, taken, np.arange(classes)
+    )
 
 
 def test_a_common_value_has_its_own_bin_and_the_tails_have_small_ones(rng):
@@ -50,30 +54,30 @@ def test_kernel_smoothing(rng):
 @pytest.mark.parametrize("ordered", [True, False])
 def test_left_out_evidence_equals_recounting(ordered, rng):
     seen, bins = observed(rng, 120, 2), rng.integers(-1, 12, 120).astype(np.int32)
-    trial = SmootherSearch(bins, 12, ordered, seen, np.flatnonzero(seen.taken != 1))
-    for choice in range(len(trial.scores)):
-        smoother, evidence = trial.smoother(choice), trial.evidence(choice)
+    search = SmootherSearch(bins, 12, ordered, seen, np.flatnonzero(seen.taken != 1))
+    for choice in range(len(search.scores)):
+        smoother, evidence = search.smoother(choice), search.held_out(choice)
         lead = evidence.own - evidence.other(np.arange(120), 1 - seen.labels)
         assert not lead[bins < 0].any()
         for row in np.flatnonzero(bins >= 0)[:20]:
-            counts, label = trial.counts.copy(), seen.labels[row]
+            counts, label = search.counts.copy(), seen.labels[row]
             counts[label, bins[row]] -= seen.taken[row]
             logs = np.log(smoother.ratios(counts)[:, bins[row]])
-            # A bell keeps its ranks and common variance when a row is left out.
-            tolerance = 0.05 if smoother.shape == "bell" else 1e-9
+            # A rank Gaussian keeps its ranks and common variance when a row is left out.
+            tolerance = 0.05 if smoother.prior == "rank_gaussian" else 1e-9
             assert lead[row] == pytest.approx(logs[label] - logs[1 - label], abs=tolerance)
 
 
-@pytest.mark.parametrize("evidence", [gaussian_evidence, poisson_evidence])
-def test_left_out_parametric_evidence_equals_refitting(evidence, rng):
+@pytest.mark.parametrize("kind", [Gaussian, Poisson])
+def test_left_out_parametric_evidence_equals_refitting(kind, rng):
     seen, x = observed(rng, 40, 2), rng.poisson(5, 40).astype(float)
-    found = evidence(x, seen)
+    found = kind.held_out(kind.encode(as_column(x, "x")), seen)
     lead = found.own - found.other(np.arange(40), 1 - seen.labels)
     for row, label in enumerate(seen.labels):
         weights, logs = seen.weights - seen.taken * (np.arange(40) == row), []
         for own in (weights * (seen.labels == k) for k in (label, 1 - label)):
             mean = np.average(x, weights=own)
-            if evidence is poisson_evidence:
+            if kind is Poisson:
                 logs.append(stats.poisson.logpmf(x[row], mean + 1 / own.sum()))
             else:
                 deviation = np.average((x - mean) ** 2, weights=own) ** 0.5
@@ -116,12 +120,12 @@ def test_the_loss_its_derivatives_and_its_minimum(rows, classes, rng):
 
 def test_the_sample_is_bounded_and_keeps_rare_classes(monkeypatch):
     monkeypatch.setattr(sample, "MAX_ROWS", 1000)
-    monkeypatch.setattr(sample, "BATCH_ROWS", 2**14)
+    monkeypatch.setattr(labelled, "BATCH_ROWS", 2**14)
     rows = np.arange(50_000)
     y, weights = np.where(rows % 5000 == 1, 2, rows % 2), (rows % 7 > 0) * 2.0
-    drawn = sample.draw(read_table(rows[:, None]), as_column(y, "y"), as_column(weights, "w"))
+    drawn = sample.Sample.of_table(labelled.LabelledRows.read(rows[:, None], y, weights)).rows
     chosen = drawn.table.column(0).numbers()
     assert 1000 <= len(set(chosen)) == len(chosen) <= 1250
     assert set(rows[(y == 2) & (weights > 0)]) <= set(chosen)
-    np.testing.assert_array_equal(drawn.labels.numbers(), y[chosen])
+    np.testing.assert_array_equal(drawn.labels, y[chosen])
     assert (drawn.weights == 2).all()

@@ -6,7 +6,7 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 import cnb
-from cnb.estimators.table_training import AdditiveTraining
+from cnb.training.subsets import AdditiveTraining
 from reference import MODELS, sample
 
 SETTINGS = [model() for model in MODELS] + [

@@ -1,0 +1,57 @@
+"""Rows with their labels and weights."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from cnb import limits
+from cnb.arrays import Floats, Indices
+from cnb.data.corpus import Corpus
+from cnb.data.labels import Labels, checked_weights, encode_labels, read_labels, read_weights
+from cnb.data.reading import read_table
+from cnb.data.storage import Column
+from cnb.data.tables import Table
+from cnb.threads import spans
+
+BATCH_ROWS = 2**20  # labels are encoded this many at a time, so memory does not grow with the rows
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """The three have the same length. `table` is a Table or, for texts, a Corpus."""
+
+    table: Any
+    labels: Column | Labels
+    weights: Column | None
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any) -> Self:
+        return cls.of(read_table(X), y, sample_weight)
+
+    @classmethod
+    def of(cls, table: Table | Corpus, y: Any, sample_weight: Any) -> Self:
+        rows = len(table) if isinstance(table, Corpus) else table.rows
+        return cls(table, read_labels(y, rows), read_weights(sample_weight, rows))
+
+    def encoded(self) -> Self:
+        """With the labels encoded once, for all the subsets that will be taken."""
+        assert isinstance(self.labels, Column)
+        return replace(self, labels=encode_labels(self.labels))
+
+    def take(self, rows: Indices) -> Self:
+        own = self.labels
+        labels = Labels(own.classes, own.codes[rows]) if isinstance(own, Labels) else own.take(rows)
+        weights = None if self.weights is None else self.weights.take(rows)
+        return type(self)(self.table.take(rows), labels, weights)
+
+    def spans(self) -> list[tuple[int, int]]:
+        return spans(self.table.rows, BATCH_ROWS)
+
+    def labels_in(self, start: int, stop: int) -> tuple[Labels, Floats | None]:
+        """The checked labels and weights of a span."""
+        if isinstance(self.labels, Labels):
+            labels = Labels(self.labels.classes, self.labels.codes[start:stop])
+        else:
+            labels = encode_labels(self.labels.slice(start, stop))
+        limits.check_classes(len(labels.classes))
+        weights = None if self.weights is None else self.weights.slice(start, stop)
+        return labels, None if weights is None else checked_weights(weights)

@@ -1,0 +1,140 @@
+"""What every distribution does."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from cnb.arrays import Array, Floats, Indices
+from cnb.data.categories import Categories
+from cnb.data.storage import Column
+from cnb.distributions.additive_smoothing import Smoothing
+from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
+from cnb.distributions.leave_one_out import LeaveOneOutScores
+from cnb.model.terms import Terms
+from cnb.model.text_term import TextTerm
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.batch import Batch
+
+
+class Hyperparameters(NamedTuple):
+    """An estimator's checked parameters that apply after counting."""
+
+    smoothing: Smoothing | None = None  # None leaves it to the distribution
+    var_smoothing: float = math.nan  # NaN for "auto"
+    norm: bool = False
+    min_categories: Any = None
+
+
+class ColumnEstimate(NamedTuple):
+    """One column's `table` by level and class, for people. `present` weighs its rows."""
+
+    level_type: Literal["bins", "categories", "parameters", "words"]
+    levels: Sequence[Any]
+    table: Floats
+    present: float
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution(ABC):
+    """The distribution of each of some input `columns`, which are handled together for speed.
+
+    Its fields are what counting and smoothing depend on, besides the rows; any that is a tuple has
+    one entry per column. Rows are counted into a *statistic*, which is smoothed into an *estimate*
+    of the parameters, which gives the *terms* of the scoring model.
+    """
+
+    kind: ClassVar[str]
+    section: ClassVar[str]  # of the model file
+    max_columns: ClassVar[int | None] = None  # in one object
+
+    columns: Sequence[int]
+
+    @abstractmethod
+    def count(self, batch: Batch) -> Any:
+        """The sufficient statistic of a batch that has just these columns."""
+
+    @abstractmethod
+    def estimate(self, statistic: Any, given: Hyperparameters) -> Any: ...
+
+    @abstractmethod
+    def terms(self, estimate: Any, classes: Array) -> Terms | TextTerm:
+        """Unweighted, and numbering the columns from 0."""
+
+    def categories(self, estimate: Any) -> Mapping[int, Categories]:
+        """By input column, the values that the terms know by their keys."""
+        return {}
+
+    def bias(self, log_prior: Floats) -> Floats:
+        return log_prior
+
+    def describe(self, statistic: Any, estimate: Any) -> Iterable[ColumnEstimate]:
+        raise NotImplementedError
+
+    @abstractmethod
+    def write(self, statistic: Any, writer: Writer) -> dict[str, Any]:
+        """Its section of the model file."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, fields: Fields, columns: Sequence[int], n_classes: int) -> tuple[Self, Any]:
+        """The inverse of `write`. Nothing in the fields is trusted."""
+
+    # Merging.
+
+    def adopt(self, other: Self, statistic: Any, places: range | Indices) -> Any:
+        """The statistic of `other`, whose columns at `places` are these, laid out as this one's.
+
+        Raises IncompatibleCounts if the two count differently.
+        """
+        return statistic if isinstance(places, range) else statistic.for_columns(places)
+
+    def column_at(self, place: int) -> int:
+        """The input column that a place in the statistic belongs to."""
+        return self.columns[place]
+
+    # Held-out terms.
+
+    def leave_one_out(
+        self, scores: LeaveOneOutScores, statistic: Any, estimate: Any, given: Hyperparameters
+    ) -> bool:
+        """Takes each row's own part out of its scores. False if there is no exact short cut."""
+        return False
+
+    @classmethod
+    def encode(cls, column: Column) -> SampledColumn:
+        """A column of the training sample, whose cells are checked."""
+        return SampledColumn.of_numbers(column)
+
+    @classmethod
+    def discretise(
+        cls, column: SampledColumn, weights: Floats, edges: Floats | None
+    ) -> SampledColumn:
+        """The column as it will be counted, by the given `edges` if there are any."""
+        return column
+
+    @classmethod
+    def learn(
+        cls, columns: Sequence[SampledColumn], seen: Observations, weighted: bool
+    ) -> tuple[Self, Iterable[HeldOutTerm]]:
+        """From a sample, and with each column's held-out term if they are to be `weighted`."""
+        return cls(range(len(columns))), (cls.held_out(column, seen) for column in columns)
+
+    @classmethod
+    def held_out(cls, column: SampledColumn, seen: Observations) -> HeldOutTerm:
+        raise NotImplementedError
+
+    def edges_of(self, place: int) -> Floats | None:
+        return None
+
+    def take(self, places: Sequence[int], columns: Sequence[int]) -> Self:
+        """With the learnt parts at `places`, for these input columns."""
+        listed = {name: own for name, own in vars(self).items() if type(own) is tuple and own}
+        picked: Any = {name: tuple(own[place] for place in places) for name, own in listed.items()}
+        return replace(self, **picked | {"columns": tuple(columns)})
+
+
+class IncompatibleCounts(ValueError):
+    """Two models count a column differently: its `args` are the column, and in what."""

@@ -1,0 +1,117 @@
+"""Yes or no: a zero is evidence as much as a one."""
+
+import reprlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from cnb.arrays import Array, Floats, Indices
+from cnb.data.categories import NUMERIC_TYPES
+from cnb.data.coding import factorize
+from cnb.data.rules import LARGEST
+from cnb.data.storage import Column
+from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
+from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
+from cnb.distributions.discrete import Discrete
+from cnb.distributions.held_out import SampledColumn
+from cnb.distributions.leave_one_out import LeaveOneOutScores, lookup_changes
+from cnb.model.priors import log_of
+from cnb.model.terms import Terms, linear, lookup
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.batch import Batch
+from cnb.statistics.sums import Sums, bit_rule, count_bits
+
+FIELDS = ("ones", "zeros")
+
+
+@dataclass(frozen=True, eq=False)
+class Bernoulli(Discrete):
+    """A one is a value above `binarize`; with None, values already lie between 0 and 1.
+
+    The estimate is log probabilities by class: a column's of a one and of a zero, then the next's.
+    """
+
+    kind, section = "bernoulli", "bits"
+
+    binarize: float | None = 0.0
+
+    def count(self, batch: Batch) -> Sums:
+        return count_bits(batch, self.binarize)
+
+    def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
+        counts, starts = _by_outcome(statistic)
+        if given.smoothing is None and self.smoothers:
+            return log_of(self._learnt_shares(counts, starts).T)
+        smoothing = given.smoothing or LAPLACE
+        pseudo = smoothing.within_columns(counts, starts, smoothing.given_bits(len(self.columns)))
+        return log_shares(counts, starts, pseudo, pool_empty=True)
+
+    def terms(self, estimate: Floats, classes: Array) -> Terms:
+        ones, zeros, rule = estimate[::2], estimate[1::2], bit_rule(self.binarize)
+        with np.errstate(invalid="ignore"):
+            odds = ones - zeros
+        if np.isfinite(odds).all():
+            return linear(odds, zeros, rule)
+        # Infinities cannot be subtracted, so look the two outcomes up as two bins.
+        return lookup(_zeros_first(estimate), [np.array([0.5])] * len(ones), binned=True, rule=rule)
+
+    def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
+        levels = [(False, True)] * len(self.columns)
+        return self._describe(levels, _by_outcome(statistic)[0], _zeros_first(estimate))
+
+    def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
+        sums = statistic.write(FIELDS, writer)
+        return {"binarize": self.binarize, **self._write_smoothers(), **sums}
+
+    @classmethod
+    def read(cls, fields: Fields, columns: Sequence[int], n_classes: int) -> tuple[Self, Sums]:
+        level = None if fields.is_null("binarize") else fields.number("binarize", -LARGEST, LARGEST)
+        bits = Sums.read(fields, FIELDS, n_classes, len(columns))
+        return cls(columns, level, **cls._read_smoothers(fields, len(columns))), bits
+
+    def adopt(self, other: Self, statistic: Sums, places: range | Indices) -> Any:
+        if self.binarize != other.binarize:
+            what = f"binarize, {self.binarize!r} and {other.binarize!r},"
+            raise IncompatibleCounts(self.columns[0], what)
+        return super().adopt(other, statistic, places)
+
+    def leave_one_out(
+        self, scores: LeaveOneOutScores, statistic: Sums, estimate: Floats, given: Hyperparameters
+    ) -> bool:
+        alpha = positive_alpha(given.smoothing, len(self.columns))
+        if alpha is None or self.binarize is None or scores.batch.weights is not None:
+            return False
+        changes = lookup_changes(*_by_outcome(statistic), alpha.repeat(2), values_vanish=False)
+        scores.add_lookups(lambda table: self.terms(table, table[0]), changes)
+        return True
+
+    @classmethod
+    def encode(cls, column: Column) -> SampledColumn:
+        values = () if column.kind in NUMERIC_TYPES else factorize(column).values
+        if texts := [value for value in values if isinstance(value, str)]:
+            raise ValueError(
+                f"A 'bernoulli' column is above zero or not, but {column.what} holds text, such "
+                f"as {reprlib.repr(texts[0])}. Set its kind to 'categorical'."
+            )
+        return super().encode(column)
+
+    @classmethod
+    def discretise(
+        cls, column: SampledColumn, weights: Floats, edges: Floats | None
+    ) -> SampledColumn:
+        assert column.numbers is not None
+        return column.binned(np.zeros(1), (column.numbers > 0).astype(np.int32))
+
+
+def _by_outcome(bits: Sums) -> tuple[Floats, Indices]:
+    """Counts by class, laid out as the estimate is, and where each column starts."""
+    _, n_classes, n_features = bits.totals.shape
+    counts = np.stack(list(bits.totals), axis=2).reshape(n_classes, 2 * n_features)
+    return counts, np.arange(0, 2 * n_features + 1, 2, dtype=np.intp)
+
+
+def _zeros_first(logs: Floats) -> Floats:
+    return logs.reshape(-1, 2, logs.shape[1])[:, ::-1].reshape(logs.shape)

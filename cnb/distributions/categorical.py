@@ -1,0 +1,124 @@
+"""One of the values seen in training. An unseen value, like a missing one, is no evidence."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cnb import limits
+from cnb.arrays import Array, Floats
+from cnb.data.categories import Categories, code_categories, families, in_order
+from cnb.data.storage import Column
+from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
+from cnb.distributions.base import ColumnEstimate, Hyperparameters
+from cnb.distributions.discrete import Discrete
+from cnb.distributions.held_out import SampledColumn
+from cnb.distributions.leave_one_out import LeaveOneOutScores, lookup_changes
+from cnb.model.priors import log_of
+from cnb.model.terms import Terms, lookup
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.base import ColumnError
+from cnb.statistics.batch import Batch
+from cnb.statistics.category_counts import CategoryCounts, check_sizes
+from cnb.statistics.histograms import count_categories
+
+
+class CategoricalEstimate(NamedTuple):
+    """`logs` are log probabilities by category, of one column after another, and class."""
+
+    categories: list[Categories]
+    logs: Floats
+
+
+class Categorical(Discrete):
+    kind, section = "categorical", "categories"
+
+    def count(self, batch: Batch) -> CategoryCounts:
+        return count_categories(batch)
+
+    def estimate(self, statistic: CategoryCounts, given: Hyperparameters) -> CategoricalEstimate:
+        whole = with_declared_codes(statistic, given.min_categories)
+        if given.smoothing is None and self.smoothers:
+            logs = log_of(self._learnt_shares(whole.counts, whole.starts).T)
+        else:
+            smoothing = given.smoothing or LAPLACE
+            prior = smoothing.given_categories(whole.levels)
+            pseudo = smoothing.within_columns(whole.counts, whole.starts, prior)
+            logs = log_shares(whole.counts, whole.starts, pseudo, pool_empty=True)
+        return CategoricalEstimate(list(map(Categories, whole.levels)), logs)
+
+    def terms(self, estimate: CategoricalEstimate, classes: Array) -> Terms:
+        return lookup(estimate.logs, [column.keys for column in estimate.categories])
+
+    def categories(self, estimate: CategoricalEstimate) -> dict[int, Categories]:
+        return dict(zip(self.columns, estimate.categories, strict=True))
+
+    def describe(
+        self, statistic: CategoryCounts, estimate: CategoricalEstimate
+    ) -> Iterator[ColumnEstimate]:
+        return self._describe(statistic.levels, statistic.counts, estimate.logs)
+
+    def write(self, statistic: CategoryCounts, writer: Writer) -> dict[str, Any]:
+        return {**self._write_smoothers(), **statistic.write(writer)}
+
+    @classmethod
+    def read(
+        cls, fields: Fields, columns: Sequence[int], n_classes: int
+    ) -> tuple[Self, CategoryCounts]:
+        counts = CategoryCounts.read(fields, n_classes, len(columns))
+        return cls(columns, **cls._read_smoothers(fields, len(columns))), counts
+
+    def leave_one_out(
+        self,
+        scores: LeaveOneOutScores,
+        statistic: CategoryCounts,
+        estimate: CategoricalEstimate,
+        given: Hyperparameters,
+    ) -> bool:
+        alpha = positive_alpha(given.smoothing, len(self.columns))
+        if alpha is None or given.min_categories is not None or scores.batch.weights is not None:
+            return False
+        pseudo = alpha.repeat(np.diff(statistic.starts))
+        scores.add_lookups(
+            lambda table: self.terms(estimate._replace(logs=table), table[0]),
+            lookup_changes(statistic.counts, statistic.starts, pseudo, values_vanish=True),
+            self.categories(estimate),
+        )
+        return True
+
+    @classmethod
+    def encode(cls, column: Column) -> SampledColumn:
+        codes, values = code_categories(column)
+        return SampledColumn(codes, len(values))
+
+
+def with_declared_codes(seen: CategoryCounts, min_categories: Any) -> CategoryCounts:
+    """Also with the codes 0 to n - 1, for one n or one per column, though they have no weight."""
+    if min_categories is None:
+        return seen
+    least, n_features = np.asarray(min_categories), len(seen.levels)
+    if least.dtype.kind not in "iu" or least.shape not in ((), (n_features,)) or least.min() < 1:
+        raise ValueError(
+            f"min_categories must be a positive integer, or one per column ({n_features}), "
+            f"not {min_categories!r}."
+        )
+    sizes = np.broadcast_to(least, n_features).tolist()
+    if max(sizes) > limits.MAX_COLUMN_CATEGORIES:
+        raise ValueError(
+            f"min_categories is {max(sizes):,}; the limit is "
+            f"{limits.MAX_COLUMN_CATEGORIES:,} categories in a column."
+        )
+    check_sizes(len(seen.counts), sizes)
+    for column, values in enumerate(seen.levels):
+        if values and "number" not in families(values):
+            raise ColumnError(
+                "min_categories declares integer codes, but {column} "
+                f"holds values like {values[0]!r}.",
+                column,
+            )
+    levels = tuple(
+        in_order({*values, *range(size)}) for values, size in zip(seen.levels, sizes, strict=True)
+    )
+    limits.check_table(len(seen.counts), sum(map(len, levels)), "categories")
+    return CategoryCounts(levels, seen.spread_over(levels))

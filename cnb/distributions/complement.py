@@ -1,0 +1,50 @@
+"""Counts, scored by how badly the other classes fit them.
+
+Rennie et al., "Tackling the Poor Assumptions of Naive Bayes Text Classifiers", ICML 2003.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from cnb.arrays import Floats
+from cnb.distributions.additive_smoothing import positive_alpha
+from cnb.distributions.base import Hyperparameters
+from cnb.distributions.leave_one_out import LeaveOneOutScores
+from cnb.distributions.multinomial import Multinomial
+from cnb.statistics.sums import Sums
+
+
+class Complement(Multinomial):
+    """The estimate is weights by column and class."""
+
+    kind = "complement"
+
+    def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
+        logs = self._logs(_of_others(statistic), statistic, given)
+        if not given.norm:
+            return np.negative(logs, out=logs)
+        total = logs.sum(axis=0, where=np.isfinite(logs))
+        return np.asarray(logs / np.where(total < 0, total, -1.0))
+
+    def bias(self, log_prior: Floats) -> Floats:
+        """Priors do not enter the scores, but a class of prior 0 is never predicted."""
+        return np.where(log_prior == -math.inf, -math.inf, 0.0)
+
+    def leave_one_out(
+        self, scores: LeaveOneOutScores, statistic: Sums, estimate: Floats, given: Hyperparameters
+    ) -> bool:
+        """A row is in the complement of every class but its own."""
+        if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None or given.norm:
+            return False
+        smoothed, batch = _of_others(statistic) + alpha, scores.batch
+        for step in range(1, len(smoothed)):
+            others = (batch.labels + step) % len(smoothed)
+            losses = self._losses(scores, replace(batch, labels=others), smoothed)
+            scores.joint.reshape(-1)[scores.own - batch.labels + others] -= losses
+        return True
+
+
+def _of_others(statistic: Sums) -> Floats:
+    return np.asarray(statistic.totals[0].sum(axis=0) - statistic.totals[0])

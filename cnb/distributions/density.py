@@ -1,0 +1,117 @@
+"""Numbers of any shape: smoothed counts in bins."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from cnb.arrays import Array, Floats, Indices
+from cnb.caching import cached_property
+from cnb.data.rules import LARGEST
+from cnb.distributions.additive_smoothing import Smoothing, log_shares
+from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
+from cnb.distributions.binning import cut
+from cnb.distributions.discrete import Discrete
+from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
+from cnb.model.priors import log_of
+from cnb.model.terms import Terms, lookup
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.batch import Batch
+from cnb.statistics.category_counts import starts_of
+from cnb.statistics.histograms import count_bins
+from cnb.statistics.sums import Sums
+
+FIELDS = ("weights",)
+MAX_EDGES = 1023  # smoothing a column takes time by the square of its bins
+
+
+@dataclass(frozen=True, eq=False)
+class Density(Discrete):
+    """The estimate is log probabilities by bin, of one column after another, and class.
+
+    A value on an edge is in the lower bin. If `normalised`, each class's shares sum to exactly 1.
+    """
+
+    kind, section, ordered = "density", "bins", True
+
+    edges: tuple[Floats, ...] = ()
+    normalised: bool = False
+
+    @cached_property
+    def starts(self) -> Indices:
+        return starts_of([len(own) + 1 for own in self.edges])
+
+    def count(self, batch: Batch) -> Sums:
+        return count_bins(batch, self.edges)
+
+    def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
+        """Additive smoothing comes on top of the learnt."""
+        (counts,), starts = statistic.totals, self.starts
+        shares = self._learnt_shares(counts, starts)
+        if given.smoothing is None and not self.normalised:
+            return log_of(shares.T)
+        totals, sums = (np.add.reduceat(own, starts[:-1], axis=1) for own in (counts, shares))
+        counts = shares * np.repeat(totals / sums, np.diff(starts), axis=1)
+        pseudo = (given.smoothing or Smoothing(0.0)).within_columns(counts, starts, None)
+        return log_shares(counts, starts, pseudo, pool_empty=True)
+
+    def terms(self, estimate: Floats, classes: Array) -> Terms:
+        return lookup(estimate, self.edges, binned=True)
+
+    def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
+        bins = (tuple(pairwise([-math.inf, *own.tolist(), math.inf])) for own in self.edges)
+        return self._describe(bins, statistic.totals[0], estimate)
+
+    def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
+        return {
+            "edge_counts": [len(own) for own in self.edges],
+            "edges": writer.array("edges", np.concatenate(self.edges)),
+            "normalised": self.normalised,
+            **self._write_smoothers(),
+            **statistic.write(FIELDS, writer),
+        }
+
+    @classmethod
+    def read(cls, fields: Fields, columns: Sequence[int], n_classes: int) -> tuple[Self, Sums]:
+        sizes = fields.integers("edge_counts", 0, MAX_EDGES, len(columns))
+        flat = fields.floats("edges", (sum(sizes),), -LARGEST, LARGEST)
+        edges = tuple(flat[start:stop] for start, stop in pairwise(starts_of(sizes).tolist()))
+        if not all((own[:-1] < own[1:]).all() for own in edges):
+            raise fields.wrong("edges", "ascending within each column")
+        learnt = cls._read_smoothers(fields, len(columns))
+        counts = Sums.read(fields, FIELDS, n_classes, sum(sizes) + len(sizes))
+        return cls(columns, edges, fields.flag("normalised"), **learnt), counts
+
+    def adopt(self, other: Self, statistic: Sums, places: range | Indices) -> Sums:
+        for column, edges, place in zip(self.columns, self.edges, places, strict=True):
+            if not np.array_equal(edges, other.edges[place]):
+                raise IncompatibleCounts(column, "bins")
+        bins = [np.arange(*other.starts[place : place + 2]) for place in places]
+        return statistic.for_columns(np.concatenate(bins))
+
+    def column_at(self, place: int) -> int:
+        return self.columns[int(np.searchsorted(self.starts, place, side="right")) - 1]
+
+    @classmethod
+    def discretise(
+        cls, column: SampledColumn, weights: Floats, edges: Floats | None
+    ) -> SampledColumn:
+        assert column.numbers is not None
+        if edges is not None:
+            return column.binned(edges, np.searchsorted(edges, column.numbers).astype(np.int32))
+        return column.binned(*cut(column.numbers, summed(column.codes + 1, weights)[1:]))
+
+    @classmethod
+    def learn(
+        cls, columns: Sequence[SampledColumn], seen: Observations, weighted: bool
+    ) -> tuple[Self, Iterable[HeldOutTerm]]:
+        learnt, terms = super().learn(columns, seen, weighted)
+        edges: Any = tuple(column.edges for column in columns)
+        return replace(learnt, edges=edges, normalised=not weighted), terms
+
+    def edges_of(self, place: int) -> Floats:
+        return self.edges[place]

@@ -1,0 +1,59 @@
+"""Counts, such as of words: a row is a bag of draws from one distribution over the columns."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+from cnb.data.rules import COUNTS
+from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
+from cnb.distributions.base import Distribution, Hyperparameters
+from cnb.distributions.leave_one_out import LeaveOneOutScores
+from cnb.model.terms import Terms, linear
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.batch import Batch
+from cnb.statistics.sums import Sums, count_occurrences
+
+FIELDS = ("sums",)
+
+
+class Multinomial(Distribution):
+    """The estimate is log probabilities by column and class."""
+
+    kind, section = "multinomial", "occurrences"
+
+    def count(self, batch: Batch) -> Sums:
+        return count_occurrences(batch)
+
+    def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
+        return self._logs(statistic.totals[0], statistic, given)
+
+    def _logs(self, counts: Floats, statistic: Sums, given: Hyperparameters) -> Floats:
+        pseudo = (given.smoothing or LAPLACE).across_columns(statistic.totals[0])
+        return log_shares(counts, np.array([0, len(pseudo)], np.intp), pseudo, pool_empty=False)
+
+    def terms(self, estimate: Floats, classes: Array) -> Terms:
+        return linear(estimate, None, COUNTS)
+
+    def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
+        return statistic.write(FIELDS, writer)
+
+    @classmethod
+    def read(cls, fields: Fields, columns: Sequence[int], n_classes: int) -> tuple[Self, Sums]:
+        return cls(columns), Sums.read(fields, FIELDS, n_classes, len(columns))
+
+    def leave_one_out(
+        self, scores: LeaveOneOutScores, statistic: Sums, estimate: Floats, given: Hyperparameters
+    ) -> bool:
+        if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None:
+            return False
+        scores.add_to_own(self._losses(scores, scores.batch, statistic.totals[0] + alpha))
+        return True
+
+    def _losses(self, scores: LeaveOneOutScores, batch: Batch, smoothed: Floats) -> Floats:
+        """What each row's score loses when the row leaves the counts of its label."""
+        losses, lengths = scores.count_losses(batch, smoothed)
+        totals = smoothed.sum(axis=1)[batch.labels]
+        return losses - lengths * scores.log_share_left(scores.weights * lengths, totals)

@@ -1,0 +1,99 @@
+"""Numbers of events, at one rate per class and column."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from cnb._core.smoothing import logarithms
+from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.data.rules import COUNTS
+from cnb.data.storage import Column
+from cnb.distributions.additive_smoothing import LAPLACE, positive_alpha
+from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
+from cnb.distributions.bin_smoothing import TINY
+from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
+from cnb.distributions.leave_one_out import LeaveOneOutScores
+from cnb.model.terms import Terms, linear
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.batch import Batch
+from cnb.statistics.sums import Sums, count_events
+
+FIELDS = ("sums", "weights")
+
+
+class Poisson(Distribution):
+    """The estimate is rates by column and class."""
+
+    kind, section = "poisson", "events"
+
+    def count(self, batch: Batch) -> Sums:
+        return count_events(batch)
+
+    def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
+        """With `m`, a class also gets m rows at the pooled rate."""
+        smoothing = given.smoothing or LAPLACE
+        (total, weight), (all_total, all_weight) = statistic.totals, statistic.totals.sum(axis=1)
+        if not (known := weight > 0).all():
+            total, weight = np.where(known, total, all_total), np.where(known, weight, all_weight)
+        with np.errstate(all="ignore"):
+            if smoothing.m is None:
+                rates = total + smoothing.alpha
+                rates /= weight
+            else:
+                rates = (total + smoothing.m * all_total / all_weight) / (weight + smoothing.m)
+        rates[:, all_weight == 0] = 0
+        return np.asarray(np.minimum(rates, 1e290, out=rates).T)
+
+    def terms(self, estimate: Floats, classes: Array) -> Terms:
+        """Without log(x!), which is the same for every class."""
+        return linear(logarithms(estimate), -estimate, COUNTS)
+
+    def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
+        for rates, present in zip(estimate, statistic.totals[1].sum(axis=0), strict=True):
+            yield ColumnEstimate("parameters", ("rate",), rates[None], present)
+
+    def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
+        return statistic.write(FIELDS, writer)
+
+    @classmethod
+    def read(cls, fields: Fields, columns: Sequence[int], n_classes: int) -> tuple[Self, Sums]:
+        return cls(columns), Sums.read(fields, FIELDS, n_classes, len(columns))
+
+    def leave_one_out(
+        self, scores: LeaveOneOutScores, statistic: Sums, estimate: Floats, given: Hyperparameters
+    ) -> bool:
+        (sums, present), batch = statistic.totals, scores.batch
+        alpha = positive_alpha(given.smoothing, len(self.columns))
+        if alpha is None or (present != batch.class_count[:, None]).any():
+            return False
+        losses, lengths = scores.count_losses(batch, smoothed := sums + alpha)
+        total, size = smoothed.sum(axis=1)[batch.labels], batch.class_count[batch.labels]
+        rates_left = (total - scores.weights * lengths) / size * np.exp(-scores.class_loss)
+        scores.add_to_own(losses - lengths * scores.class_loss + total / size - rates_left)
+        return True
+
+    @classmethod
+    def encode(cls, column: Column) -> SampledColumn:
+        return SampledColumn.of_numbers(column, COUNTS)
+
+    @classmethod
+    def held_out(cls, column: SampledColumn, seen: Observations) -> HeldOutTerm:
+        present = column.codes >= 0
+        labels, weights, taken = seen.labels, seen.weights * present, seen.taken * present
+        x = np.where(present, column.values(), 0.0)
+        sizes = summed(labels, weights, seen.n_classes)
+        sums = summed(labels, weights * x, seen.n_classes)
+
+        def rate(total: Floats, size: Floats) -> Floats:
+            pooled = (sums.sum() + 1) / max(sizes.sum(), TINY)
+            own = (np.maximum(total, 0) + 1) / np.maximum(size, TINY)
+            return np.asarray(np.where(size > TINY, own, pooled))
+
+        rates, own_rates = rate(sums, sizes), rate(sums[labels] - taken * x, sizes[labels] - taken)
+
+        def other(rows: Indices, classes: Codes) -> Floats:
+            return np.asarray(x[rows] * np.log(rates)[classes] - rates[classes] * present[rows])
+
+        return HeldOutTerm.of(x * np.log(own_rates) - own_rates * present, other, seen)

@@ -1,0 +1,130 @@
+"""The one place that knows earlier formats. Each step rewrites a document for the next version.
+
+A pickle goes through the same steps. Its `parameters` are its attributes, as Python objects, and it
+has no further fields if the model was unfitted.
+"""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cnb.arrays import Array
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Reader
+
+VERSION = 2
+
+Document: TypeAlias = dict[str, Any]
+
+# By model, the parameters that version 1 lacks, with the plain values that stand for them.
+NEW_PARAMETERS: dict[str, Document] = {}
+
+CLASSIC = {
+    "GaussianNB": ("gaussian", "moments"),
+    "MultinomialNB": ("multinomial", "occurrences"),
+    "ComplementNB": ("complement", "occurrences"),
+    "BernoulliNB": ("bernoulli", "bits"),
+    "CategoricalNB": ("categorical", "categories"),
+    "PoissonNB": ("poisson", "events"),
+    "TextNB": ("text", "words"),
+}
+SECTIONS = dict(CLASSIC.values()) | {"density": "bins"}
+TABLE_KINDS = "gaussian", "density", "categorical", "bernoulli", "poisson", "text"
+TEXT_COLUMN = {
+    **{"variant": "multinomial", "binary": True, "max_words": None, "tokenizer": None},
+    **{"dotless_i": False, "punctuation": True, "word_ngrams": 1},
+}
+
+
+def migrate(
+    version: int, document: Document, arrays: Mapping[str, Array], objects: list[Any] | None
+) -> tuple[Document, Mapping[str, Array]]:
+    """The document and the arrays in today's version. Neither of the old is trusted or changed."""
+    for step in (_from_version_1,)[version - 1 :]:
+        made: dict[str, Array] = {}
+        document = step(Fields(document, Reader(arrays, objects)), made)
+        arrays = ChainMap(made, arrays)  # type: ignore[arg-type]
+    return document, arrays
+
+
+def _from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
+    model = old.raw("model")
+    parameters = NEW_PARAMETERS.get(model, {}) | old.child("parameters").content
+    new = old.content | {"parameters": parameters, "parser": None, "weighting": None}
+    if "classes" not in new:
+        return new
+    if model == "NaiveBayes":
+        return new | _table_from_version_1(old, arrays)
+    kind, section = CLASSIC[model]
+    moved = {name: new[name] for name in ("binarize", "counting", "calibration") if name in new}
+    new[section] = old.child(section).content | moved | {"smoothers": [], "unit": 1.0}
+    return new | {"distributions": [{"kind": kind, "columns": None, "section": section}]}
+
+
+def _table_from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
+    """Its plan had a line for each column, and booleans were counted among the bins."""
+    plan = old.child("plan")
+    columns = plan.children("columns", old.integer("columns", 1, 2**53))
+    kinds = [column.choice("kind", (*TABLE_KINDS, "ignore")) for column in columns]
+    listed: list[Document] = []
+    weighted, new = plan.flag("weighted"), _bins_from_version_1(old, kinds, arrays)
+    for kind in TABLE_KINDS:
+        if not (own := [j for j in range(len(kinds)) if kinds[j] == kind]):
+            continue
+        if kind == "text":
+            for j, words in zip(own, old.children("words", len(own)), strict=True):
+                learnt = {"counting": TEXT_COLUMN, "calibration": columns[j].raw("calibration")}
+                new[f"words_{j}"] = words.content | learnt
+                listed.append({"kind": kind, "columns": [j], "section": f"words_{j}"})
+            continue
+        smoothers = [_smoother(columns[j]) for j in own if weighted or kind == "density"]
+        section = new.get(SECTIONS[kind]) or old.child(SECTIONS[kind]).content
+        new[SECTIONS[kind]] = section | {"smoothers": smoothers, "unit": plan.raw("unit")}
+        listed.append({"kind": kind, "columns": own, "section": SECTIONS[kind]})
+    if weighted:
+        by_column = plan.floats("weights", (len(kinds),))
+        arrays["term weights"] = by_column[[j for entry in listed for j in entry["columns"]]]
+        offsets = {name: plan.raw(name) for name in ("classes", "offsets")}
+        new["weighting"] = {"weights": "term weights", **offsets}
+    parser = [{name: c.raw(name) for name in ("holds", "missing_values")} for c in columns]
+    return new | {"parser": parser, "distributions": listed}
+
+
+def _bins_from_version_1(old: Fields, kinds: list[str], arrays: dict[str, Array]) -> Document:
+    plan = old.child("plan")
+    binned = [
+        (column.integer("edges", *((1, 1) if kind == "bernoulli" else (0, 1023))), kind)
+        for column, kind in zip(plan.children("columns"), kinds, strict=True)
+        if kind in ("density", "bernoulli")
+    ]
+    if not binned:
+        return {}
+    sizes = np.array([size for size, _ in binned])
+    is_bit = np.array([kind == "bernoulli" for _, kind in binned])
+    edges = plan.floats("edges", (int(sizes.sum()),), -np.inf, np.inf)
+    shape = *old.array("class_weights").shape, len(edges) + len(sizes)
+    counts = old.child("bins").floats("weights", shape)
+    bits = counts[:, is_bit.repeat(sizes + 1)]
+    arrays["bin edges"] = edges[~is_bit.repeat(sizes)]
+    arrays["bin weights"] = np.ascontiguousarray(counts[:, ~is_bit.repeat(sizes + 1)])
+    arrays["bit zeros"], arrays["bit ones"] = bits[:, ::2].copy(), bits[:, 1::2].copy()
+    return {
+        "bits": {"binarize": 0.0, "ones": "bit ones", "zeros": "bit zeros"},
+        "bins": {
+            "edge_counts": sizes[~is_bit].tolist(),
+            "edges": "bin edges",
+            "weights": "bin weights",
+            "normalised": not plan.flag("weighted"),
+        },
+    }
+
+
+def _smoother(column: Fields) -> Document:
+    prior = column.raw("guess")
+    return {
+        "prior": "rank_gaussian" if prior == "bell" else prior,
+        "bandwidth": column.raw("spread"),
+        "prior_strength": column.raw("strength"),
+    }

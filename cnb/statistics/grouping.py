@@ -1,0 +1,26 @@
+"""Finds equal rows by hashing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cnb._core import encoding
+from cnb.arrays import Array, Codes, Indices
+
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def row_keys(columns: Sequence[Codes], rows: int) -> Array:
+    """A 64-bit hash of each row's codes."""
+    keys = np.zeros(rows, np.uint64)
+    for codes in columns:
+        keys += codes.view(np.uint32)
+        keys *= MIXER
+        keys ^= keys >> np.uint64(29)
+    return keys
+
+
+def grouped(keys: Array) -> tuple[Codes, Indices]:
+    """Each row's group of equal keys, and each group's first row."""
+    groups = np.empty(len(keys), np.int32)
+    return groups, encoding.code_integers(keys.view(np.int64), None, groups)

@@ -1,0 +1,292 @@
+"""The bounded sample of rows or texts from which training chooses what counting cannot.
+
+Every row has a pseudo-random key. The sample has the rows with the lowest keys overall, and those
+with the lowest in each class, so rare classes are kept whole. Samples of the pieces of an input
+therefore add up to the same sample, however the input was split.
+
+A table's row gets its key from its position. A text gets it from its words, so the order of texts
+does not matter, and every copy of a chosen text is caught.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cnb import limits
+from cnb.arrays import Array, Codes, Floats, Indices, Mask
+from cnb.data.coding import factorize
+from cnb.data.corpus import Corpus, gather
+from cnb.data.joining import join_tables
+from cnb.data.labelled import LabelledRows
+from cnb.data.labels import Labels, positions, unite_classes
+from cnb.data.storage import ArrayColumn
+from cnb.statistics.base import remainder
+from cnb.statistics.grouping import MIXER, grouped, row_keys
+from cnb.statistics.words import pick
+
+MAX_ROWS, MIN_ROWS, MAX_CELLS = 50_000, 2_000, 2**21  # of a table
+MAX_TEXTS, MAX_WORDS = 3072, 2**20
+MAX_PARTS = 256  # joined only then, so that adding a few rows costs little
+KEY_BITS = np.uint64(49)  # a class's number fits in the rest of 64
+KEY_MASK = np.uint64(2**49 - 1)
+
+
+class Capacity(NamedTuple):
+    """Room for `rows` of any class, and for `shared_rows` and `words` that the classes share
+    equally. Every class may keep `class_rows`."""
+
+    rows: int
+    shared_rows: int
+    class_rows: int
+    words: float = math.inf
+
+    def quota(self, n_classes: int) -> float:
+        return max(self.shared_rows / n_classes, self.class_rows)
+
+
+def table_capacity(n_features: int) -> Capacity:
+    rows = min(max(MAX_CELLS // n_features, MIN_ROWS), MAX_ROWS)
+    return Capacity(rows, rows // 4, 2)
+
+
+def text_capacity() -> Capacity:
+    return Capacity(0, MAX_TEXTS, 4, MAX_WORDS)
+
+
+def position_keys(rows: Indices) -> Array:
+    """Each step is one to one, so no two rows share a key."""
+    keys = rows.astype(np.uint64)
+    for _ in range(2):
+        keys *= MIXER
+        keys &= KEY_MASK
+        keys ^= keys >> np.uint64(25)
+    return keys
+
+
+def choose(
+    keys: Array, labels: Codes, n_classes: int, capacity: Capacity, words: Indices | None = None
+) -> Mask:
+    """Which rows the sample keeps. `words` has the lengths of texts."""
+    if len(keys) <= capacity.rows:
+        return np.ones(len(keys), bool)
+    kept, rows = np.zeros(len(keys), bool), np.arange(len(keys))
+    if capacity.rows:
+        kept = keys <= np.partition(keys, capacity.rows - 1)[capacity.rows - 1]
+        short = np.bincount(labels[kept], minlength=n_classes) < capacity.quota(n_classes)
+        rows = rows[short[labels]] if short.any() else rows[:0]
+    rows = rows[_by_class(labels[rows], keys[rows]).argsort()]
+    starts = np.searchsorted(labels[rows], np.arange(n_classes))[labels[rows]]
+    ranks = np.arange(len(rows)) - starts
+    fits = ranks < capacity.quota(n_classes)
+    if words is not None:
+        before = words[rows].cumsum() - words[rows]
+        fits &= before - before[starts] < capacity.words / n_classes
+    kept[rows[fits | (ranks < capacity.class_rows)]] = True
+    return kept
+
+
+def _by_class(labels: Codes, keys: Array) -> Array:
+    return np.asarray(labels.astype(np.uint64) << KEY_BITS | keys)
+
+
+class SampledRows(NamedTuple):
+    """`table` is a Table, a Corpus or row numbers. The weights are above 0."""
+
+    table: Any
+    labels: Codes
+    weights: Floats
+    keys: Array
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)(
+            self.table.take(rows), self.labels[rows], self.weights[rows], self.keys[rows]
+        )
+
+
+class Ceilings(NamedTuple):
+    """By class, the key above which a row can no longer enter a sample."""
+
+    classes: Array
+    keys: Array
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`seen` has the number of rows of each class, kept or not. `stop` is the next row's position.
+
+    The `parts` stay in the order of the input. Only a settled sample is within its capacity.
+    """
+
+    capacity: Capacity
+    classes: Array
+    seen: Floats
+    parts: tuple[SampledRows, ...] = ()
+    stop: int = 0
+
+    @classmethod
+    def of_texts(cls, corpus: Corpus, labels: Labels, weights: Floats) -> Self:
+        part = SampledRows(corpus, labels.codes, weights, corpus.fingerprints() & KEY_MASK)
+        part = part if weights.all() else part.take(np.flatnonzero(weights))
+        seen = np.bincount(part.labels, minlength=len(labels.classes)).astype(np.float64)
+        return cls(text_capacity(), labels.classes, seen, (part,))
+
+    @classmethod
+    def of_table(cls, data: LabelledRows, start: int = 0, ceilings: Ceilings | None = None) -> Self:
+        """Of rows that begin at the position `start`. If all are kept, they are not copied."""
+        capacity = table_capacity(data.table.n_features)
+        sample = cls(capacity, np.empty(0, object), np.zeros(0))
+        for first, last in data.spans():
+            (classes, codes), weights = data.labels_in(first, last)
+            rows = np.arange(first, last)
+            by_row = np.broadcast_to(1.0, len(rows)) if weights is None else weights
+            part = SampledRows(rows, codes, by_row, position_keys(rows + start))
+            part = part if by_row.all() else part.take(np.flatnonzero(by_row))
+            seen = np.bincount(part.labels, minlength=len(classes)).astype(np.float64)
+            if ceilings is not None:
+                highest = np.append(ceilings.keys, KEY_MASK)[positions(ceilings.classes, classes)]
+                part = part.take(np.flatnonzero(part.keys <= highest[part.labels]))
+            more = cls(capacity, classes, seen, (part,)).without_empty_classes()
+            sample = sample.plus(more).settled()
+        parts = tuple(
+            part._replace(
+                table=data.table
+                if len(part.table) == data.table.rows
+                else data.table.take(part.table),
+                weights=part.weights.copy(),
+            )
+            for part in sample.parts
+        )
+        return replace(sample, parts=parts, stop=start + data.table.rows)
+
+    @property
+    def rows(self) -> SampledRows:
+        """Those of a settled sample."""
+        (only,) = self.parts
+        return only
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has every row that it has seen."""
+        return bool(self.seen.sum() <= min(self.capacity.rows, self._size))
+
+    @property
+    def _size(self) -> int:
+        return sum(len(part.labels) for part in self.parts)
+
+    def labelled(self) -> LabelledRows:
+        table, labels, weights, _ = self.settled().rows
+        by_row = ArrayColumn(weights, "sample_weight")
+        return LabelledRows(table, Labels(self.classes, labels), by_row)
+
+    def detached(self) -> Self:
+        """With its own copy of a table's cells: it can be pickled, and outlives the user's."""
+        parts = tuple(part._replace(table=join_tables([part.table])) for part in self.parts)
+        return replace(self, parts=parts)
+
+    def plus(self, other: Self) -> Self:
+        classes = unite_classes(self.classes, other.classes)
+        limits.check_classes(len(classes))
+        own, more = self.for_classes(classes), other.for_classes(classes)
+        parts, stop = own.parts + more.parts, max(own.stop, more.stop)
+        both = replace(own, seen=own.seen + more.seen, parts=parts, stop=stop)
+        is_large = (
+            len(parts) > MAX_PARTS
+            or both._size > 2 * max(self.capacity.rows, self.capacity.shared_rows)
+            or sum(len(getattr(part.table, "entries", ())) for part in parts) > 2 * MAX_WORDS
+        )
+        return both.settled() if is_large else both
+
+    def minus(self, other: Self) -> Self:
+        """Takes the weight of the other's rows from equal ones here, and from the latest first."""
+        own, less = self.settled(), other.for_classes(self.classes)
+        if not (own.parts and less.parts):
+            return own
+        kept, both = own.rows, _joined([own.rows, *less.parts])
+        groups, firsts = grouped(_contents(both) * MIXER + both.labels.view(np.uint32))
+        mine, theirs = np.split(groups, [len(kept.labels)])
+        totals = np.bincount(mine, kept.weights, len(firsts)).astype(np.float64)
+        removed = np.bincount(theirs, both.weights[len(mine) :], len(firsts)).astype(np.float64)
+        order = np.argsort(mine, kind="stable")
+        before = np.empty(len(mine))
+        before[order] = np.cumsum(kept.weights[order]) - kept.weights[order]
+        before = np.maximum(before - (np.cumsum(totals) - totals)[mine], 0)
+        left = remainder(totals, removed)
+        cut = np.clip(left[mine] - before, 0, kept.weights)
+        weights = np.where(removed[mine] > 0, cut, kept.weights)
+        rest = kept._replace(weights=weights).take(np.flatnonzero(weights))
+        seen = np.bincount(rest.labels, minlength=len(own.classes)).astype(np.float64)
+        if not own.is_complete or (left < 0).any():
+            seen = np.maximum(own.seen - less.seen, seen + (left < 0).any())
+        return replace(own, seen=seen, parts=(rest,) * bool(len(rest.labels)))
+
+    def for_classes(self, classes: Array) -> Self:
+        if classes is self.classes or np.array_equal(classes, self.classes):
+            return replace(self, classes=classes)
+        codes = positions(classes, self.classes).astype(np.int32)
+        parts = [part._replace(labels=codes[part.labels]) for part in self.parts]
+        if (codes < 0).any():
+            parts = [part.take(np.flatnonzero(part.labels >= 0)) for part in parts]
+        seen = pick(self.seen, positions(self.classes, classes))
+        return replace(self, classes=classes, seen=seen, parts=tuple(parts))
+
+    def without_empty_classes(self) -> Self:
+        return self if self.seen.all() else self.for_classes(self.classes[self.seen > 0])
+
+    def settled(self) -> Self:
+        """As one part, or none, within the capacity. Copies of a text are added up."""
+        parts = [part for part in self.parts if len(part.labels)]
+        if not parts or (len(parts) == 1 and self._size <= self.capacity.rows):
+            return replace(self, parts=tuple(parts))
+        labels, weights, keys = (_concatenated([part[i] for part in parts]) for i in (1, 2, 3))
+        if isinstance(parts[0].table, Corpus):
+            groups, rows = grouped(_by_class(labels, keys))
+            words = np.concatenate([np.diff(part.table.starts) for part in parts])[rows]
+            fits = choose(keys[rows], labels[rows], len(self.classes), self.capacity, words)
+            rows, weights = rows[fits], np.bincount(groups, weights).astype(np.float64)[fits]
+        else:
+            rows = np.flatnonzero(choose(keys, labels, len(self.classes), self.capacity))
+            weights = weights[rows]
+        starts = np.cumsum([0, *(len(part.labels) for part in parts)])
+        pieces = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        table = _gathered(
+            [(p.table, own - at) for p, own, at in zip(parts, pieces, starts, strict=False)]
+        )
+        return replace(self, parts=(SampledRows(table, labels[rows], weights, keys[rows]),))
+
+    def ceilings(self) -> Ceilings:
+        """They spare later pieces the copying of rows that would be dropped. No result changes."""
+        highest = np.full(len(self.classes), KEY_MASK)
+        if self._size >= (room := self.capacity.rows):
+            _, labels, _, keys = self.settled().rows
+            full = np.bincount(labels, minlength=len(highest)) >= self.capacity.quota(len(highest))
+            highest[full] = np.partition(keys, room - 1)[room - 1]
+            np.maximum.at(highest, labels, keys)
+        return Ceilings(self.classes, highest)
+
+
+def _concatenated(arrays: list[Any]) -> Array:
+    return np.asarray(arrays[0] if len(arrays) == 1 else np.concatenate(arrays))
+
+
+def _gathered(pieces: list[tuple[Any, Indices]]) -> Any:
+    """The given rows of several tables, corpora or arrays of row numbers, as one."""
+    if isinstance(pieces[0][0], Corpus):
+        return gather(pieces)
+    if isinstance(pieces[0][0], np.ndarray):
+        return np.concatenate([own[rows] for own, rows in pieces])
+    return join_tables(
+        [own if len(rows) == own.rows else own.take(rows) for own, rows in pieces if len(rows)]
+    )
+
+
+def _joined(parts: list[SampledRows]) -> SampledRows:
+    table = _gathered([(part.table, np.arange(len(part.labels))) for part in parts])
+    return SampledRows(table, *(_concatenated([part[i] for part in parts]) for i in (1, 2, 3)))
+
+
+def _contents(rows: SampledRows) -> Array:
+    if isinstance(table := rows.table, Corpus):
+        return rows.keys
+    return row_keys([factorize(table.column(j)).codes for j in range(table.n_features)], table.rows)

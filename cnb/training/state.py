@@ -1,0 +1,155 @@
+"""All that a model has learnt, as one value that never changes."""
+
+import reprlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self, TypeVar, cast
+
+from cnb.arrays import Array, Floats
+from cnb.data.categories import Categories
+from cnb.data.labelled import LabelledRows
+from cnb.data.reading import Schema
+from cnb.distributions.base import Hyperparameters, IncompatibleCounts
+from cnb.model.scoring_model import ScoringModel
+from cnb.model.text_term import TextTerm
+from cnb.statistics.base import ColumnError
+from cnb.statistics.by_class import Statistics, count_rows
+from cnb.training.spec import ModelSpec
+from cnb.training.warmup import Warmup
+
+Derived = TypeVar("Derived")
+
+
+class RowCounter(NamedTuple):
+    """What is fixed before rows are counted, so that the pieces of an input count alike."""
+
+    schema: Schema
+    spec: ModelSpec
+
+    def count_rows(self, rows: LabelledRows, name: str, n_jobs: int | None) -> "ModelState | None":
+        """None if no row has weight. Errors call the model `name`."""
+        rows = replace(rows, table=self.schema.match(rows.table, name))
+        with self.naming_columns():
+            statistics = count_rows(rows, self.spec.count, n_jobs)
+        return None if statistics is None else ModelState(*self, statistics)
+
+    @contextmanager
+    def naming_columns(self) -> Iterator[None]:
+        try:
+            yield
+        except ColumnError as error:
+            column = self.spec.distributions[error.part].column_at(error.column)
+            raise ValueError(error.naming(self.schema.label(column))) from None
+        except IncompatibleCounts as error:
+            raise ValueError(
+                f"Cannot merge models that count differently: they have different {error.args[1]} "
+                f"in {self.schema.label(error.args[0])}. Fit one model on a sample of all the "
+                "data, and let a `model.blank()` of it `partial_fit` each share: those can be "
+                "merged. Or give the other model's rows to this one's `partial_fit`."
+            ) from None
+
+
+@dataclass(frozen=True)
+class ModelState:
+    """Of two classes, `predict` gives the second above `cutoff` log-odds.
+
+    `derived` caches what follows from the state and the parameters. It is empty in every copy.
+    """
+
+    schema: Schema
+    spec: ModelSpec
+    statistics: Statistics
+    cutoff: float = 0.0
+    warmup: Warmup | None = field(default=None, repr=False)
+    derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @property
+    def counter(self) -> RowCounter:
+        return RowCounter(self.schema, self.spec)
+
+    @property
+    def part(self) -> Any:
+        """The statistic of a model that has one distribution for all its columns."""
+        (only,) = self.statistics.parts
+        return only
+
+    def plus(self, other: Self) -> Self:
+        """With the other's rows too, and this one's learnt parts."""
+        with self.counter.naming_columns():
+            statistics = self.statistics.plus(self._adopted(other))
+        warmup = self.warmup
+        if warmup is not None and other.warmup is not None:
+            warmup = warmup.plus(other.warmup.sample)
+        return replace(self, statistics=statistics, warmup=warmup)
+
+    def minus(self, other: Self) -> Self:
+        with self.counter.naming_columns():
+            statistics = self.statistics.minus(self._adopted(other))
+        warmup = self.warmup
+        if warmup is not None and other.warmup is not None:
+            warmup = warmup.minus(other.warmup.sample)
+        return replace(self, statistics=statistics, warmup=warmup)
+
+    def declaring(self, old: "ModelState | None", classes: Array | None) -> Self:
+        """Held to the classes that were declared, by the `old` state or now."""
+        if old is not None and old.statistics.declared:
+            earlier = old.statistics.classes
+            if classes is not None and classes.tolist() != earlier.tolist():
+                raise ValueError(
+                    f"classes={reprlib.repr(classes.tolist())} is not the same as on the last "
+                    f"call to partial_fit, which declared {reprlib.repr(earlier.tolist())}."
+                )
+            classes = earlier
+        if classes is None:
+            return self
+        return replace(self, statistics=self.statistics.declaring(classes))
+
+    def _adopted(self, other: Self) -> Statistics:
+        if other.spec is self.spec:
+            return other.statistics
+        own, theirs = self.schema.n_features, other.schema.n_features
+        if own != theirs:
+            raise ValueError(f"Cannot merge models of {own} and {theirs} columns.")
+        order = self.schema.positions_in(theirs, other.schema.names, "the model")
+        return self.spec.adopt(other.spec, other.statistics, order or range(own))
+
+    def estimates(self, given: Hyperparameters) -> list[Any]:
+        """Each distribution's."""
+        parts = zip(self.spec.distributions, self.statistics.parts, strict=True)
+        with self.counter.naming_columns():
+            return [own.estimate(part, given) for own, part in parts]
+
+    def scoring_model(self, estimates: list[Any], log_prior: Floats) -> ScoringModel:
+        classes, weighting = self.statistics.classes, self.spec.weighting
+        bias = log_prior + weighting.offsets_of(classes) if weighting else log_prior
+        terms = []
+        categories: dict[int, Categories] = {}
+        for number, own in enumerate(self.spec.distributions):
+            found = own.terms(estimates[number], classes)
+            found = found.times(weighting.weights[number]) if weighting else found
+            terms.append(
+                found if len(own.columns) == self.schema.n_features else found.at(own.columns)
+            )
+            categories.update(own.categories(estimates[number]))
+            bias = own.bias(bias)
+        return ScoringModel(
+            classes,
+            self.schema.n_features,
+            [own for own in terms if not isinstance(own, TextTerm)],
+            bias,
+            log_prior,
+            self.cutoff,
+            categories,
+            [own for own in terms if isinstance(own, TextTerm)],
+            self.spec.parser,
+            self.schema.names,
+        )
+
+    def derive(self, name: str, make: Callable[[], Derived]) -> Derived:
+        if name not in self.derived:
+            self.derived[name] = make()
+        return cast("Derived", self.derived[name])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.schema, self.spec, self.statistics, self.cutoff, self.warmup)
