@@ -20,12 +20,11 @@ from cnb.distributions.gaussian import variance_share
 from cnb.estimators.base import BaseNB, read_only, require_rows
 from cnb.estimators.summary import Summary
 from cnb.statistics.sample import Sample
-from cnb.training.kinds import read_column
+from cnb.training import streams
 from cnb.training.learning import learn_spec
 from cnb.training.spec import IGNORED, ModelSpec
 from cnb.training.state import ModelState, RowCounter
 from cnb.training.subsets import NativeTraining, Training
-from cnb.training.warmup import Warmup
 
 
 class NaiveBayes(BaseNB):
@@ -145,7 +144,7 @@ class NaiveBayes(BaseNB):
         sample: Sample = require_rows(rows if rows and rows.seen.any() else None)
         sample = sample.without_empty_classes().settled()
         schema = self._schema_of(sample.rows.table)
-        wanted, choices = _by_column(self.columns, "columns", schema), (*COLUMN_KINDS, IGNORED)
+        wanted, choices = self._wanted_kinds(schema), (*COLUMN_KINDS, IGNORED)
         for kind in wanted:
             if kind is not None and not (isinstance(kind, str) and kind in choices):
                 raise ValueError(f"A kind in columns must be one of {choices}, not {kind!r}.")
@@ -154,44 +153,13 @@ class NaiveBayes(BaseNB):
         return RowCounter(schema, learn_spec(sample, wanted, list(missing), weighted))
 
     def _plus(self, old: ModelState | None, rows: LabelledRows) -> ModelState:
-        """During the warm-up, the spec is learnt again as the sample grows."""
-        new = super()._plus(old, rows)
-        if old is None:
-            return replace(new, warmup=Warmup(Sample.of_table(rows).detached()).renewed())
-        if new is old or old.warmup is None:
-            return new
-        kept, more = old.warmup.sample, self._sample(old, rows)
-        warmup = old.warmup.plus(more)
-        if kept.is_complete == warmup.sample.is_complete and not warmup.is_due:
-            self._check_ignored(old, more)
-            return replace(new, warmup=warmup)
-        warmup = replace(warmup, sample=warmup.sample.without_empty_classes().settled())
-        if kept.is_complete:
-            counter = self._start(warmup.sample)
-            earlier = require_rows(self._count(counter, kept.labelled()))
-            new = replace(super()._plus(earlier, rows), cutoff=old.cutoff)
-        else:
-            new = replace(new, spec=_reweighted(old.spec, warmup.sample))
-        return replace(new, warmup=warmup.renewed())
+        return streams.learnt(self, old, super()._plus(old, rows), rows)
 
     def _minus(self, old: ModelState, rows: LabelledRows) -> ModelState:
-        new = super()._minus(old, rows)
-        if new is old or old.warmup is None:
-            return new
-        warmup = old.warmup.minus(self._sample(old, rows))
-        return replace(new, warmup=warmup if warmup.sample.parts else None)
+        return streams.forgotten(self, old, super()._minus(old, rows), rows)
 
-    def _sample(self, old: ModelState, rows: LabelledRows) -> Sample:
-        assert old.warmup is not None
-        rows = replace(rows, table=old.schema.match(rows.table, self._name))
-        return Sample.of_table(rows, old.warmup.sample.stop).detached()
-
-    def _check_ignored(self, state: ModelState, sample: Sample) -> None:
-        """Refuses now what counting skips, but a later spec would read and fail on."""
-        wanted, parser = _by_column(self.columns, "columns", state.schema), state.spec.parser
-        for j, kind in enumerate(state.spec.kinds(len(wanted))):
-            if kind == IGNORED and wanted[j] is None and parser is not None:
-                read_column(sample.rows.table.column(j), None, parser.missing_values[j])
+    def _wanted_kinds(self, schema: Schema) -> list[Any]:
+        return _by_column(self.columns, "columns", schema)
 
     def _hyperparameters(self, state: ModelState) -> Hyperparameters:
         smoothing = None
@@ -214,15 +182,6 @@ class NaiveBayes(BaseNB):
         tags.input_tags.sparse = False
         tags.input_tags.categorical = True
         return tags
-
-
-def _reweighted(old: ModelSpec, sample: Sample) -> ModelSpec:
-    """Rows that the sample has dropped cannot be counted again, so kinds and bins stay."""
-    assert old.parser is not None
-    missing = old.parser.missing_values
-    edges = {j: own.edges_of(at) for own in old.distributions for at, j in enumerate(own.columns)}
-    spec = learn_spec(sample, old.kinds(len(missing)), missing, old.weighting is not None, edges)
-    return replace(spec, parser=old.parser)
 
 
 def _names(schema: Schema) -> Sequence[Hashable]:
