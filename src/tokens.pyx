@@ -20,7 +20,7 @@ from cnb.threads import checkpoint
 
 cdef extern from "tokens/tokens.h" nogil:
     enum:
-        CNB_SLACK, CNB_MAX_NGRAM
+        CNB_SLACK, CNB_MAX_NGRAM, CNB_MAX_CHARS
 
     ctypedef struct CnbToken:
         size_t start, size
@@ -32,11 +32,13 @@ cdef extern from "tokens/tokens.h" nogil:
     int cnb_reserve(CnbVocabulary*, size_t words, size_t bytes)
     void cnb_free_vocabulary(CnbVocabulary*)
     void cnb_translate(CnbVocabulary*, const CnbVocabulary*, const int32_t*, size_t, int, int32_t*)
+    int cnb_fold(const CnbRules*, CnbText, CnbWorkspace*)
     int cnb_split(const CnbRules*, CnbText, CnbWorkspace*, CnbSink, void*)
     int cnb_encode(const CnbRules*, CnbText, CnbVocabulary*, int add, CnbWorkspace*)
     void cnb_free_workspace(CnbWorkspace*)
 
 MAX_NGRAM = CNB_MAX_NGRAM
+MAX_CHARS = CNB_MAX_CHARS
 MAX_TEXT = CNB_MAX_TEXT
 
 if not cnb_secret[3]:  # once: existing tables depend on it
@@ -274,13 +276,30 @@ cdef int collect(void* found, const uint8_t* text, const CnbToken* tokens,
 cdef class Rules:
     """The settings of the tokeniser."""
 
-    def __cinit__(self, bint turkish, bint punctuation, int word_ngrams):
+    def __cinit__(self, bint turkish, bint punctuation, int word_ngrams,
+                  int min_chars=0, int max_chars=0):
         if not 1 <= word_ngrams <= CNB_MAX_NGRAM:
             raise ValueError(f"word_ngrams must be from 1 to {MAX_NGRAM}, not {word_ngrams}.")
-        self.rules = CnbRules(turkish, punctuation, word_ngrams, NULL)
+        if not (min_chars == max_chars == 0 or 1 <= min_chars <= max_chars <= CNB_MAX_CHARS):
+            raise ValueError(f"char_ngrams must lie within 1 to {MAX_CHARS}.")
+        self.rules = CnbRules(turkish, punctuation, word_ngrams, min_chars, max_chars, NULL)
 
     def __reduce__(self):
-        return Rules, (self.rules.turkish, self.rules.punctuation, self.rules.word_ngrams)
+        cdef CnbRules* rules = &self.rules
+        return Rules, (rules.turkish, rules.punctuation, rules.word_ngrams,
+                       rules.min_chars, rules.max_chars)
+
+    def fold(self, str text not None):
+        """The text as it is spelt in tokens."""
+        cdef Texts texts = from_cells((text,), 0, None)
+        cdef CnbWorkspace workspace
+        memset(&workspace, 0, sizeof(workspace))
+        try:
+            if cnb_fold(&self.rules, texts.items[0], &workspace):
+                raise MemoryError()
+            return decode(workspace.text.data, workspace.text.size)
+        finally:
+            cnb_free_workspace(&workspace)
 
     def tokens(self, Texts texts not None, Py_ssize_t row):
         cdef CnbWorkspace workspace

@@ -15,7 +15,7 @@ cdef extern from "tokens/tokens.h" nogil:
         CnbEncoding encoding
 
     ctypedef struct CnbRules:
-        int turkish, punctuation, word_ngrams
+        int turkish, punctuation, word_ngrams, min_chars, max_chars
         int (*poll)() except -1
 
     ctypedef struct CnbVocabulary:
@@ -23,10 +23,15 @@ cdef extern from "tokens/tokens.h" nogil:
         int64_t* offsets
         size_t size
 
+    ctypedef struct CnbBuffer:
+        uint8_t* data
+        size_t size
+
     ctypedef struct CnbWorkspace:  # one per thread: zero it first and free_workspace it last
         int32_t* ids
         uint32_t* counts
         size_t size
+        CnbBuffer text
 
 
 cdef class Vocabulary:

@@ -5,6 +5,7 @@ from cnb._core.arrow import ArrowData
 from cnb.arrays import Array, Codes, Indices
 
 MAX_NGRAM: int
+MAX_CHARS: int
 MAX_TEXT: int
 READY_MADE: int
 
@@ -26,7 +27,15 @@ class Texts:
 
 @final
 class Rules:
-    def __new__(cls, turkish: bool, punctuation: bool, word_ngrams: int) -> Self: ...
+    def __new__(
+        cls,
+        turkish: bool,
+        punctuation: bool,
+        word_ngrams: int,
+        min_chars: int = 0,
+        max_chars: int = 0,
+    ) -> Self: ...
+    def fold(self, text: str) -> str: ...
     def tokens(self, texts: Texts, row: int) -> list[str]: ...
     def index(self, texts: Texts, start: int, stop: int) -> tuple[Vocabulary, Indices, Codes]: ...
 

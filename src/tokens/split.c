@@ -8,7 +8,7 @@ typedef struct {
     size_t folded_size, count, batches;
     CnbToken batch[CNB_BATCH];
     CnbToken recent[CNB_MAX_NGRAM]; /* the latest words, newest first */
-    int recent_count, word_ngrams, failed;
+    int recent_count, word_ngrams, min_chars, max_chars, failed;
     CnbSink sink;
     void *context;
     int (*poll)(void);
@@ -52,7 +52,38 @@ static inline void emit_edge(Splitter *splitter, size_t start, size_t stop, int 
     end_token(splitter, size + 1);
 }
 
-static void emit_ngrams(Splitter *splitter, size_t start, size_t stop) {
+static void emit_between_edges(Splitter *splitter, size_t start, size_t stop) {
+    size_t size = stop - start;
+    uint8_t *token = begin_token(splitter, size + 2);
+    if (!token) return;
+    memcpy(token + 1, splitter->text->data + start, size);
+    token[0] = token[size + 1] = EDGE;
+    end_token(splitter, size + 2);
+}
+
+/* The word's runs of min_chars to max_chars code points, by where they end. Its edges count as
+   characters, but are no tokens alone. A word too short for any run is given whole. */
+static void emit_char_ngrams(Splitter *splitter, size_t start, size_t stop) {
+    const size_t low = (size_t)splitter->min_chars, high = (size_t)splitter->max_chars;
+    size_t begins[CNB_MAX_CHARS], length = 0; /* a ring of where the latest characters begin */
+    for (size_t at = start; at < stop && !splitter->failed;) {
+        begins[length++ % CNB_MAX_CHARS] = at;
+        while (++at < stop && (splitter->text->data[at] & 0xC0) == 0x80) {}
+        for (size_t n = low; n <= high && n <= length; n++)
+            emit(splitter, begins[(length - n) % CNB_MAX_CHARS], at);
+        if (length + 1 >= low && length < high) emit_edge(splitter, start, at, 1);
+    }
+    for (size_t n = low > 1 ? low - 1 : 1; n < high && n <= length; n++)
+        emit_edge(splitter, begins[(length - n) % CNB_MAX_CHARS], stop, 0);
+    if (length + 2 <= high) emit_between_edges(splitter, start, stop);
+}
+
+static inline void emit_word(Splitter *splitter, size_t start, size_t stop) {
+    if (splitter->max_chars) emit_char_ngrams(splitter, start, stop);
+    else emit(splitter, start, stop);
+}
+
+static void emit_word_ngrams(Splitter *splitter, size_t start, size_t stop) {
     CnbToken *recent = splitter->recent;
     memmove(recent + 1, recent, (CNB_MAX_NGRAM - 1) * sizeof *recent);
     recent[0] = (CnbToken){start, stop - start};
@@ -128,8 +159,11 @@ static void split_folded(Splitter *splitter, const uint8_t *kinds, int punctuati
     for (size_t start = 0, stop; start < size && !splitter->failed; start = stop + (kinds[stop] == CNB_SPACE)) {
         uint8_t kind = kinds[start];
         if (kind == CNB_LETTER || kind == CNB_DIGIT) {
-            emit(splitter, start, stop = word_end(kinds, start));
+            emit_word(splitter, start, stop = word_end(kinds, start));
             if (kind == CNB_DIGIT) emit_number_length(splitter, kinds, start, stop);
+        } else if (kind >= CNB_UNSPACED && splitter->max_chars) {
+            for (stop = start; kinds[stop] == kind;) stop = character_end(kinds, stop);
+            emit_char_ngrams(splitter, start, stop);
         } else if (kind >= CNB_UNSPACED) {
             stop = emit_run(splitter, kinds, start);
         } else {
@@ -138,15 +172,15 @@ static void split_folded(Splitter *splitter, const uint8_t *kinds, int punctuati
             if (kind >= (punctuation ? CNB_PUNCTUATION : CNB_SYMBOL)) emit(splitter, start, stop);
             continue;
         }
-        if (ngrams) emit_ngrams(splitter, start, stop);
+        if (ngrams) emit_word_ngrams(splitter, start, stop);
     }
 }
 
 static void split_ready_made(Splitter *splitter) {
     for (size_t start = 0, stop = 0; stop < splitter->folded_size; stop++) {
         if (splitter->text->data[stop] != 0xFF) continue;
-        if (stop > start) emit(splitter, start, stop);
-        if (stop > start && splitter->word_ngrams > 1) emit_ngrams(splitter, start, stop);
+        if (stop > start) emit_word(splitter, start, stop);
+        if (stop > start && splitter->word_ngrams > 1) emit_word_ngrams(splitter, start, stop);
         start = stop + 1;
     }
 }
@@ -168,6 +202,8 @@ int cnb_split(const CnbRules *rules, CnbText text, CnbWorkspace *workspace, CnbS
     splitter.poll = rules->poll;
     splitter.recent_count = splitter.failed = 0;
     splitter.word_ngrams = rules->word_ngrams;
+    splitter.min_chars = rules->min_chars;
+    splitter.max_chars = rules->max_chars;
     splitter.sink = sink;
     splitter.context = context;
     if (text.encoding == CNB_TOKENS) split_ready_made(&splitter);

@@ -6,6 +6,7 @@
 #include "vocabulary.h"
 
 #define CNB_MAX_NGRAM 8
+#define CNB_MAX_CHARS 32 /* in a character n-gram */
 #define CNB_MAX_TEXT (1 << 28) /* callers refuse longer texts, so that counts fit 32 bits */
 
 typedef enum {
@@ -24,6 +25,7 @@ typedef struct {
 
 typedef struct {
     int turkish, punctuation, word_ngrams;
+    int min_chars, max_chars; /* unless 0, a word gives its character n-grams in its own place */
     int (*poll)(void); /* NULL, or called now and then within a long text; -1 gives the text up */
 } CnbRules;
 

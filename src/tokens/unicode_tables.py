@@ -32,6 +32,26 @@ INVISIBLE = [
     (0xFE00, 0xFE0F),
     (0xE0100, 0xE01EF),
 ]
+# The marks of Hebrew and of Arabic script are vowels and accents that writers may leave out.
+OPTIONAL_MARKS = [(0x0590, 0x06FF), (0x0870, 0x08FF), (0xFB1E, 0xFB1E)]
+# Letters that keyboards and regions write differently within the same word.
+VARIANTS = {
+    "\u0640": "",  # the tatweel, which only stretches a word
+    "\u0671": "\u0627",  # alef with wasla; those with a hamza or madda lose it as a mark
+    "\u06a9": "\u0643",  # Persian kaf
+    "\u06cc": "\u064a",  # Persian yeh
+    "\u0649": "\u064a",  # yeh without its dots
+    "\u0629": "\u0647",  # teh marbuta, which is heh with dots
+    "\u06c1": "\u0647",  # Urdu heh
+    "\u06c3": "\u0647",  # Urdu teh marbuta
+    "\u06d5": "\u0647",  # the heh of the Persian ezafe
+    "\u05f0": "\u05d5\u05d5",  # the three Yiddish ligatures
+    "\u05f1": "\u05d5\u05d9",
+    "\u05f2": "\u05d9\u05d9",
+    "\u05f3": "'",  # geresh, gershayim and maqaf, which are mostly typed as ASCII
+    "\u05f4": '"',
+    "\u05be": "-",
+}
 # The folding of capital I and of the Greek iota subscript depends on their neighbours.
 FOLDED_LATER = "I\u0345"
 HANGUL_VOWELS_AND_FINALS = [*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)]
@@ -56,14 +76,24 @@ def kind(code: int) -> str:
     return {"M": "MARK", "P": "PUNCTUATION", "S": "PUNCTUATION"}.get(category[0], "SPACE")
 
 
+def usual_spelling(character: str) -> str:
+    category, code = unicodedata.category(character), ord(character)
+    if category == "Cf" or within(code, INVISIBLE):
+        return ""
+    if category == "Mn" and within(code, OPTIONAL_MARKS):
+        return ""
+    if category == "Nd":
+        return str(unicodedata.decimal(character))
+    return VARIANTS.get(character, character)
+
+
 def expansion(character: str) -> str:
     """Decomposed and case-folded. Hangul syllables stay whole, since they compose by arithmetic."""
     if "\uac00" <= character <= "\ud7a3":
         return character
     return "".join(
         part if part in FOLDED_LATER else unicodedata.normalize("NFKD", part.casefold())
-        for part in unicodedata.normalize("NFKD", character)
-        if unicodedata.category(part) != "Cf" and not within(ord(part), INVISIBLE)
+        for part in "".join(map(usual_spelling, unicodedata.normalize("NFKD", character)))
     )
 
 

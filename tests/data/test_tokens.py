@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from plain_tokens import AWKWARD, plain_tokens
+from sklearn.feature_extraction.text import CountVectorizer
 
 from cnb._core import tokens as core
 
@@ -16,8 +17,8 @@ texts = st.text(st.sampled_from(AWKWARD) | st.characters(), max_size=40) | st.li
 ).map("".join)
 
 
-def tokens(text, turkish=False, punctuation=True, word_ngrams=1):
-    return core.Rules(turkish, punctuation, word_ngrams).tokens(
+def tokens(text, turkish=False, punctuation=True, word_ngrams=1, chars=(0, 0)):
+    return core.Rules(turkish, punctuation, word_ngrams, *chars).tokens(
         core.from_cells((text,), 0, None), 0
     )
 
@@ -33,6 +34,21 @@ def test_equals_the_plain_twin(text, turkish, punctuation, word_ngrams):
     assert tokens(text, turkish, punctuation, word_ngrams) == expected
     utf8 = text.encode(errors="surrogatepass")
     assert tokens(utf8, turkish, punctuation, word_ngrams) == expected
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(texts, st.integers(1, 2), st.sampled_from([(1, 1), (1, 4), (2, 3), (5, 5), (30, 32)]))
+def test_character_ngrams_equal_the_plain_twin(text, word_ngrams, chars):
+    text += " " + "acgt" * 20
+    expected = plain_tokens(text, False, True, word_ngrams, *chars)
+    assert tokens(text, False, True, word_ngrams, chars) == expected
+
+
+@pytest.mark.parametrize("chars", [(2, 2), (2, 5), (7, 7)])
+def test_character_ngrams_are_scikit_learns(chars):
+    text = "a it für GATTACAGATTACA 무료로"
+    theirs = CountVectorizer(analyzer="char_wb", ngram_range=chars).build_analyzer()(text)
+    assert Counter(tokens(text, chars=chars)) == Counter(run.replace(" ", "_") for run in theirs)
 
 
 def test_every_character_equals_the_plain_twin():
@@ -61,6 +77,7 @@ def test_invalid_utf8_separates_words(data):
         ("무료로", "_무 무료 료로 로_ 무료로"),
         ("น้อง", "_น้ น้ น้อ อ อง ง ง_"),
         ("ok👍🇰🇷🇹🇷❤️", "ok 👍 🇰🇷 🇹🇷 ❤"),
+        ("👍🏽 👨\u200d👩\u200d👧", "👍 🏽 👨 👩 👧"),
         ("fr\u200be\u00ade Straße", "free strasse"),
         ("a\0b\ud800c", "a b c"),
         (" \u0301\n", ""),
@@ -82,6 +99,29 @@ def test_turkish_matches_across_case(turkish):
 def test_equivalent_spellings_give_the_same_tokens():
     assert tokens(unicodedata.normalize("NFD", "무료")) == tokens("무료")
     assert tokens("ＦＲＥＥ") == tokens("𝐅𝐑𝐄𝐄") == ["free"]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        "تخفيض تخفيــض تَخْفِيضٌ",
+        "كليك کلیک",
+        "احمد أحمد أَحْمَد",
+        "مدرسه مدرسة",
+        "علي على علی",
+        "خانه خانۀ خانهٔ",
+        "שלום שָׁלוֹם",
+        "42 ٤٢ ۴۲ ४२ ๔๒ ４２",
+    ],
+)
+def test_spellings_of_one_word_are_one_token(spellings):
+    words = spellings.split()
+    assert tokens(spellings) == words[:1] * len(words)
+
+
+def test_marks_that_spell_a_word_stay():
+    assert len(set(tokens("कल काल किल"))) == 3
+    assert tokens("ป่า") != tokens("ปา")
 
 
 def test_a_huge_pile_of_marks_is_sorted():

@@ -14,10 +14,11 @@ from fuzz.choosing import pick
 LEADS_AND_TAILS = (
     b"a 1\0\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xcc\xdf\xe0\xe1\xea\xed\xef\xf0\xf4\xf5\xff"
 )
-# Latin-1, marks, Indic and Thai, jamo, Greek, compatibility forms, syllables, emoji, and anything.
+# Latin-1, marks, Indic and Thai, jamo, Greek, compatibility forms, syllables, emoji,
+# Hebrew and Arabic, and anything.
 RANGES = [(0, 0x100), (0x300, 0x370), (0x900, 0x1000), (0x1100, 0x1200), (0x1E00, 0x2200)]
 RANGES += [(0x3000, 0x3400), (0xFB00, 0x10000), (0xAC00, 0xAC40), (0x1F1E0, 0x1F400)]
-RANGES += [(0, sys.maxunicode + 1)]
+RANGES += [(0x590, 0x700), (0, sys.maxunicode + 1)]
 # Around the sizes of a key, a batch of tokens and a stride of folding.
 LENGTHS = [0, 1, 2, 3, 5, 8, 12, 13, 20, 30, 40, 64, 127, 128, 256]
 
@@ -42,6 +43,7 @@ def some_bytes(rng):
 
 def run(rng, folder):
     settings = pick(rng, False, True), pick(rng, False, True), pick(rng, 1, 1, 2, core.MAX_NGRAM)
+    settings += pick(rng, (0, 0), (0, 0), (1, 4), (3, 3), (2, core.MAX_CHARS))
     cells = some_text(rng), some_bytes(rng)
     rules, texts = core.Rules(*settings), core.from_cells(cells, 0, None)
     vocabulary, starts, entries = rules.index(texts, 0, len(cells))
