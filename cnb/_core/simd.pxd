@@ -94,6 +94,11 @@ cdef extern from "simd/kernels.h" nogil:
         void (*logarithm)(double*, ptrdiff_t) nogil
         double (*without_row)(
             const double*, const double*, ptrdiff_t, double, double, double, double) nogil
+        void (*square_root)(double*, ptrdiff_t) nogil
+        void (*gram)(const double*, ptrdiff_t, ptrdiff_t, double*) nogil
+        void (*combine)(const double*, ptrdiff_t, ptrdiff_t, const double*, double*) nogil
+        double (*centre)(double*, ptrdiff_t, ptrdiff_t, const double*, const double*, const double*,
+                         const double*) nogil
 
     int cnb_usable_kernels(const cnb_kernels**)
     void cnb_prefetch_bytes(const void*, ptrdiff_t, ptrdiff_t)

@@ -30,6 +30,7 @@ typedef __m256d mask;
 #define v_sub _mm256_sub_pd
 #define v_mul _mm256_mul_pd
 #define v_div _mm256_div_pd
+#define v_sqrt _mm256_sqrt_pd
 #define v_fma _mm256_fmadd_pd
 #define v_max _mm256_max_pd
 #define v_min _mm256_min_pd

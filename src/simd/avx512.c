@@ -33,6 +33,7 @@ typedef __mmask8 mask;
 #define v_sub _mm512_sub_pd
 #define v_mul _mm512_mul_pd
 #define v_div _mm512_div_pd
+#define v_sqrt _mm512_sqrt_pd
 #define v_fma _mm512_fmadd_pd
 #define v_max _mm512_max_pd
 #define v_min _mm512_min_pd

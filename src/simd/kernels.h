@@ -106,6 +106,13 @@ typedef struct {
     void (*logarithm)(double *values, ptrdiff_t count);
     double (*without_row)(const double *cells, const double *lines, ptrdiff_t width, double weight,
                           double added, double now_added, double least);
+
+    void (*square_root)(double *values, ptrdiff_t length);
+    void (*gram)(const double *lines, ptrdiff_t count, ptrdiff_t length, double *sums);
+    void (*combine)(const double *lines, ptrdiff_t count, ptrdiff_t length, const double *factors,
+                    double *total);
+    double (*centre)(double *line, ptrdiff_t runs, ptrdiff_t rows, const double *shares,
+                     const double *scales, const double *pulls, const double *weights);
 } cnb_kernels;
 
 /* Writes the tables that this machine can run, slowest first, and returns how many (at most 3). */

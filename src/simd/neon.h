@@ -19,6 +19,7 @@ typedef uint64x2_t mask;
 #define v_sub vsubq_f64
 #define v_mul vmulq_f64
 #define v_div vdivq_f64
+#define v_sqrt vsqrtq_f64
 #define v_fma(a, b, c) vfmaq_f64(c, a, b)
 #define v_and(a, b) as_vec(vandq_u64(as_bits(a), as_bits(b)))
 #define v_or(a, b) as_vec(vorrq_u64(as_bits(a), as_bits(b)))

@@ -18,6 +18,7 @@ CNB_INLINE vec as_vec(uint64_t bits) { vec v; memcpy(&v, &bits, 8); return v; }
 #define v_sub(a, b) ((a) - (b))
 #define v_mul(a, b) ((a) * (b))
 #define v_div(a, b) ((a) / (b))
+#define v_sqrt(a) sqrt(a)
 #define v_fma(a, b, c) ((a) * (b) + (c))
 #define v_max(a, b) ((a) > (b) ? (a) : (b)) /* b if a is NaN, as is v_min */
 #define v_min(a, b) ((a) < (b) ? (a) : (b))

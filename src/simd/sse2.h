@@ -17,6 +17,7 @@ typedef __m128d mask;
 #define v_sub _mm_sub_pd
 #define v_mul _mm_mul_pd
 #define v_div _mm_div_pd
+#define v_sqrt _mm_sqrt_pd
 #define v_fma(a, b, c) _mm_add_pd(_mm_mul_pd(a, b), c)
 #define v_max _mm_max_pd
 #define v_min _mm_min_pd

@@ -294,11 +294,42 @@ static void check_posterior(void)
     EACH(i, columns) CLOSE(got[i], log(wanted[i]));
 }
 
+static void check_products(void)
+{
+    const int count = (columns + 3) / 4 * 4, runs = 1 + classes % 4;
+    double total = 0;
+    memset(got, 0, sizeof got);
+    kernels->gram(first, count, 2 * T, got);
+    EACH(i, count) EACH(j, i + 1) {
+        double sum = 0;
+        EACH(r, 2 * T) sum += first[i * 2 * T + r] * first[j * 2 * T + r];
+        SAME(got[i * count + j], sum);
+    }
+    EACH(r, T) got[r] = wanted[r] = second[r];
+    kernels->combine(first, columns, T, second, got);
+    EACH(j, columns) EACH(r, T) wanted[r] += second[j] * first[j * T + r];
+    EACH(r, T) SAME(got[r], wanted[r]);
+    EACH(r, T) got[r] = second[r] * second[r];
+    kernels->square_root(got, T);
+    EACH(r, T) SAME(got[r], second[r]);
+    memcpy(got, first, sizeof got);
+    const double found = kernels->centre(got, runs, T, second, second + 1, second + 2, second + 3);
+    EACH(r, T) {
+        double mean = 0;
+        EACH(run, runs) mean += second[run * T + r] * first[run * T + r];
+        EACH(run, runs)
+            SAME(got[run * T + r], second[run * T + r + 1] * (first[run * T + r] - second[r + 2] * mean));
+        total += second[r + 3] * mean;
+    }
+    SAME(found, total);
+}
+
 int main(void)
 {
     void (*const checks[])(void) = {
         check_reading,     check_slots,  check_sums,     check_terms,    check_constants,
-        check_float32_terms, check_sparse, check_single_row, check_posterior, check_codes};
+        check_float32_terms, check_sparse, check_single_row, check_posterior, check_codes,
+        check_products};
     const cnb_kernels *tables[5] = {&cnb_scalar_kernels, &cnb_eight_lane_kernels};
     const int count = 2 + cnb_usable_kernels(tables + 2);
     EACH(table, count) {

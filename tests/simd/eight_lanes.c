@@ -39,6 +39,7 @@ STORE(f_store, floats, float, FLOAT_LANES)
 #define v_sub(a, b) ((a) - (b))
 #define v_mul(a, b) ((a) * (b))
 #define v_div(a, b) ((a) / (b))
+static vec v_sqrt(vec v) { for (int i = 0; i < LANES; i++) v[i] = sqrt(v[i]); return v; }
 #define v_fma(a, b, c) ((a) * (b) + (c))
 #define f_fma v_fma
 #define v_and(a, b) ((vec)((mask)(a) & (mask)(b)))

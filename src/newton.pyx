@@ -1,0 +1,197 @@
+"""The conditional log loss of term weights and class offsets, with its gradient and Hessian."""
+
+from libc.stdint cimport int32_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+from cnb._core.simd cimport CNB_F32, CNB_TILE, CNB_WIDEST, aligned, kernels
+
+import numpy as np
+
+cdef enum:
+    LINE = 256  # about how many margins of each term are in cache at a time
+
+
+# A block of `rows` rows. A line has a run of them for each rival.
+cdef struct Block:
+    Py_ssize_t start, used, rows, length
+    double* lines  # the margins of each term, and of each offset that is in the Hessian
+    double* shares  # a line: the rivals' leads, and then their probabilities
+    double* scales  # a line
+    double* pulls  # a run, as is `weights`
+    double* weights
+    double* tile
+
+
+cdef double softmax_tile(Block* block, Py_ssize_t rivals, Py_ssize_t first) noexcept nogil:
+    """Turns a tile's leads into probabilities, the own class's in `pulls`, and returns its loss."""
+    cdef double* own = block.tile + rivals * CNB_TILE
+    cdef double* top = own + CNB_TILE
+    cdef double* likeliest = top + CNB_TILE
+    cdef double* shares = block.shares + first
+    cdef double loss = 0
+    cdef Py_ssize_t r, i
+    memset(own, 0, 2 * CNB_TILE * sizeof(double))
+    for r in range(rivals):
+        for i in range(CNB_TILE):
+            block.tile[r * CNB_TILE + i] = shares[r * block.rows + i]
+            top[i] = max(top[i], shares[r * block.rows + i])
+    kernels.softmax(block.tile, rivals + 1, CNB_TILE, top)
+    for i in range(CNB_TILE):
+        likeliest[i] = block.pulls[first + i] = own[i]
+    for r in range(rivals):
+        for i in range(CNB_TILE):
+            shares[r * block.rows + i] = block.tile[r * CNB_TILE + i]
+            likeliest[i] = max(likeliest[i], block.tile[r * CNB_TILE + i])
+    kernels.logarithm(likeliest, CNB_TILE)
+    for i in range(CNB_TILE):
+        loss += block.weights[first + i] * (top[i] - likeliest[i])
+    return loss
+
+
+cdef void find_scales(Block* block, Py_ssize_t rivals) noexcept nogil:
+    """Sets up `kernels.centre` so that the products of its lines are the margins' covariances."""
+    cdef Py_ssize_t r, i
+    for r in range(rivals):
+        for i in range(block.rows):
+            block.scales[r * block.rows + i] = block.weights[i] * block.shares[r * block.rows + i]
+    kernels.square_root(block.scales, block.length)
+    kernels.square_root(block.pulls, block.rows)
+    for i in range(block.rows):
+        block.pulls[i] = 1 / (1 + block.pulls[i])
+
+
+cdef class LogLoss:
+    """Row i's class competes with `rivals[r, i]`, which leads it in log-odds by
+
+    base[r, i] + sum(weight[j] * margins[j][r, i]) + offset[rival] - offset[own class].
+
+    A point holds the weights, then an offset for each of `n_offsets` classes, which may be none.
+    Its first `n_coupled` entries have a full Hessian. The offsets are among them only if every
+    class is a rival of every row, which keeps it small.
+    """
+
+    cdef list margins
+    cdef uintptr_t[::1] starts
+    cdef const double[:, ::1] base
+    cdef const int32_t[:, ::1] rivals
+    cdef const int32_t[::1] labels
+    cdef const double[::1] weights
+    cdef Py_ssize_t n_terms, n_offsets
+    cdef readonly Py_ssize_t n_coupled
+
+    def __cinit__(self, margins, base, rivals, labels, weights, Py_ssize_t n_offsets):
+        cdef const float[:, ::1] term
+        cdef Py_ssize_t j
+        self.margins = list(margins)
+        if not (all([own.shape == base.shape for own in self.margins]) and base.size
+                and base.shape == rivals.shape and labels.shape == weights.shape == base.shape[1:]):
+            raise ValueError("The margins do not fit the rows.")
+        if n_offsets and (min(rivals.min(), labels.min()) < 0
+                          or max(rivals.max(), labels.max()) >= n_offsets):
+            raise ValueError("A class is out of range.")
+        self.base, self.rivals, self.labels, self.weights = base, rivals, labels, weights
+        self.n_terms, self.n_offsets = len(self.margins), n_offsets
+        self.n_coupled = self.n_terms + (n_offsets if n_offsets <= len(base) + 1 else 0)
+        self.starts = np.empty(self.n_terms, np.uintp)
+        for j in range(self.n_terms):
+            term = self.margins[j]
+            self.starts[j] = <uintptr_t>&term[0, 0]
+
+    def at(self, const double[::1] point, Py_ssize_t start, Py_ssize_t stop,
+           double[:, ::1] leads=None, double[:, ::1] shares=None):
+        """The loss of these rows, its gradient, the Hessian's lower triangle and its diagonal.
+
+        `leads` and `shares` get the rivals' leads and probabilities.
+        """
+        cdef Py_ssize_t size = self.n_terms + self.n_offsets, rivals = self.base.shape[0]
+        cdef Py_ssize_t padded = (self.n_coupled + 3) // 4 * 4, j
+        cdef double loss = 0
+        cdef Block block
+        if point.shape[0] != size or not size or not 0 <= start <= stop <= self.labels.shape[0]:
+            raise ValueError("The point does not fit the margins.")
+        if not (self.fits(leads) and self.fits(shares)):
+            raise ValueError("The output does not fit the rows.")
+        block.rows = max(1, LINE // CNB_TILE // rivals) * CNB_TILE
+        block.start, block.length = start, block.rows * rivals
+        cdef double[::1] memory = np.zeros((padded + 5) * block.length + 3 * CNB_TILE + CNB_WIDEST)
+        block.lines = aligned(&memory[0])
+        block.shares = block.lines + padded * block.length
+        block.scales = block.shares + block.length
+        block.pulls = block.scales + block.length
+        block.weights = block.pulls + block.length
+        block.tile = block.weights + block.length
+        results = np.zeros(size), np.zeros((padded + 1, padded)), np.zeros(size)
+        cdef double[::1] gradient = results[0], diagonal = results[2]
+        cdef double[:, ::1] hessian = results[1]
+        with nogil:
+            while block.start < stop:
+                block.used = min(block.rows, stop - block.start)
+                self.load(&block, &point[0])
+                kernels.combine(block.lines, self.n_coupled, block.length, &point[0], block.shares)
+                self.copy_shares(&block, leads)
+                for j in range(block.rows // CNB_TILE):
+                    loss += softmax_tile(&block, rivals, j * CNB_TILE)
+                self.copy_shares(&block, shares)
+                if self.n_coupled < size:
+                    self.add_offsets(&block, &gradient[self.n_terms], &diagonal[self.n_terms])
+                find_scales(&block, rivals)
+                for j in range(self.n_coupled):
+                    gradient[j] += kernels.centre(
+                        block.lines + j * block.length, rivals, block.rows, block.shares,
+                        block.scales, block.pulls, block.weights)
+                kernels.gram(block.lines, padded, block.length, &hessian[0, 0])
+                block.start += block.rows
+            for j in range(self.n_coupled):
+                diagonal[j] = hessian[j, j]
+        return loss, results[0], results[1][:self.n_coupled, :self.n_coupled], results[2]
+
+    cdef bint fits(self, double[:, ::1] out) noexcept:
+        return out is None or (
+            out.shape[0] == self.base.shape[0] and out.shape[1] == self.base.shape[1])
+
+    cdef void load(self, Block* block, const double* point) noexcept nogil:
+        """Rows past the last have no weight, and margins of 0."""
+        cdef Py_ssize_t total = self.labels.shape[0], r, j, i
+        cdef const double* offsets = point + self.n_terms
+        cdef const int32_t* labels = &self.labels[block.start]
+        cdef const int32_t* rivals
+        cdef const float* margins
+        cdef double* run
+        cdef int32_t k
+        if block.used < block.rows:
+            memset(block.lines, 0, (block.tile - block.lines) * sizeof(double))
+        memcpy(block.weights, &self.weights[block.start], block.used * sizeof(double))
+        for r in range(self.base.shape[0]):
+            rivals, run = &self.rivals[r, block.start], block.shares + r * block.rows
+            memcpy(run, &self.base[r, block.start], block.used * sizeof(double))
+            if self.n_offsets and self.n_coupled == self.n_terms:
+                for i in range(block.used):
+                    run[i] += offsets[rivals[i]] - offsets[labels[i]]
+            for j in range(self.n_coupled):
+                run = block.lines + j * block.length + r * block.rows
+                if j < self.n_terms:
+                    margins = <const float*>self.starts[j] + r * total + block.start
+                    kernels.convert(CNB_F32, <const char*>margins, sizeof(float), block.used, run)
+                    continue
+                k = j - self.n_terms
+                for i in range(block.used):
+                    run[i] = (rivals[i] == k) - (labels[i] == k)
+
+    cdef void copy_shares(self, const Block* block, double[:, ::1] out) noexcept nogil:
+        cdef Py_ssize_t r
+        for r in range(self.base.shape[0] if out is not None else 0):
+            memcpy(&out[r, block.start], block.shares + r * block.rows, block.used * sizeof(double))
+
+    cdef void add_offsets(self, const Block* block, double* gradient,
+                          double* diagonal) noexcept nogil:
+        cdef Py_ssize_t r, i, k
+        cdef double share
+        for r in range(self.base.shape[0]):
+            for i in range(block.used):
+                k, share = self.rivals[r, block.start + i], block.shares[r * block.rows + i]
+                gradient[k] += block.weights[i] * share
+                diagonal[k] += block.weights[i] * share * (1 - share)
+        for i in range(block.used):
+            k, share = self.labels[block.start + i], block.pulls[i]
+            gradient[k] -= block.weights[i] * (1 - share)
+            diagonal[k] += block.weights[i] * share * (1 - share)
