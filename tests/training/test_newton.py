@@ -45,6 +45,7 @@ def test_the_solution_is_the_bounded_minimum_on_any_number_of_threads(shape):
     rest = np.zeros(size), np.ones(size), lowest, np.full(size, 3.0), 1e-9
     point = solve(*given, *rest, n_jobs=1).point
     slopes = reference(point, *given)[1] + point
-    assert point[1] == 0 and slopes[1] > 0
+    assert point[1] == 0
+    assert slopes[1] > 0
     np.testing.assert_allclose(slopes[point > lowest], 0, atol=1e-2)
     np.testing.assert_array_equal(point, solve(*given, *rest, n_jobs=3).point)
