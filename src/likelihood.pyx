@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 from cnb._core.dense_view cimport (
     Ahead, Matrix, Strip, describe, fetch_some, find_codes, load_tile, strip_of,
 )
+from cnb._core.covariance_likelihood cimport add_covariance, covariance_room
 from cnb._core.csr_view cimport Csr
 from cnb._core.joint_likelihood cimport add_joint_terms
 from cnb._core.runtime cimport (
@@ -50,6 +51,7 @@ cdef struct Workspace:
     double* scores  # by class, then row
     double* by_row  # by row, then class, for the kernels that put classes across the lanes
     double* line  # one row's scores
+    double* covariance  # room for that term
     int32_t* levels  # a tile of them for the joint terms
     double* dense_row  # of a sparse or far row; allocated when first needed
     Ahead ahead
@@ -124,6 +126,10 @@ cdef bint add_dense(const cnb_scoring_model* model, const Cells* cells, bint loo
             continue
         if group.kind == CNB_JOINT:
             add_joint_terms(model, group, cells, row, rows, work.levels, work.by_row)
+            continue
+        if group.covariance != NULL:
+            add_covariance(group.covariance, model.n_classes, group.columns, group.n_columns, cells,
+                           row, rows, work.covariance, work.scores)
             continue
         while first < group.n_terms:
             count, found = min(CNB_CHUNK, group.n_terms - first), 0
@@ -258,7 +264,7 @@ cdef Status score_rows(const TiledModel* tiled, const Query* query, Output outpu
     cdef Py_ssize_t block = model.class_stride * CNB_TILE, row = 0
     cdef Py_ssize_t total = query.cells.rows if query.cells != NULL else query.entries.rows
     cdef Py_ssize_t needed = 2 * TILE_CELLS + 2 * block + model.class_stride
-    needed += tiled.n_joint_axes * CNB_TILE // 2
+    needed += tiled.n_joint_axes * CNB_TILE // 2 + covariance_room(tiled.n_covariance_columns)
     cdef void* heap = NULL
     cdef Workspace work
     cdef Status status = DONE
@@ -276,7 +282,8 @@ cdef Status score_rows(const TiledModel* tiled, const Query* query, Output outpu
     work.spare = work.tile + TILE_CELLS
     work.scores = work.spare + TILE_CELLS
     work.by_row = work.scores + block
-    work.line = work.by_row + block
+    work.covariance = work.by_row + block
+    work.line = work.covariance + covariance_room(tiled.n_covariance_columns)
     work.levels = <int32_t*>(work.line + model.class_stride)
     work.dense_row = NULL
     if query.entries != NULL and tiled.sparse.n_direct and not reserve_dense_row(model, &work):

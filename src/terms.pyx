@@ -3,14 +3,23 @@
 from libc.float cimport DBL_MAX
 from libc.math cimport NAN, isnan
 
+from cnb._core.covariance_likelihood cimport hold_covariance
 from cnb._core.runtime cimport (
-    CNB_JOINT, CNB_LINEAR, CNB_LOOKUP, CNB_QUADRATIC, cnb_index_terms, cnb_place,
+    CNB_COVARIANCE, CNB_JOINT, CNB_LINEAR, CNB_LOOKUP, CNB_QUADRATIC, cnb_index_terms, cnb_place,
 )
-from cnb._core.simd cimport CNB_CHUNK, CNB_WIDEST, aligned, cnb_joint, cnb_rule, kernels
+from cnb._core.simd cimport (
+    CNB_CHUNK, CNB_WIDEST, aligned, cnb_covariance, cnb_joint, cnb_rule, kernels,
+)
 
 import numpy as np
 
-KINDS = {"quadratic": CNB_QUADRATIC, "linear": CNB_LINEAR, "lookup": CNB_LOOKUP, "joint": CNB_JOINT}
+KINDS = {
+    "quadratic": CNB_QUADRATIC,
+    "linear": CNB_LINEAR,
+    "lookup": CNB_LOOKUP,
+    "joint": CNB_JOINT,
+    "covariance": CNB_COVARIANCE,
+}
 
 
 cdef Py_ssize_t stride_for(Py_ssize_t n_classes) noexcept:
@@ -110,6 +119,8 @@ cdef class Tables:
         group.n_terms = group.n_columns = len(terms.columns)
         group.columns = self.hold_indices(terms.columns, group.n_columns, model.n_features)
         group.rule.lowest, group.rule.highest, group.rule.threshold = terms.rule
+        if group.kind == CNB_COVARIANCE:
+            return self.add_covariance(group, terms)
         table = terms.factor
         if group.kind == CNB_JOINT:
             self.add_joint(group, terms)
@@ -150,6 +161,12 @@ cdef class Tables:
         joint.levels = self.hold_indices(terms.levels_by_slot(axes), axes.slots, lines)
         self.tiled.n_joint_axes += group.n_columns
         return 0
+
+    cdef int add_covariance(self, cnb_group* group, object term) except -1:
+        cdef cnb_covariance* held = <cnb_covariance*>zeros(self.owners, 1, sizeof(cnb_covariance))
+        group.covariance, group.n_terms = held, 1
+        self.tiled.n_covariance_columns += group.n_columns
+        return hold_covariance(held, term, self.tiled.model.n_classes, self.owners)
 
     cdef int index_terms(self) except -1:
         cdef const cnb_scoring_model* model = &self.tiled.model

@@ -7,6 +7,7 @@ import numpy as np
 
 from cnb.data.rules import COUNTS
 from cnb.model import terms
+from cnb.model.covariance_term import CovarianceTerm
 from cnb.model.scoring_model import ScoringModel
 
 AXES = [
@@ -22,7 +23,18 @@ def random_rows(rng, n):
     return np.where(rng.random(X.shape) < 0.15, np.nan, X)
 
 
-def random_model(rng, n_classes, n_joint, cutoff=0.0):
+def random_covariance(rng, n_classes, columns):
+    d = len(columns)
+    knots, slopes = np.sort(rng.normal(0, 2, (d, 4))), rng.random((d, 3))
+    whitening = rng.normal(size=(n_classes, d, d)) * (1 - np.eye(d)) + np.diag(0.5 + rng.random(d))
+    means, variances, saturation = rng.random((3, n_classes, d))
+    lower = whitening[:, np.tri(d, dtype=bool)]
+    return CovarianceTerm(
+        np.array(columns), knots, slopes, means, lower, variances, saturation, 8.0, 0.7
+    )
+
+
+def random_model(rng, n_classes, n_joint, cutoff=0.0, covariance=False):
     def table(*shape):
         return rng.normal(size=(*shape, n_classes))
 
@@ -32,6 +44,8 @@ def random_model(rng, n_classes, n_joint, cutoff=0.0):
         terms.lookup(table(6), [AXES[1].keys, AXES[2].keys], missing=table(2)).at([4, 5]),
         terms.lookup(table(45), [AXES[0].keys, AXES[3].keys], True, missing=table(2)).at([1, 2]),
     ]
+    if covariance:
+        own.append(random_covariance(rng, n_classes, [0, 1, 2, 4]))
     for _ in range(n_joint):
         columns = rng.permutation(6)[: rng.integers(1, 5)]
         axes = [AXES[number] for number in rng.integers(0, len(AXES), len(columns))]
@@ -65,12 +79,28 @@ def plain_joint_term(term, row):
     return term.table[tuple(axis.places()[slot(axis.keys, axis.binned, x)] for axis, x in cells)]
 
 
+def plain_covariance_term(term, row):
+    x, d = row[term.columns], len(term.columns)
+    heights = np.pad((term.slopes * np.diff(term.knots)).cumsum(axis=1), [(0, 0), (1, 0)])
+    z, present = np.array(list(map(np.interp, x, term.knots, heights))), ~np.isnan(x)
+    whitening = np.zeros((len(term.means), d, d))
+    whitening[:, np.tri(d, dtype=bool)] = term.whitening
+    errors = np.einsum("kji,ki->kj", whitening, np.where(present, z - term.means, 0))
+    lost = np.einsum("kji,ki->kj", whitening**2, term.variances * ~present)
+    variances = np.where(present, 1 + lost + term.saturation * lost**2, 1)
+    scales = np.log(np.einsum("kjj->kj", whitening) / np.sqrt(variances)) @ present
+    decay = (term.dof + present.sum()) / 2 * np.log1p(errors**2 / variances @ present / term.dof)
+    return term.weight * (scales - decay)
+
+
 def plain_terms(model, X):
     """Each term's columns, and the values by row, term and class."""
     found = []
     for own in model.terms:
         if isinstance(own, terms.JointTerm):
             found.append((tuple(own.columns), [plain_joint_term(own, row) for row in X]))
+        elif isinstance(own, CovarianceTerm):
+            found.append((tuple(own.columns), [plain_covariance_term(own, row) for row in X]))
         else:
             found += [
                 ((j,), [plain_term(own, t, x) for x in X[:, j]]) for t, j in enumerate(own.columns)

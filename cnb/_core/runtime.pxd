@@ -2,12 +2,12 @@
 
 from libc.stdint cimport int32_t
 
-from cnb._core.simd cimport cnb_axis, cnb_joint, cnb_rule
+from cnb._core.simd cimport cnb_axis, cnb_covariance, cnb_joint, cnb_rule
 
 
 cdef extern from "runtime/model.h" nogil:
     enum:
-        CNB_QUADRATIC, CNB_LINEAR, CNB_LOOKUP, CNB_JOINT
+        CNB_QUADRATIC, CNB_LINEAR, CNB_LOOKUP, CNB_JOINT, CNB_COVARIANCE
 
     ctypedef struct cnb_group:
         int32_t kind, n_terms, n_columns, has_infinity
@@ -19,6 +19,7 @@ cdef extern from "runtime/model.h" nogil:
         const double* base_sums
         const cnb_axis* axes
         const cnb_joint* joint
+        const cnb_covariance* covariance
 
     ctypedef struct cnb_scoring_model:
         Py_ssize_t n_classes, class_stride, n_features, n_groups

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 cdef extern from "simd/kernels.h" nogil:
     enum:
-        CNB_TILE, CNB_CHUNK, CNB_WIDEST
+        CNB_TILE, CNB_CHUNK, CNB_WIDEST, CNB_MAX_COVARIANCE_COLUMNS
         CNB_GAPS, CNB_REFUSED
         CNB_SHIFT, CNB_WEIGHT, CNB_SUM, CNB_SQUARES, CNB_MOMENT_FIELDS
         CNB_TOTAL, CNB_MISSING, CNB_TOTAL_FIELDS
@@ -55,6 +55,24 @@ cdef extern from "simd/kernels.h" nogil:
         const double* bias
         ptrdiff_t columns, n_classes, class_stride
 
+    ctypedef struct cnb_covariance:
+        int32_t n_knots
+        double dof, weight
+        const double* knots
+        const double* slopes
+        const double* whitening
+        const double* means
+        const double* log_scales
+        const double* variances
+        const double* saturation
+
+    ctypedef struct cnb_transformed:
+        double* values
+        double* present
+        double* deviations
+        int n_columns, n_gapped
+        int gapped[CNB_MAX_COVARIANCE_COLUMNS]
+
     ctypedef int (*cnb_accumulate)(
         const cnb_rows*, const cnb_rule*, double*, ptrdiff_t) noexcept nogil
 
@@ -94,6 +112,9 @@ cdef extern from "simd/kernels.h" nogil:
         void (*logarithm)(double*, ptrdiff_t) nogil
         double (*without_row)(
             const double*, const double*, ptrdiff_t, double, double, double, double) nogil
+        int (*transform)(double*, int, const double*, const double*, int, double*) nogil
+        void (*covariance)(
+            const cnb_covariance*, ptrdiff_t, const cnb_transformed*, int, double*) nogil
         void (*square_root)(double*, ptrdiff_t) nogil
         void (*gram)(const double*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*combine)(const double*, ptrdiff_t, ptrdiff_t, const double*, double*) nogil

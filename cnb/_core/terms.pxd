@@ -19,7 +19,7 @@ cdef struct TiledModel:
     cnb_sparse_index sparse
     bint additive  # whether an entry stored twice may be scored twice
     bint has_lookups
-    Py_ssize_t n_joint_axes
+    Py_ssize_t n_joint_axes, n_covariance_columns
     Float32Terms float32
 
 
@@ -39,4 +39,5 @@ cdef class Tables:
     cdef Axes hold_axes(self, cnb_group* group, object terms)
     cdef int add_group(self, cnb_group* group, object terms) except -1
     cdef int add_joint(self, cnb_group* group, object terms) except -1
+    cdef int add_covariance(self, cnb_group* group, object term) except -1
     cdef int index_terms(self) except -1

@@ -8,7 +8,7 @@ from pathlib import Path
 from cnb import limits
 from cnb.export.description import Description
 from cnb.export.source import BANNER, header, source
-from cnb.model.groups import groups_of
+from cnb.model.groups import count_numbers, groups_of
 from cnb.model.scoring_model import ScoringModel
 
 # A model's header of the same name would hide one of these from the user's program.
@@ -22,9 +22,7 @@ SYSTEM_HEADERS = (
 def export(model: ScoringModel, directory: str | os.PathLike[str], name: str) -> None:
     description = Description.of(model)
     _check_name(name)
-    groups = groups_of(model.terms)
-    tables = (table for group in groups for table in (group.factor, group.mean, group.base))
-    limits.check_export(sum(table.size for table in tables if table is not None))
+    limits.check_export(sum(map(count_numbers, groups_of(model.terms))))
     folder = Path(directory)
     files = {
         folder / f"{name}.h": header(name, description),

@@ -46,6 +46,7 @@ def _parts(model: ScoringModel, description: Description) -> set[str]:
         "QUADRATIC": "quadratic" in kinds,
         "LOOKUP": "lookup" in kinds or "joint" in kinds,
         "JOINT": "joint" in kinds,
+        "COVARIANCE": "covariance" in kinds,
         "INFINITY": kinds != {"quadratic"},
         "MISSING_VALUES": bool(description.missing_values),
     }

@@ -8,7 +8,8 @@ import numpy as np
 
 from cnb._core import simd, terms
 from cnb.arrays import Array, Floats
-from cnb.model.groups import Group, JointGroup, groups_of
+from cnb.model.covariance_term import CovarianceTerm
+from cnb.model.groups import Group, JointGroup, groups_of, term_columns
 from cnb.model.scoring_model import ScoringModel
 from cnb.model.terms import Axis, Terms
 
@@ -50,25 +51,29 @@ def scoring_struct(model: ScoringModel, missing_values: dict[int, list[float]]) 
 
 
 def _group(group: Group) -> Struct:
-    axes: Sequence[Axis] = ()
-    factor, base, joint = group.factor, group.base, None
-    if isinstance(group, JointGroup):
-        axes, joint = group.shared_axes, Structs("cnb_joint", [_joint(group)])
-    elif group.kind == "lookup":
-        axes, factor = [Axis(keys, group.binned) for keys in group.keys], by_slot(group)
-    return {
+    struct: Struct = {
         "kind": terms.KINDS[group.kind],
-        "n_terms": len(group.first_lines if isinstance(group, JointGroup) else group.columns),
+        "n_terms": len(term_columns(group)),
         "n_columns": len(group.columns),
-        "has_infinity": int(np.isinf(factor).any()),
+        "has_infinity": 0,
         "columns": group.columns,
         "rule": {name: float(value) for name, value in group.rule._asdict().items()},
+        **dict.fromkeys(["factor", "mean", "base", "base_sums", "axes", "joint", "covariance"]),
+    }
+    if isinstance(group, CovarianceTerm):
+        return struct | {"covariance": Structs("cnb_covariance", [_covariance(group)])}
+    factor, base = group.factor, group.base
+    if isinstance(group, JointGroup):
+        struct |= {"axes": _axes(group.shared_axes), "joint": Structs("cnb_joint", [_joint(group)])}
+    elif group.kind == "lookup":
+        struct["axes"] = _axes([Axis(keys, group.binned) for keys in group.keys])
+        factor = by_slot(group)
+    return struct | {
+        "has_infinity": int(np.isinf(factor).any()),
         "factor": factor,
         "mean": group.mean,
         "base": base,
         "base_sums": None if base is None else np.add.reduceat(base, range(0, len(base), CHUNK)),
-        "axes": _axes(axes) if axes else None,
-        "joint": joint,
     }
 
 
@@ -104,4 +109,14 @@ def _joint(group: JointGroup) -> Struct:
         "strides": group.strides,
         "first_lines": group.first_lines,
         "levels": np.concatenate([axis.places() for axis in group.shared_axes]),
+    }
+
+
+def _covariance(term: CovarianceTerm) -> Struct:
+    tables = "knots", "slopes", "whitening", "means", "log_scales", "variances", "saturation"
+    return {
+        "n_knots": term.knots.shape[1],
+        "dof": float(term.dof),
+        "weight": float(term.weight),
+        **{name: getattr(term, name) for name in tables},
     }

@@ -6,6 +6,7 @@ import numpy as np
 
 from cnb._core.axes import Axes
 from cnb.arrays import Indices
+from cnb.model.covariance_term import CovarianceTerm
 from cnb.model.terms import ANY, Axis, JointTerm, Terms, compile_axes
 
 
@@ -46,11 +47,11 @@ class JointGroup:
         return levels
 
 
-Group = Terms | JointGroup
+Group = Terms | CovarianceTerm | JointGroup
 
 
-def groups_of(terms: Sequence[Terms | JointTerm]) -> list[Group]:
-    groups: list[Group] = [t for t in terms if isinstance(t, Terms) and len(t.columns)]
+def groups_of(terms: Sequence[Terms | JointTerm | CovarianceTerm]) -> list[Group]:
+    groups: list[Group] = [t for t in terms if not isinstance(t, JointTerm) and len(t.columns)]
     joint = [t for t in terms if isinstance(t, JointTerm)]
     return [*groups, JointGroup(joint)] if joint else groups
 
@@ -59,8 +60,17 @@ def term_columns(group: Group) -> list[tuple[int, ...]]:
     """The columns that each of the group's terms reads."""
     if isinstance(group, Terms):
         return [(column,) for column in group.columns.tolist()]
+    if isinstance(group, CovarianceTerm):
+        return [tuple(group.columns.tolist())]
     columns = group.columns[group.members]
     return [tuple(own.tolist()) for own in np.split(columns, group.starts[1:-1])]
+
+
+def count_numbers(group: Group) -> int:
+    """How many numbers the group has in its tables by class."""
+    if isinstance(group, CovarianceTerm):
+        return group.whitening.size + 4 * group.means.size
+    return sum(table.size for table in (group.factor, group.mean, group.base) if table is not None)
 
 
 def _identity(column: int, axis: Axis) -> tuple[int, bool, bytes, bytes]:

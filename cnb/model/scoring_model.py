@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories
 from cnb.data.missing import MissingValueMask
+from cnb.model.covariance_term import CovarianceTerm
 from cnb.model.terms import JointTerm, Terms
 from cnb.model.text_term import TextTerm
 
@@ -21,7 +22,7 @@ class ScoringModel:
 
     classes: Array
     n_features: int
-    terms: Sequence[Terms | JointTerm]
+    terms: Sequence[Terms | JointTerm | CovarianceTerm]
     bias: Floats
     log_prior: Floats
     cutoff: float = 0.0

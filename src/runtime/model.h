@@ -26,7 +26,8 @@ typedef enum {
     CNB_QUADRATIC, /* base - ((x - mean) * factor)^2; nothing for a missing cell */
     CNB_LINEAR,    /* base + x * factor, where 0 * infinity is 0; nothing for a missing cell */
     CNB_LOOKUP,    /* the line of `factor` for the slot of x */
-    CNB_JOINT      /* the line of `factor` for the slots of several cells */
+    CNB_JOINT,     /* the line of `factor` for the slots of several cells */
+    CNB_COVARIANCE /* one term of all the group's columns: see covariance.h */
 } cnb_term_kind;
 
 /* Joint terms share their group's axes. Term t reads the axes members[m], for m from starts[t] up
@@ -35,7 +36,17 @@ typedef struct {
     const int32_t *starts, *members, *strides, *first_lines, *levels;
 } cnb_joint;
 
-/* Terms of one kind. Unless they are joint, term t reads columns[t] alone, and the columns ascend. */
+enum { CNB_MAX_COVARIANCE_COLUMNS = 128 };
+
+typedef struct {
+    int32_t n_knots;
+    cnb_real dof, weight;
+    const cnb_real *knots, *slopes; /* by column: n_knots, and one fewer */
+    const cnb_real *whitening;      /* by class: a lower triangle, row after row */
+    const cnb_real *means, *log_scales, *variances, *saturation; /* by class, then column */
+} cnb_covariance;
+
+/* Terms of one kind. Of the first three kinds, term t reads columns[t] alone, and the columns ascend. */
 typedef struct {
     int32_t kind, n_terms, n_columns;
     int32_t has_infinity; /* in `factor` */
@@ -45,6 +56,7 @@ typedef struct {
     const cnb_real *base, *base_sums; /* NULL, or the latter has the sum of each chunk's lines */
     const cnb_axis *axes;             /* one for each of `columns` */
     const cnb_joint *joint;
+    const cnb_covariance *covariance;
 } cnb_group;
 
 typedef struct {

@@ -6,6 +6,7 @@
 #define CNB_WITH_QUADRATIC 1
 #define CNB_WITH_LOOKUP 1
 #define CNB_WITH_JOINT 1
+#define CNB_WITH_COVARIANCE 1
 #define CNB_WITH_INFINITY 1
 #define CNB_WITH_MISSING_VALUES 1
 #define CNB_WITH_LIBRARY 1 /* all that only cnb_runtime.h offers */

@@ -3,6 +3,7 @@
 #ifndef CNB_SPARSE_ROWS_H
 #define CNB_SPARSE_ROWS_H
 
+#include "covariance.h"
 #include "terms.h"
 
 /* Taking off a term of up to this size costs a score no more than about 1e-12. */
@@ -10,8 +11,8 @@
 
 typedef struct { int32_t group, term; } cnb_place;
 
-/* `direct` has the terms that are scored for every row: the joint ones, a column's second and
- * later ones, and those prone to cancellation. */
+/* `direct` has the terms that are scored for every row: those of several columns, a column's
+ * second and later ones, and those prone to cancellation. */
 typedef struct {
     cnb_place *places; /* by column: the term that an entry exchanges; `group` is -1 if none */
     cnb_place *direct;
@@ -41,7 +42,7 @@ CNB_LOCAL void cnb_index_terms(const cnb_scoring_model *model, cnb_real *scratch
         const cnb_group *group = model->groups + g;
         for (int32_t t = 0; t < group->n_terms; t++) {
             cnb_place *place = index->direct + index->n_direct++;
-            if (group->kind != CNB_JOINT && index->places[group->columns[t]].group < 0) {
+            if (!group->joint && !group->covariance && index->places[group->columns[t]].group < 0) {
                 int refused = 0;
                 const cnb_term zero = cnb_term_of_cell(model, group, t, 0, &refused);
                 if (!refused && !cnb_is_cancellation_prone(model, group, zero)) {
@@ -87,7 +88,8 @@ CNB_LOCAL int cnb_add_direct_terms(const cnb_scoring_model *model, const cnb_spa
     int refused = 0;
     for (const cnb_place *place = index->direct; place < index->direct + index->n_direct; place++) {
         const cnb_group *group = model->groups + place->group;
-        cnb_add_term(model, group, cnb_term_of_row(model, group, place->term, row, &refused), 1, scores);
+        if (group->kind == CNB_COVARIANCE) cnb_add_covariance(model, group, row, scores);
+        else cnb_add_term(model, group, cnb_term_of_row(model, group, place->term, row, &refused), 1, scores);
     }
     return !refused;
 }

@@ -3,6 +3,7 @@
 #ifndef CNB_STABLE_RESCORE_H
 #define CNB_STABLE_RESCORE_H
 
+#include "covariance.h"
 #include "terms.h"
 
 /* One class's score less another's. */
@@ -60,6 +61,12 @@ CNB_LOCAL cnb_real cnb_lead_over(const cnb_scoring_model *model, const cnb_real 
     if (extra) lead.plain += extra[k] - extra[rival];
     for (ptrdiff_t g = 0; g < model->n_groups; g++) {
         const cnb_group *group = model->groups + g;
+#if CNB_WITH_COVARIANCE
+        if (group->kind == CNB_COVARIANCE) {
+            lead.plain += cnb_covariance_lead(model, group, row, k, rival);
+            continue;
+        }
+#endif
         for (ptrdiff_t t = 0; t < group->n_terms; t++)
             cnb_add_lead(&lead, group, cnb_term_of_row(model, group, t, row, &refused), k, rival);
     }

@@ -2,6 +2,7 @@
 #ifndef CNB_SUMS_H
 #define CNB_SUMS_H
 
+#include "covariance.h"
 #include "terms.h"
 
 enum { CNB_SCRATCH_LINES = 2 }; /* `scratch` has room for this many numbers for each class */
@@ -45,6 +46,12 @@ CNB_HOT void cnb_add_group(const cnb_scoring_model *model, const cnb_group *grou
     const ptrdiff_t n_classes = model->n_classes;
     const int fused = as_tiles && model->fused;
     cnb_real *base = scratch, *sum = scratch + n_classes;
+#if CNB_WITH_COVARIANCE
+    if (group->kind == CNB_COVARIANCE) {
+        cnb_add_covariance(model, group, row, scores);
+        return;
+    }
+#endif
 #if CNB_WITH_QUADRATIC
     if (!as_tiles && group->kind == CNB_QUADRATIC && cnb_add_squares(model, group, row, sum, scores)) return;
 #endif

@@ -96,12 +96,14 @@ CNB_HOT cnb_real cnb_z(const cnb_group *group, cnb_term term, ptrdiff_t k)
 #if CNB_WITH_LIBRARY
 CNB_HOT ptrdiff_t cnb_count_term_columns(const cnb_group *group, ptrdiff_t t)
 {
+    if (group->kind == CNB_COVARIANCE) return group->n_columns;
     return group->kind == CNB_JOINT ? group->joint->starts[t + 1] - group->joint->starts[t] : 1;
 }
 
 /* The i-th of the columns that the term reads. */
 CNB_HOT int32_t cnb_term_column(const cnb_group *group, ptrdiff_t t, ptrdiff_t i)
 {
+    if (group->kind == CNB_COVARIANCE) return group->columns[i];
     return group->columns[group->kind == CNB_JOINT ? group->joint->members[group->joint->starts[t] + i] : t];
 }
 

@@ -33,6 +33,7 @@ CNB_INLINE void v_store_line(double *line, ptrdiff_t width, vec v)
 #include "sparse.h"
 #include "posterior.h"
 #include "leave_one_out.h"
+#include "covariance.h"
 #include "products.h"
 
 const cnb_kernels KERNELS = {
@@ -65,6 +66,8 @@ const cnb_kernels KERNELS = {
     .log_softmax = log_softmax,
     .logarithm = logarithm,
     .without_row = without_row,
+    .transform = transform,
+    .covariance = covariance,
     .square_root = square_root,
     .gram = gram,
     .combine = combine,

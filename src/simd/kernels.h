@@ -62,6 +62,13 @@ enum { CNB_SHIFT, CNB_WEIGHT, CNB_SUM, CNB_SQUARES, CNB_MOMENT_FIELDS };
 enum { CNB_TOTAL, CNB_MISSING, CNB_TOTAL_FIELDS };
 typedef int (*cnb_accumulate)(const cnb_rows *, const cnb_rule *, double *sums, ptrdiff_t width);
 
+/* A tile of the covariance term's columns. `present` has 1 or 0 for each cell, `deviations` is room
+ * to work in, and `gapped` lists the columns in which some cell is missing. */
+typedef struct {
+    double *values, *present, *deviations;
+    int n_columns, n_gapped, gapped[CNB_MAX_COVARIANCE_COLUMNS];
+} cnb_transformed;
+
 typedef struct {
     const char *name;
     int lanes;
@@ -106,6 +113,11 @@ typedef struct {
     void (*logarithm)(double *values, ptrdiff_t count);
     double (*without_row)(const double *cells, const double *lines, ptrdiff_t width, double weight,
                           double added, double now_added, double least);
+
+    int (*transform)(double *column, int rows, const double *knots, const double *slopes,
+                     int n_knots, double *present);
+    void (*covariance)(const cnb_covariance *, ptrdiff_t n_classes, const cnb_transformed *,
+                       int rows, double *scores);
 
     void (*square_root)(double *values, ptrdiff_t length);
     void (*gram)(const double *lines, ptrdiff_t count, ptrdiff_t length, double *sums);

@@ -99,7 +99,7 @@ def test_odd_models(model, tmp_path):
 
 
 def test_joint_terms(rng, tmp_path):
-    scoring, X = random_model(rng, 3, 70), random_rows(rng, 50)
+    scoring, X = random_model(rng, 3, 70, covariance=True), random_rows(rng, 50)
     model = SimpleNamespace(export_c=partial(export, scoring, name="model"), classes_=range(3))
     X[0, 0] = 1e200
     expected = Scorer(scoring).run(read_table(X), PROBABILITIES, 1)

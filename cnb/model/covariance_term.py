@@ -1,0 +1,59 @@
+"""The log density of a multivariate Student t in each class, over transformed numeric columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from cnb.arrays import Floats, Indices
+from cnb.data.rules import Rule
+from cnb.model.terms import ANY
+
+MAX_COLUMNS = 128  # as in src/runtime/model.h
+
+
+@dataclass(frozen=True)
+class CovarianceTerm:
+    """One term of two or more columns. For one class, with sums over the cells that are present:
+
+        z[j] = sum over s of slopes[j, s] * (clip(x[j], knots[j, s], knots[j, s + 1]) - knots[j, s])
+        e[j] = sum over i <= j of whitening[j, i] * (z[i] - means[i])
+        t[j] = sum over the *missing* i < j of whitening[j, i] ** 2 * variances[i]
+        v[j] = 1 + t[j] + saturation[j] * t[j] ** 2
+        term = weight * (sum(log(whitening[j, j]) - log(v[j]) / 2)
+                         - (dof + sum(1)) / 2 * log1p(sum(e[j] ** 2 / v[j]) / dof))
+
+    `e[j]` is the error of predicting a column from those before it, and `v[j]` its variance when
+    some of them are missing. So the term is a proper density of whichever cells are present, and
+    needs no factorisation by row. It is the exact marginal if those are the first ones, or just one.
+
+    `means`, `variances` and `saturation` are by class and column. `whitening` is by class too, and
+    has the lower triangle of the inverse Cholesky factor, row after row.
+    """
+
+    columns: Indices
+    knots: Floats
+    slopes: Floats
+    means: Floats
+    whitening: Floats
+    variances: Floats
+    saturation: Floats
+    dof: float
+    weight: float = 1.0
+    kind: ClassVar[str] = "covariance"
+    rule: ClassVar[Rule] = ANY
+
+    @property
+    def log_scales(self) -> Floats:
+        """By class and column: the log of the whitening's diagonal."""
+        diagonal = np.arange(1, len(self.columns) + 1).cumsum() - 1
+        return np.asarray(np.log(self.whitening.take(diagonal, axis=1)))
+
+    def at(self, columns: Sequence[int] | Indices) -> Self:
+        """The same term, reading these columns."""
+        return replace(self, columns=np.asarray(columns, np.intp))
+
+    def times(self, weights: Floats) -> Self:
+        """The term multiplied by the one weight."""
+        return replace(self, weight=self.weight * weights.item())
