@@ -26,7 +26,7 @@ class CovarianceTerm:
 
     `e[j]` is the error of predicting a column from those before it, and `v[j]` its variance when
     some of them are missing. So the term is a proper density of whichever cells are present, and
-    needs no factorisation by row. It is the exact marginal if those are the first ones, or just one.
+    needs no factorisation by row. It is the exact marginal of the first cells, or of any one.
 
     `means`, `variances` and `saturation` are by class and column. `whitening` is by class too, and
     has the lower triangle of the inverse Cholesky factor, row after row.
