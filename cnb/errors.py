@@ -1,4 +1,4 @@
-"""The exceptions and warnings that scikit-learn's tools expect to catch."""
+"""The library's own exceptions and warnings. scikit-learn's tools can catch two of them."""
 
 import sys
 from functools import cache
@@ -19,6 +19,24 @@ class NotFittedError(ValueError, AttributeError):
     ...     print("fit it first")
     fit it first
     """
+
+
+class CellError(ValueError):
+    """Text that its column cannot take. The command puts the parts in its own words.
+
+    It was to be one of the `expected` things, or it has two readings and `option` would choose.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        column: str = "",
+        cell: object = "",
+        expected: str = "",
+        option: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.column, self.cell, self.expected, self.option = column, cell, expected, option
 
 
 class DataConversionWarning(UserWarning):

@@ -34,6 +34,14 @@ def check_categories(categories: int) -> None:
         )
 
 
+def check_records(rows: int, names: int) -> None:
+    if rows * names > MAX_TABLE_CELLS:
+        raise ValueError(
+            f"{rows:,} dicts with {names:,} keys among them would make a table of more than "
+            f"{MAX_TABLE_CELLS:,} cells, which is the limit. Pass a sparse matrix."
+        )
+
+
 def check_sparse_width(columns: int) -> None:
     if columns > MAX_SPARSE_COLUMNS:
         raise ValueError(f"X has {columns:,} columns; the limit is {MAX_SPARSE_COLUMNS:,}.")

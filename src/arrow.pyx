@@ -1,5 +1,6 @@
-"""Reads one column through Arrow's C data interface, so no Arrow library is needed."""
+"""Reads columns and tables through Arrow's C data interface, so no Arrow library is needed."""
 
+cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -33,7 +34,7 @@ cdef struct ArrowArray:
 
 cdef struct ArrowArrayStream:
     int (*get_schema)(ArrowArrayStream*, ArrowSchema*) noexcept
-    int (*get_next)(ArrowArrayStream*, ArrowArray*) noexcept
+    int (*get_next)(ArrowArrayStream*, ArrowArray*) noexcept nogil
     const char* (*get_last_error)(ArrowArrayStream*) noexcept
     void (*release)(ArrowArrayStream*) noexcept
     void* private_data
@@ -52,6 +53,21 @@ cdef class Owner:
             self.array.release(&self.array)
 
 
+@cython.final
+cdef class Run:
+    """Some rows of an array, which its `owner` keeps alive."""
+
+    cdef Owner owner
+    cdef const ArrowArray* array
+    cdef int64_t start, length
+
+
+cdef Run run_of(Owner owner, const ArrowArray* array, int64_t start, int64_t length):
+    cdef Run run = Run.__new__(Run)
+    run.owner, run.array, run.start, run.length = owner, array, start, length
+    return run
+
+
 cdef class Window:
     """A read-only run of bytes inside a chunk."""
 
@@ -64,7 +80,10 @@ cdef class Window:
 
 
 cdef class ArrowData:
-    """The chunks of one Arrow column. The dictionaries of its chunks are read as one column."""
+    """The chunks of one Arrow column. The dictionaries of its chunks are read as one column.
+
+    A table is a column of structs, and has the name and data of each of its own in `fields`.
+    """
 
     def __dealloc__(self):
         PyMem_Free(self.chunks)
@@ -189,24 +208,25 @@ cdef object unpack(ArrowData data, Py_ssize_t start, Py_ssize_t stop, bint nulls
     return result.view(np.bool_)
 
 
-cdef ArrowData assemble(const ArrowSchema* schema, list owners, bint of_dictionaries):
+cdef ArrowData assemble(const ArrowSchema* schema, list runs):
     cdef ArrowData data = ArrowData.__new__(ArrowData)
     cdef const ArrowArray* array
     cdef ArrowChunk* chunk
-    cdef Owner owner
+    cdef Run run
     cdef Py_ssize_t dictionary_start = 0
-    data.owners = owners
+    data.owners = runs
     data.format = schema.format.decode()
     data.layout = LAYOUTS.get(data.format, NOT_TEXT)
-    data.chunks = <ArrowChunk*>PyMem_Malloc(len(owners) * sizeof(ArrowChunk))
+    data.chunks = <ArrowChunk*>PyMem_Malloc(len(runs) * sizeof(ArrowChunk))
     if data.chunks == NULL:
         raise MemoryError()
-    for owner in owners:
-        array = owner.array.dictionary if of_dictionaries else &owner.array
-        if array.length > 0:
+    dictionaries = []
+    for run in runs:
+        array = run.array
+        if run.length > 0:
             chunk = data.chunks + data.count
-            chunk.start, chunk.stop = data.length, data.length + array.length
-            chunk.shift = array.offset - chunk.start
+            chunk.start, chunk.stop = data.length, data.length + run.length
+            chunk.shift = array.offset + run.start - chunk.start
             chunk.dictionary_start = dictionary_start
             chunk.buffers = array.buffers
             chunk.buffer_sizes = &array.length  # read but not used, where all views are short
@@ -219,11 +239,24 @@ cdef ArrowData assemble(const ArrowSchema* schema, list owners, bint of_dictiona
             data.length = chunk.stop
         if array.dictionary != NULL:
             dictionary_start += array.dictionary.length
+            dictionaries.append(run_of(run.owner, array.dictionary, 0, array.dictionary.length))
     if schema.dictionary != NULL:
-        if of_dictionaries:
+        if schema.dictionary.dictionary != NULL:
             raise TypeError("An Arrow dictionary of dictionaries is not supported.")
-        data.dictionary = assemble(schema.dictionary, owners, True)
+        data.dictionary = assemble(schema.dictionary, dictionaries)
+    if data.format == "+s":
+        data.fields = [field(schema, runs, place) for place in range(schema.n_children)]
     return data
+
+
+cdef tuple field(const ArrowSchema* schema, list runs, Py_ssize_t place):
+    cdef const char* name = schema.children[place].name
+    cdef Run run
+    children = []
+    for run in runs:
+        start = run.array.offset + run.start
+        children.append(run_of(run.owner, run.array.children[place], start, run.length))
+    return name.decode() if name else "", assemble(schema.children[place], children)
 
 
 cdef int check_stream(ArrowArrayStream* stream, int status) except -1:
@@ -239,27 +272,31 @@ cdef ArrowData read_stream(capsule):
     )
     cdef ArrowSchema schema
     cdef Owner owner
-    owners = []
+    cdef int status
+    runs = []
     check_stream(stream, stream.get_schema(stream, &schema))
     try:
         while True:
             owner = Owner.__new__(Owner)
-            check_stream(stream, stream.get_next(stream, &owner.array))
+            with nogil:  # a query engine's own threads may need the GIL to make the batch
+                status = stream.get_next(stream, &owner.array)
+            check_stream(stream, status)
             if owner.array.release == NULL:
-                return assemble(&schema, owners, False)
-            owners.append(owner)
+                return assemble(&schema, runs)
+            runs.append(run_of(owner, &owner.array, 0, owner.array.length))
     finally:
         schema.release(&schema)
 
 
 def read(source):
     """The data of an object with `__arrow_c_array__` or `__arrow_c_stream__`, not copied."""
-    # Asked of the type, since Polars is slow to say that a series lacks an attribute.
-    if not hasattr(type(source), "__arrow_c_array__"):
+    # The stream comes first: some objects offer both, but have no single array to give.
+    if hasattr(source, "__arrow_c_stream__"):
         return read_stream(source.__arrow_c_stream__())
     schema, capsule = source.__arrow_c_array__()
     cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
     cdef Owner owner = Owner.__new__(Owner)
     memcpy(&owner.array, array, sizeof(ArrowArray))
     array.release = NULL  # moved to the owner
-    return assemble(<ArrowSchema*>PyCapsule_GetPointer(schema, "arrow_schema"), [owner], False)
+    runs = [run_of(owner, &owner.array, 0, owner.array.length)]
+    return assemble(<ArrowSchema*>PyCapsule_GetPointer(schema, "arrow_schema"), runs)

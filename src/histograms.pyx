@@ -1,15 +1,15 @@
 """Adds rows to the weight of their categories or bins. `weights` may be None."""
 
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 from cnb._core.axes cimport Axes
 from cnb._core.dense_view cimport Ahead, Cells, Matrix, fetch_some, load_tile
 from cnb._core.simd cimport (
-    CNB_CHUNK, CNB_I8, CNB_I32, CNB_I64, CNB_RANGE, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned,
-    cnb_axis, cnb_prefetch_bytes, cnb_rule, kernels,
+    CNB_BINS, CNB_CHUNK, CNB_I8, CNB_I32, CNB_I64, CNB_RANGE, CNB_REFUSED, CNB_TILE, CNB_WIDEST,
+    aligned, cnb_axis, cnb_prefetch_bytes, cnb_rule, kernels,
 )
 
 ctypedef fused Integer:
@@ -131,6 +131,8 @@ def add_histograms(Matrix matrix not None, const int32_t[::1] labels, const doub
     if (labels.shape[0] != cells.rows or (weighted and weights.shape[0] != cells.rows)
             or tallies.shape[1] != axes.slots or not 0 <= first_axis <= axes.count - cells.columns):
         raise ValueError("The tallies do not fit the matrix.")
+    if cells.columns and axes.axes[first_axis].kind == CNB_BINS:  # the end bins take infinities
+        rule.lowest, rule.highest = -INFINITY, INFINITY
     with nogil:
         if cells.rows and tally_directly(cells, axes.axes + first_axis, &labels[0],
                                          &weights[0] if weighted else NULL, tallies):

@@ -8,9 +8,9 @@ from cpython.unicode cimport (
 )
 from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, uint64_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
-from cnb._core.encoding cimport MASKS, MISSING, Distinct, Strided
+from cnb._core.encoding cimport MASKS, MISSING, Distinct, Strided, object_at
 from cnb._core.hashing cimport BLOCK, FULL, Recent, HashTable, code_of_bytes, recall
 
 import numpy as np
@@ -22,12 +22,6 @@ cdef enum:
     CACHED_OBJECTS = 512
 
 cdef object HUGE = 2**64
-
-
-cdef inline PyObject* object_at(Strided cells, Py_ssize_t row) noexcept:
-    cdef PyObject* cell = NULL
-    memcpy(&cell, cells.start + row * cells.stride, sizeof(cell))
-    return cell if cell != NULL else <PyObject*>None
 
 
 @cython.final

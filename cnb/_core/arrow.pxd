@@ -44,6 +44,7 @@ cdef class ArrowData:
     cdef readonly Py_ssize_t length
     cdef readonly str format
     cdef readonly ArrowData dictionary
+    cdef readonly list fields
 
     cdef ArrowCursor cursor(self) noexcept nogil
     cdef int check_span(self, Py_ssize_t start, Py_ssize_t stop) except -1

@@ -1,6 +1,8 @@
+from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcpy
 
-from cnb._core.hashing cimport BLOCK, Recent, HashTable
+from cnb._core.hashing cimport BLOCK, HashTable, Recent
 
 
 cdef enum:
@@ -22,3 +24,9 @@ cdef class Strided:
     cdef Py_buffer view
     cdef const char* start
     cdef Py_ssize_t length, stride
+
+
+cdef inline PyObject* object_at(Strided cells, Py_ssize_t row) noexcept:
+    cdef PyObject* cell = NULL
+    memcpy(&cell, cells.start + row * cells.stride, sizeof(cell))
+    return cell if cell != NULL else <PyObject*>None

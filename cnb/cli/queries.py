@@ -156,4 +156,4 @@ def _readings_of(values: Sequence[Any]) -> Sequence[str]:
 
 def _missing_values(model: Any) -> Sequence[Sequence[Any]]:
     parser = model._state().spec.parser
-    return parser.missing_values if parser else ()
+    return [own.missing_markers for own in parser.columns] if parser else ()

@@ -10,6 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from cnb.data.pairing import check_row_order, unordered_shuffles
 from cnb.data.rows import row_count, take_rows
 
 
@@ -41,7 +42,8 @@ def aligned(**inputs: Any) -> list[tuple[Any, ...]]:
     """
     (name, first), *others = inputs.items()
     first = whole_rows(first, name)
-    columns, lengths = [_blocks(first)], None
+    columns, lengths, shuffles = [_blocks(first)], None, _shuffles(first)
+    check_row_order(**{what: own for what, own in others if not dask.is_dask_collection(own)})
     for what, data in others:
         if data is None or isinstance(data, Real):
             columns.append([data] * len(columns[0]))
@@ -53,6 +55,12 @@ def aligned(**inputs: Any) -> list[tuple[Any, ...]]:
                 f"{name} is sorted by its index, as from_pandas leaves it, and {what} is not, so "
                 f"their rows would not match. Pass {what}.sort_index() or, if they do match by "
                 f"position, {what}.to_numpy()."
+            )
+        if _shuffles(data) != shuffles:
+            raise ValueError(
+                f"{name} and {what} do not come from one run of a shuffle, as in a merge, so their "
+                "rows could be in different orders. Pass columns of the same Dask frame, and not "
+                "their .values or a computed copy."
             )
         if _cut_alike(first, data):
             columns.append(_blocks(data))
@@ -70,6 +78,13 @@ def aligned(**inputs: Any) -> list[tuple[Any, ...]]:
 def first_rows(data: Any) -> list[int]:
     """The position of each partition's first row."""
     return [0, *accumulate(_lengths(whole_rows(data, "X")))]
+
+
+def _shuffles(data: Any) -> set[str]:
+    """Those that leave the order of its rows to chance. Sorting by the index undoes that."""
+    if not dask.is_dask_collection(data) or getattr(data, "known_divisions", False):
+        return set()
+    return unordered_shuffles(_blocks(data)[0])
 
 
 def _has_unsorted_index(data: Any) -> bool:

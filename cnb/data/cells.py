@@ -34,6 +34,31 @@ def is_missing(cell: Any) -> bool:
     )
 
 
+def is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float | Real | Decimal) and not isinstance(cell, np.timedelta64)
+
+
+def is_time(cell: Any) -> bool:
+    """Whether the cell is a date, a period, a time of day or a duration."""
+    return type_of(cell) in ("datetime", "zoned_datetime", "time", "duration")
+
+
+def type_of(cell: Any) -> str:
+    """The type of column that the cell belongs in. It is not missing."""
+    if isinstance(cell, bool | np.bool_):
+        return "boolean"
+    if is_number(cell):
+        return "number"
+    if isinstance(cell, datetime) and cell.tzinfo is not None:
+        return "zoned_datetime"
+    if isinstance(cell, timedelta | np.timedelta64):
+        return "duration"
+    if isinstance(cell, time):
+        return "time"
+    period = getattr(sys.modules.get("pandas"), "Period", date)
+    return "datetime" if isinstance(cell, date | np.datetime64 | period) else "object"
+
+
 def plain_value(cell: Any, place: str) -> Any:
     """The cell as a hashable Python value, or None if it is missing."""
     if is_missing(cell):

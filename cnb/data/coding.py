@@ -7,6 +7,7 @@ import numpy as np
 from cnb._core import encoding
 from cnb._core.objects import code_objects
 from cnb.arrays import Array, Codes, Indices, Mask
+from cnb.caching import cached_property
 from cnb.data import cells
 from cnb.data.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, ListColumn
 
@@ -21,11 +22,30 @@ class Coded(NamedTuple):
     values: list[Any]
 
 
+class CodedColumn(CategoricalColumn):
+    """The cells of `source` as `factorize` gives them, so that it need not be done again."""
+
+    def __init__(self, codes: Codes, values: list[Any], source: Column) -> None:
+        self.codes, self.distinct, self.what, self.rows = codes, values, source.what, source.rows
+        self.kind = source.kind if source.kind in ("string", "categorical") else "object"
+
+    @classmethod
+    def merged(cls, codes: Codes, values: list[Any], source: Column) -> "CodedColumn":
+        """Here `values` may repeat, or be None."""
+        return cls(*_through(codes.copy(), factorize(ListColumn(values, source.what))), source)
+
+    @cached_property
+    def levels(self) -> Column:  # type: ignore[override]
+        return ListColumn(self.distinct, self.what)
+
+
 def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
     """The distinct Python values that occur, in order of first appearance, and each row's code.
 
     `prefer_sorted` gives up that order for one that is often sorted, which saves recoding.
     """
+    if isinstance(column, CodedColumn):
+        return Coded(column.codes, column.distinct.copy())
     codes = np.empty(len(column), np.int32)
     if isinstance(column, ArrowColumn):
         if column.kind == "string":
@@ -33,7 +53,8 @@ def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
             return Coded(codes, column.data.strings(firsts))
         column = column.unpacked()
     if isinstance(column, CategoricalColumn):
-        return _factorize_categories(column, codes)
+        codes, levels = distinct_levels(column)
+        return _through(codes, factorize(levels))
     if isinstance(column, ListColumn):
         return _factorize_objects(column, column.items, column.start, codes)
     assert isinstance(column, ArrayColumn)
@@ -83,13 +104,12 @@ def _factorize_objects(
     return Coded(codes, code_objects(objects, start, plain, codes))
 
 
-def _factorize_categories(column: CategoricalColumn, codes: Codes) -> Coded:
-    firsts = _code_integers(column.codes, None, codes)
-    present = column.codes[firsts] >= 0
-    levels = factorize(column.levels_at(firsts[present]))
-    table = np.full(len(firsts), -1, np.int32)
-    table[present] = levels.codes
-    return _through(codes, Coded(table, levels.values))
+def distinct_levels(column: CategoricalColumn) -> tuple[Codes, Column]:
+    """Each row's code, and the levels that occur, which keep their type."""
+    codes = np.empty(len(column), np.int32)
+    missing = column.codes < 0
+    firsts = _code_integers(column.codes, missing if missing.any() else None, codes)
+    return codes, column.levels_at(firsts)
 
 
 def _code_integers(

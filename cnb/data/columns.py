@@ -8,6 +8,7 @@ import numpy as np
 
 from cnb._core import arrow
 from cnb.arrays import Array
+from cnb.data.arrow_types import arrow_column
 from cnb.data.storage import (
     ArrayColumn,
     ArrowColumn,
@@ -17,11 +18,11 @@ from cnb.data.storage import (
     ListColumn,
 )
 
-__all__ = ["CellType", "Column", "as_column", "frame_columns"]
+__all__ = ["Column", "arrow_columns", "as_column", "frame_columns", "speaks_arrow"]
 
 
 def frame_columns(X: Any) -> tuple[list[Hashable], list[Any]] | None:
-    """The names and columns of a pandas, Polars or Arrow frame, or a structured array."""
+    """The names and columns of any library's frame, or of a structured array."""
     if isinstance(X, np.ndarray):
         names = X.dtype.names
         return (list(names), [X[name] for name in names]) if names and X.ndim == 1 else None
@@ -35,7 +36,27 @@ def frame_columns(X: Any) -> tuple[list[Hashable], list[Any]] | None:
         X, (pyarrow.Table, pyarrow.RecordBatch)
     ):
         return X.schema.names, X.columns
-    return None
+    if not hasattr(X, "columns"):
+        return None
+    if speaks_arrow(X):
+        return arrow_columns(X)
+    if hasattr(X, "__dask_graph__"):
+        return frame_columns(X.compute())
+    return (list(X.columns), [X[name] for name in X.columns]) if hasattr(X, "__array__") else None
+
+
+def speaks_arrow(data: Any) -> bool:
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
+
+
+def arrow_columns(X: Any) -> tuple[list[Hashable], list[Any]] | None:
+    """The same through Arrow's PyCapsule protocol. A stream is used up. None for a lone column."""
+    data = arrow.read(X)
+    if data.fields is None:
+        return None
+    if (nulls := data.nulls(0, data.length)) is not None and nulls.any():
+        raise ValueError("X is an Arrow struct with null rows. Pass its fields as a table.")
+    return [name for name, _ in data.fields], [field for _, field in data.fields]
 
 
 def as_column(values: Any, what: str) -> Column:
@@ -46,6 +67,8 @@ def as_column(values: Any, what: str) -> Column:
         return ListColumn(values if type(values) is list else list(values), what)
     if isinstance(values, Column):
         return values
+    if isinstance(values, arrow.ArrowData):
+        return arrow_column(values, what)
     if len(shape := getattr(values, "shape", ())) > 1:
         raise _not_one_dimensional(shape, what)
     if pandas := sys.modules.get("pandas"):
@@ -55,7 +78,7 @@ def as_column(values: Any, what: str) -> Column:
             return _from_pandas(values.array, what, pandas)
         if isinstance(values, pandas.api.extensions.ExtensionArray):
             return _from_pandas(values, what, pandas)
-    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+    if speaks_arrow(values):
         return _from_arrow(values, what)
     if hasattr(values, "__array__"):
         return _from_numpy(np.asarray(values), what)
@@ -84,10 +107,11 @@ def _from_pandas(array: Any, what: str, pandas: Any) -> Column:
     if isinstance(array, arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__(), what)
     if isinstance(array, (arrays.IntegerArray, arrays.FloatingArray, arrays.BooleanArray)):
-        # The public accessors copy the whole column.
-        return ArrayColumn(array._data, what, array._mask)
+        if hasattr(array, "_data") and hasattr(array, "_mask"):  # the public way copies them
+            return ArrayColumn(array._data, what, array._mask)
+        return ArrayColumn(array.to_numpy(dtype.numpy_dtype, na_value=0), what, array.isna())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return ArrayColumn(np.asarray(array.tz_convert(None)), what)
+        return ArrayColumn(np.asarray(array.tz_convert(None)), what, kind="zoned_datetime")
     kind: CellType | None = "string" if isinstance(dtype, pandas.StringDtype) else None
     return ArrayColumn(np.asarray(array), what, kind=kind)
 
@@ -97,11 +121,13 @@ def _from_arrow(values: Any, what: str) -> Column:
     if polars and isinstance(values, polars.Series) and isinstance(values.dtype, polars.Object):
         return as_column(values.to_list(), what)  # some versions abort when asked to export these
     data = arrow.read(values)
+    if data.fields is not None and len(data.fields) == 1:  # a table of one column
+        return arrow_column(data.fields[0][1], what)
     if (column := ArrowColumn.of(data, what)) is not None:
         return column
     to_list = getattr(values, "to_pylist", None) or getattr(values, "to_list", None)
-    if to_list is None:
-        raise TypeError(f"The Arrow type of {what}, format {data.format!r}, is not supported.")
+    if to_list is None or data.format.startswith("tt"):
+        return arrow_column(data, what)
     objects = np.fromiter(to_list(), object, data.length)
     return ArrayColumn(objects, what, kind="number" if data.format.startswith("d:") else None)
 

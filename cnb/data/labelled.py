@@ -7,6 +7,7 @@ from cnb import limits
 from cnb.arrays import Floats, Indices
 from cnb.data.corpus import Corpus
 from cnb.data.labels import Labels, checked_weights, encode_labels, read_labels, read_weights
+from cnb.data.pairing import check_row_order
 from cnb.data.reading import read_table
 from cnb.data.storage import Column
 from cnb.data.tables import Table
@@ -25,6 +26,7 @@ class LabelledRows:
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any) -> Self:
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
         return cls.of(read_table(X), y, sample_weight)
 
     @classmethod

@@ -14,7 +14,14 @@ from cnb._core import encoding
 from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.data.coding import Coded, factorize
 from cnb.data.columns import as_column, frame_columns
-from cnb.data.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column, ListColumn
+from cnb.data.storage import (
+    TEMPORAL_TYPES,
+    ArrayColumn,
+    ArrowColumn,
+    CategoricalColumn,
+    Column,
+    ListColumn,
+)
 from cnb.errors import DataConversionWarning, catchable
 
 
@@ -122,7 +129,7 @@ def read_weights(sample_weight: Any, rows: int) -> Column | None:
 
 def checked_weights(column: Column) -> Floats:
     """The weights as contiguous float64, each finite and not negative."""
-    if column.kind == "datetime":
+    if column.kind in TEMPORAL_TYPES:
         raise ValueError(f"{column.what} must hold numbers, not dates or durations.")
     weights = np.ascontiguousarray(column.numbers(), np.float64)
     if len(weights) and not (weights.min() >= 0 and weights.max() < math.inf):

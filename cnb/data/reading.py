@@ -2,15 +2,19 @@
 
 import reprlib
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
+from cnb import limits
 from cnb.arrays import Array
-from cnb.data.columns import as_column, frame_columns
+from cnb.data.columns import arrow_columns, as_column, frame_columns, speaks_arrow
+from cnb.data.pairing import check_row_order
 from cnb.data.sparse import is_sparse, read_sparse
+from cnb.data.storage import blank_column
 from cnb.data.tables import ArrayTable, ColumnTable, Table
 
 
@@ -19,13 +23,11 @@ def read_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     if not isinstance(X, np.ndarray) or X.dtype.names:
-        if (frame := frame_columns(X)) is not None:
-            names, cells = frame
-            columns = [as_column(c, f"column {n!r}") for n, c in zip(names, cells, strict=True)]
-            return ColumnTable(columns, len(X), names)
-        if is_sparse(X):
+        if is_sparse(X):  # first, since one of SciPy's formats is a dict
             _check_two_dimensional(X.shape)
             return read_sparse(X)
+        if (frame := frame_columns(X) or _other_columns(X)) is not None:
+            return _named_table(*frame, X)
         X = _as_array(X)
     _check_two_dimensional(X.shape)
     if X.dtype.kind == "c":
@@ -35,13 +37,60 @@ def read_table(X: Any) -> Table:
     return ArrayTable(np.asarray(X))
 
 
+def _other_columns(X: Any) -> tuple[list[Hashable], list[Any]] | None:
+    """The names and columns of dicts, and of Arrow data that is no frame."""
+    if isinstance(X, Mapping):
+        is_column = [_holds_many(own) for own in X.values()]
+        if is_column and all(is_column):
+            check_row_order(**{f"X[{name!r}]": own for name, own in X.items()})
+            return list(X), list(X.values())
+        return list(X), [[cell] for cell in X.values()]
+    if isinstance(X, list | tuple):
+        return _record_columns(X) if X and _is_record(X[0]) else None
+    is_table = speaks_arrow(X) and len(getattr(X, "shape", (0, 0))) == 2
+    return arrow_columns(X) if is_table else None
+
+
+def _holds_many(value: Any) -> bool:
+    if isinstance(value, str | bytes | np.generic):
+        return False
+    return hasattr(value, "__len__") or speaks_arrow(value)
+
+
+def _is_record(row: Any) -> bool:
+    """A dict, a pandas series or a named tuple. pandas renames some fields to _1, _2 and so on."""
+    if fields := getattr(row, "_fields", None):
+        return not any(name.startswith("_") for name in fields)
+    return hasattr(row, "keys")
+
+
+def _record_columns(rows: Sequence[Any]) -> tuple[list[Hashable], list[Any]]:
+    """A name that only some of the rows have is a missing cell in the others."""
+    if set(map(type, rows)) != {dict}:
+        if odd := [at for at, row in enumerate(rows) if not _is_record(row)]:
+            raise TypeError(f"Row 0 of X has names for its values, but row {odd[0]} has none.")
+        rows = [row._asdict() if hasattr(row, "_fields") else dict(row) for row in rows]
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+    limits.check_records(len(rows), len(names))
+    return names, [list(map(dict.get, rows, repeat(name))) for name in names]
+
+
+def _named_table(names: list[Hashable], cells: list[Any], X: Any) -> Table:
+    columns = [as_column(c, f"column {n!r}") for n, c in zip(names, cells, strict=True)]
+    rows = len(columns[0]) if columns else len(X) if hasattr(X, "__len__") else 0
+    for column in columns:
+        if len(column) != rows:
+            raise ValueError(
+                f"In X, {column.what} has {len(column)} values, but {columns[0].what} has {rows}."
+            )
+    return ColumnTable(columns, rows, names)
+
+
 def _as_array(X: Any) -> Array:
-    if isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping):
-        raise TypeError("X holds its values in a dict. Make a data frame of it first.")
     if not isinstance(X, Sequence):
         if not hasattr(X, "__array__"):
             raise TypeError(
-                "X must be a list of rows, an array, a sparse matrix or a data frame, "
+                "X must be a list of rows, an array, a sparse matrix, a data frame or a dict, "
                 f"not {type(X).__name__}."
             )
         return np.asarray(X)
@@ -102,22 +151,40 @@ class Schema:
             return list(given.values())
         raise ValueError(f"{parameter} has no value for column {absent[0]!r}.")
 
-    def match(self, table: Table, model: str) -> Table:
-        """The table's columns in training order: by name if both sides have names."""
-        order = self.positions_in(table.n_features, table.names, model)
-        return table if order is None else table.select(order)
+    def match(self, table: Table, model: str, optional: Collection[int] = ()) -> Table:
+        """The table's columns in training order: by name if both sides have names.
+
+        The `optional` columns may then be absent, and come back with every cell missing.
+        """
+        order = self.positions_in(table.n_features, table.names, model, optional)
+        if order is None or -1 not in order:
+            return table if order is None else table.select(order)
+        rows = range(table.rows)
+        columns = [
+            blank_column(self.label(j), rows) if place < 0 else table.column(place)
+            for j, place in enumerate(order)
+        ]
+        return ColumnTable(columns, table.rows, self.names)
 
     def positions_in(
-        self, n_features: int, names: Sequence[Hashable] | None, model: str
+        self,
+        n_features: int,
+        names: Sequence[Hashable] | None,
+        model: str,
+        optional: Collection[int] = (),
     ) -> list[int] | None:
-        """Where each trained column stands among `names`; None if each is in its place."""
+        """Where each trained column stands among `names`; None if each is in its place.
+
+        An `optional` column that is absent gets -1.
+        """
         if self.names is not None and names is not None and tuple(names) != self.names:
             places = {name: place for place, name in enumerate(names)}
-            absent = [name for name in self.names if name not in places]
+            order = [places.get(name, -1) for name in self.names]
+            absent = [self.names[j] for j, at in enumerate(order) if at < 0 and j not in optional]
             if not absent:
                 _refuse_repeats(names, self.names)
-                return [places[name] for name in self.names]
-            if len(absent) < self.n_features or not (_numbered(names) or _numbered(self.names)):
+                return order
+            if max(order) >= 0 or not (_numbered(names) or _numbered(self.names)):
                 raise ValueError(
                     f"X lacks {len(absent)} of the columns that {model} was trained on: "
                     f"{reprlib.repr(absent)}."

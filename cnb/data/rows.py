@@ -1,11 +1,15 @@
 """Rows of the user's input, kept in the type that it came in, for code that is not cnb's."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from cnb.arrays import Indices
+from cnb.data.columns import speaks_arrow
+from cnb.data.reading import read_table
 from cnb.data.sparse import is_sparse, read_sparse, to_csr
+from cnb.data.tables import Table
 
 
 def indexable(X: Any) -> Any:
@@ -16,12 +20,23 @@ def indexable(X: Any) -> Any:
         X = to_csr(X)
         read_sparse(X)  # SciPy's own loops trust the structure
         return X
+    if isinstance(X, Mapping) or _is_stream(X):
+        return read_table(X)
     if hasattr(X, "__getitem__"):
         return X
     return np.asarray(X) if hasattr(X, "__array__") else list(X)
 
 
+def _is_stream(X: Any) -> bool:
+    """Whether it is a table that gives its rows only all at once, as a query or a reader does."""
+    if hasattr(X, "__dask_graph__"):
+        return hasattr(X, "columns")
+    return speaks_arrow(X) and not hasattr(X, "iloc") and not hasattr(X, "slice")
+
+
 def row_count(X: Any) -> int:
+    if isinstance(X, Table):
+        return X.rows
     return int(X.shape[0] if getattr(X, "shape", ()) else len(X))
 
 

@@ -1,5 +1,6 @@
 """The three ways a column is stored: as a NumPy array, as codes into levels, or by Arrow."""
 
+import sys
 from abc import ABC, abstractmethod
 from typing import Any, Literal, TypeAlias
 
@@ -12,8 +13,11 @@ from cnb.caching import cached_property
 from cnb.data import cells
 
 CellType: TypeAlias = Literal[
-    "number", "integer", "boolean", "string", "categorical", "datetime", "object"
-]
+    "number", "integer", "boolean", "datetime", "zoned_datetime", "time", "duration",
+    "string", "categorical", "object",
+]  # fmt: skip
+NUMERIC_TYPES = ("number", "integer", "boolean")
+TEMPORAL_TYPES = ("datetime", "zoned_datetime", "time", "duration")
 RowNumbers: TypeAlias = range | Indices
 
 NUMPY_TYPES: dict[str, CellType] = {
@@ -26,7 +30,7 @@ NUMPY_TYPES: dict[str, CellType] = {
     "S": "string",
     "T": "string",
     "M": "datetime",
-    "m": "datetime",
+    "m": "duration",
 }
 
 # By Arrow's format string, less any time zone: timestamps are stored in UTC.
@@ -38,6 +42,7 @@ ARROW_DTYPES: dict[str, np.dtype[Any]] = {
     "tdm": np.dtype("M8[ms]"),
 }
 ARROW_STRINGS = ("u", "U", "vu")
+BLANK = np.broadcast_to(np.nan, sys.maxsize // 8)
 
 
 def is_native(values: Array) -> bool:
@@ -234,7 +239,14 @@ class ArrowColumn(Column):
         if data.format in ARROW_STRINGS:
             return cls(data, what, "string")
         dtype = ARROW_DTYPES.get(data.format[:3])
-        return None if dtype is None else cls(data, what, NUMPY_TYPES[dtype.kind])
+        if dtype is None:
+            return None
+        is_zoned = data.format.startswith("ts") and not data.format.endswith(":")
+        return cls(data, what, "zoned_datetime" if is_zoned else NUMPY_TYPES[dtype.kind])
+
+    @property
+    def holds_strings(self) -> bool:
+        return self.kind == "string"
 
     def slice(self, start: int, stop: int) -> "ArrowColumn":
         rows = self.rows[start:stop]
@@ -272,3 +284,8 @@ class ArrowColumn(Column):
         else:
             values = data.values(start, stop, dtype)
         return ArrayColumn(values, self.what, data.nulls(start, stop), self.kind, self.rows)
+
+
+def blank_column(what: str, rows: RowNumbers) -> Column:
+    """Every cell is missing. It takes no memory."""
+    return ArrayColumn(BLANK[: len(rows)], what, None, "number", rows)

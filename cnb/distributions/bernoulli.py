@@ -1,6 +1,5 @@
 """Yes or no: a zero is evidence as much as a one."""
 
-import reprlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,10 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cnb.arrays import Array, Floats, Indices
-from cnb.data.categories import NUMERIC_TYPES
-from cnb.data.coding import factorize
 from cnb.data.rules import LARGEST
-from cnb.data.storage import Column
 from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
 from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
 from cnb.distributions.discrete import Discrete
@@ -87,16 +83,6 @@ class Bernoulli(Discrete):
         changes = lookup_changes(*_by_outcome(statistic), alpha.repeat(2), values_vanish=False)
         scores.add_lookups(lambda table: self.terms(table, table[0]), changes)
         return True
-
-    @classmethod
-    def encode(cls, column: Column) -> SampledColumn:
-        values = () if column.kind in NUMERIC_TYPES else factorize(column).values
-        if texts := [value for value in values if isinstance(value, str)]:
-            raise ValueError(
-                f"A 'bernoulli' column is above zero or not, but {column.what} holds text, such "
-                f"as {reprlib.repr(texts[0])}. Set its kind to 'categorical'."
-            )
-        return super().encode(column)
 
     @classmethod
     def discretise(

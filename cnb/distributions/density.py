@@ -11,13 +11,14 @@ import numpy as np
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
 from cnb.data.rules import LARGEST
+from cnb.data.storage import Column
 from cnb.distributions.additive_smoothing import Smoothing, log_shares
 from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
 from cnb.distributions.binning import cut
 from cnb.distributions.discrete import Discrete
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
 from cnb.model.priors import log_of
-from cnb.model.terms import Terms, lookup
+from cnb.model.terms import ANY, Terms, lookup
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.batch import Batch
@@ -60,7 +61,7 @@ class Density(Discrete):
         return log_shares(counts, starts, pseudo, pool_empty=True)
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
-        return lookup(estimate, self.edges, binned=True)
+        return lookup(estimate, self.edges, binned=True, rule=ANY)
 
     def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
         bins = (tuple(pairwise([-math.inf, *own.tolist(), math.inf])) for own in self.edges)
@@ -95,6 +96,17 @@ class Density(Discrete):
 
     def column_at(self, place: int) -> int:
         return self.columns[int(np.searchsorted(self.starts, place, side="right")) - 1]
+
+    @classmethod
+    def encode(cls, column: Column) -> SampledColumn:
+        """An infinity, as ratios have, lies just beyond the finite values, in the end bin."""
+        sampled = SampledColumn.of_numbers(column, ANY)
+        assert sampled.numbers is not None
+        if (finite := np.isfinite(sampled.numbers)).all():
+            return sampled
+        inner = sampled.numbers[finite] if finite.any() else np.zeros(1)
+        ends = np.nextafter([inner.min(), inner.max()], [-LARGEST, LARGEST])
+        return sampled._replace(numbers=np.clip(sampled.numbers, *ends))
 
     @classmethod
     def discretise(

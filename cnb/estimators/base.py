@@ -25,8 +25,11 @@ import numpy as np
 from cnb._core.snapshot import Snapshot
 from cnb.arrays import Array, ArrayLike, FilePath, Floats, MatrixLike
 from cnb.data.columns import as_column
+from cnb.data.inference import temporal_parser
 from cnb.data.labelled import LabelledRows
 from cnb.data.labels import encode_labels
+from cnb.data.pairing import check_row_order
+from cnb.data.parser import TableParser
 from cnb.data.reading import Schema, read_table
 from cnb.distributions.base import Distribution, Hyperparameters
 from cnb.errors import NotFittedError, catchable
@@ -37,6 +40,7 @@ from cnb.export.description import Description
 from cnb.metrics.accuracy import accuracy
 from cnb.model.priors import check_priors, class_priors, log_of
 from cnb.model.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, WINNERS, Scorer
+from cnb.model.unseen import MIN_ROWS, warn_of_unseen_columns
 from cnb.serialization.fields import Fields
 from cnb.threads import thread_count
 from cnb.training.spec import ModelSpec
@@ -193,6 +197,7 @@ class BaseNB(Estimator, Thresholds):
         X, y, sample_weight
             The rows, their true labels and their weights, as for `fit`.
         """
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
         return accuracy(y, self.predict(X), sample_weight)
 
     def explain(self, X: MatrixLike) -> Explanation:
@@ -204,7 +209,7 @@ class BaseNB(Estimator, Thresholds):
             Rows with the columns of training. For `TextNB`, one string per row.
         """
         state = self._state()
-        scorer, table = self._scorer(state), state.schema.match(read_table(X), self._name)
+        scorer, table = self._scorer(state), state.counter.match(read_table(X), self._name)
         terms = scorer.contributions(table, self.n_jobs)
         columns = state.schema.names or range(state.schema.n_features)
         return Explanation.of(scorer.model.classes, columns, scorer.model.bias, terms, table.cell)
@@ -275,7 +280,11 @@ class BaseNB(Estimator, Thresholds):
 
     def _start(self, rows: Any) -> RowCounter:
         schema = self._schema_of(rows.table)
-        return RowCounter(schema, ModelSpec((self._distribution(range(schema.n_features)),)))
+        own = self._distribution(range(schema.n_features))
+        return RowCounter(schema, ModelSpec((own,), self._parser_for(rows.table)))
+
+    def _parser_for(self, table: Any) -> TableParser | None:
+        return temporal_parser(table)
 
     def _schema_of(self, table: Any) -> Schema:
         thread_count(self.n_jobs)
@@ -377,8 +386,10 @@ class BaseNB(Estimator, Thresholds):
         state = self._fitted or self._state()
         scorer: Scorer = state.derived.get("scorer") or self._scorer(state)
         if scorer.reads_numbers and (out := scorer.core.score_small(X, output)) is not None:
+            if scorer.model.categories and len(out) >= MIN_ROWS:
+                warn_of_unseen_columns(scorer.model, read_table(X))
             return scorer.model.classes.take(out) if output == WINNERS else out
-        return scorer.run(state.schema.match(read_table(X), self._name), output, self.n_jobs)
+        return scorer.run(state.counter.match(read_table(X), self._name), output, self.n_jobs)
 
     def _snapshot(self) -> Snapshot:
         """What a handle of the C API holds."""
@@ -469,8 +480,7 @@ class BaseNB(Estimator, Thresholds):
     def _could_learn(cls, schema: Schema, spec: ModelSpec) -> bool:
         """Whether a stored spec is one that this class makes."""
         found = [(type(own), len(own.columns)) for own in spec.distributions]
-        is_plain = spec.parser is None and spec.weighting is None
-        return is_plain and found == [(cls._DISTRIBUTION, schema.n_features)]
+        return spec.weighting is None and found == [(cls._DISTRIBUTION, schema.n_features)]
 
     def _check_loaded(self, state: ModelState, fields: Fields) -> None:
         """Raises unless the parameters and the state, both from a file, work together."""

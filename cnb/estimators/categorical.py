@@ -122,6 +122,9 @@ class CategoricalNB(CountNB):
             raise ValueError("min_categories declares codes that are not among the categories.")
         super()._check_loaded(state, fields)
 
+    def _parser_for(self, table: Any) -> None:
+        """Dates are categories like any other here."""
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = False

@@ -9,6 +9,7 @@ import numpy as np
 
 from cnb.arrays import ColumnName, Floats, Priors
 from cnb.data.cells import plain_value
+from cnb.data.inference import ParsingOptions, infer_parsers
 from cnb.data.labelled import LabelledRows
 from cnb.data.parameters import flag, non_negative
 from cnb.data.reading import Schema
@@ -37,6 +38,10 @@ class NaiveBayes(BaseNB):
         "gaussian", "categorical", "bernoulli", "poisson", "text" or "ignore". Others are inferred.
     missing_values : value, list or mapping, optional
         Values that mean "missing", for all columns or by column.
+    parsing : dict, optional
+        Settles text with two readings: "decimal" is "." or ",", and "date_order" is "dmy" or "mdy".
+        "not_missing" lists usual markers, such as "NA", that are real values. "separator" says
+        that the cells are a text file's, split at that character, so that numerals are numbers.
     weighting : bool, default=True
         False gives textbook naive Bayes, in which every column counts in full.
     priors : "uniform", array-like or mapping, optional
@@ -76,6 +81,7 @@ class NaiveBayes(BaseNB):
         *,
         columns: Mapping[Any, str] | str | None = None,
         missing_values: Mapping[Any, Any] | Sequence[Any] | Hashable = None,
+        parsing: Mapping[str, str | Sequence[str]] | None = None,
         weighting: bool = True,
         priors: Priors | None = None,
         alpha: float | None = None,
@@ -85,6 +91,7 @@ class NaiveBayes(BaseNB):
     ) -> None:
         self.columns = columns
         self.missing_values = missing_values
+        self.parsing = parsing
         self.weighting = weighting
         self.priors = priors
         self.alpha = alpha
@@ -149,8 +156,9 @@ class NaiveBayes(BaseNB):
             if kind is not None and not (isinstance(kind, str) and kind in choices):
                 raise ValueError(f"A kind in columns must be one of {choices}, not {kind!r}.")
         missing = map(_missing_values, _by_column(self.missing_values, "missing_values", schema))
-        weighted = flag(self.weighting, "weighting")
-        return RowCounter(schema, learn_spec(sample, wanted, list(missing), weighted))
+        options, weighted = ParsingOptions.of(self.parsing), flag(self.weighting, "weighting")
+        parsers = infer_parsers(sample.rows.table, wanted, list(missing), options)
+        return RowCounter(schema, learn_spec(sample, wanted, parsers, weighted))
 
     def _plus(self, old: ModelState | None, rows: LabelledRows) -> ModelState:
         return streams.learnt(self, old, super()._plus(old, rows), rows)

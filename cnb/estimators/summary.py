@@ -101,7 +101,11 @@ class Summary(Mapping[Hashable, ColumnSummary]):
             found.update(zip(own.columns, own.describe(*learnt), strict=True))
         nothing = ColumnEstimate("categories", (), np.empty((0, len(classes))), math.nan)
         kinds, weights = spec.kinds(len(names)), spec.column_weights(len(names)).tolist()
-        total, dates = state.statistics.class_count.sum(), spec.parser.dates if spec.parser else ()
+        total, parsers = (
+            state.statistics.class_count.sum(),
+            spec.parser.columns if spec.parser else (),
+        )
+        dates = {j for j, parser in enumerate(parsers) if parser.is_temporal}
         columns = []
         for j, name in enumerate(names):
             level_type, levels, table, present = found.get(j, nothing)

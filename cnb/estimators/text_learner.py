@@ -15,6 +15,7 @@ import numpy as np
 
 from cnb.arrays import Array
 from cnb.data.label_stream import LabelStream
+from cnb.data.pairing import check_row_order
 from cnb.data.parameters import flag
 from cnb.data.reading import Schema
 from cnb.distributions.text import Text
@@ -51,6 +52,7 @@ class TextLearner(BaseNB):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Any:
         """Each may be an iterator, which is read a batch at a time as it is counted."""
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
         return X, y, sample_weight
 
     def _start(self, rows: Any) -> RowCounter:

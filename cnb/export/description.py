@@ -2,15 +2,14 @@
 
 import contextlib
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cnb.arrays import Array
-from cnb.data.categories import Categories, family
-from cnb.data.cells import number
+from cnb.data.categories import Categories
+from cnb.data.cells import is_number, number
 from cnb.model.scoring_model import ScoringModel
 
 
@@ -55,14 +54,15 @@ class Description:
         kinds = np.full(model.n_features, ColumnRole.UNUSED, np.uint8)
         for terms in model.terms:
             kinds[terms.columns] = ColumnRole.NUMBER
-        kinds[list(model.parser.dates) if model.parser else []] = ColumnRole.DATE
+        parsers = model.parser.columns if model.parser else ()
+        kinds[[j for j, own in enumerate(parsers) if own.is_temporal]] = ColumnRole.DATE
         kinds[list(model.categories)] = ColumnRole.CATEGORY
         return cls(
             _class_names(model.classes),
             kinds,
             None if names is None else [_utf8(name) for name in names],
             {index: _by_name(own) for index, own in model.categories.items()},
-            _missing_values(model, kinds),
+            _missing_values(model),
         )
 
 
@@ -81,16 +81,14 @@ def _by_name(categories: Categories) -> list[Category]:
     return [Category(name, key) for name, _, key in ordered]
 
 
-def _missing_values(model: ScoringModel, kinds: Array) -> dict[int, list[float]]:
+def _missing_values(model: ScoringModel) -> dict[int, list[float]]:
     found: dict[int, list[float]] = {}
-    for index, values in enumerate(model.parser.missing_values if model.parser else ()):
-        # A key that is a position must not be mistaken for the stand-in of the same value.
+    for index, parser in enumerate(model.parser.columns if model.parser else ()):
+        # A key that is a position must not be mistaken for the missing value that equals it.
         if index in model.categories and not model.categories[index].numeric:
             continue
-        for value in values:
-            is_date = isinstance(value, datetime | timedelta)
-            if is_date if kinds[index] == ColumnRole.DATE else family(value) == "number":
-                with contextlib.suppress(ValueError):  # too large for any cell to equal it
-                    cell = number(value, "missing_values")
-                    found.setdefault(index, []).append(cell)
+        for value in filter(is_number, parser.missing_values):
+            with contextlib.suppress(ValueError):  # too large for any cell to equal it
+                cell = number(value, "missing_values")
+                found.setdefault(index, []).append(cell)
     return found

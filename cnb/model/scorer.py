@@ -8,13 +8,13 @@ from cnb import limits
 from cnb._core import contributions, likelihood
 from cnb.arrays import Array, Floats
 from cnb.caching import cached_property
-from cnb.data.categories import NUMERIC_TYPES
-from cnb.data.missing import without
+from cnb.data.parser import TableParser
 from cnb.data.sparse import SparseTable
-from cnb.data.storage import ArrayColumn, Column
+from cnb.data.storage import NUMERIC_TYPES, ArrayColumn, Column
 from cnb.data.tables import ArrayTable, ColumnTable, Table
 from cnb.model.groups import groups_of, term_columns
 from cnb.model.scoring_model import ScoringModel
+from cnb.model.unseen import MIN_ROWS, warn_of_unseen_columns
 from cnb.threads import run_blocks, spans
 
 WINNERS = likelihood.OUTPUTS["winners"]
@@ -39,7 +39,7 @@ class Scorer:
         )
         self.text_scorers = [term.compile(np.zeros_like(model.bias)) for term in model.text_terms]
         self.reads_numbers = (
-            all(column.numeric for column in model.categories.values())
+            all(column.passes_numbers for column in model.categories.values())
             and (model.parser is None or model.parser.passes_numbers)
             and not model.text_terms
         )
@@ -61,6 +61,8 @@ class Scorer:
                 self.score(block, output, part)
 
         run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
+        if self.model.categories and table.rows >= MIN_ROWS and not isinstance(table, SparseTable):
+            warn_of_unseen_columns(self.model, table)
         return out
 
     def score(self, block: Table, output: int, out: Array) -> Array:
@@ -118,8 +120,8 @@ class Scorer:
 
     def encode(self, block: Table) -> Table:
         """The block as the core reads it: categories as keys, and nothing in unread columns."""
-        if self.model.parser is not None:
-            block = self.model.parser.apply(block)
+        if self._number_parser is not None:
+            block = self._number_parser.apply(block)
         if isinstance(block, SparseTable) and self.reads_numbers:
             return block if self.core.additive else block.without_repeats()
         if self._reads_as_it_is(block):
@@ -132,6 +134,16 @@ class Scorer:
         return ColumnTable(columns, block.rows)
 
     @cached_property
+    def _number_parser(self) -> TableParser | None:
+        """It skips the columns that only text terms read."""
+        if (parser := self.model.parser) is None or not self.model.text_terms:
+            return parser
+        own = enumerate(parser.columns)
+        return TableParser(
+            tuple(p if j in self._read_columns else p.as_type("unread") for j, p in own)
+        )
+
+    @cached_property
     def _read_columns(self) -> set[int]:
         return {index for group in self.groups for index in group.columns.tolist()}
 
@@ -141,7 +153,7 @@ class Scorer:
         for term, scorer in zip(self.model.text_terms, self.text_scorers, strict=True):
             column = block.column(term.column)
             if parser is not None:
-                column = without(column, parser.missing_values[term.column])
+                column = parser.columns[term.column].parse(column)
             out, start = np.empty((block.rows, len(self.model.bias))), 0
             for texts in term.tokenizer.batches(column):
                 scorer.expect(texts.size)

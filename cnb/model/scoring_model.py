@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories
-from cnb.data.missing import MissingValueMask
+from cnb.data.parser import TableParser
 from cnb.model.covariance_term import CovarianceTerm
 from cnb.model.terms import JointTerm, Terms
 from cnb.model.text_term import TextTerm
@@ -28,5 +28,5 @@ class ScoringModel:
     cutoff: float = 0.0
     categories: Mapping[int, Categories] = field(default_factory=dict)
     text_terms: Sequence[TextTerm] = ()
-    parser: MissingValueMask | None = None
+    parser: TableParser | None = None
     names: Sequence[Hashable] | None = None

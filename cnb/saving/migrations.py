@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cnb.arrays import Array
+from cnb.data import cells
+from cnb.data.inference import MISSING_MARKERS
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Reader
 
@@ -19,7 +21,7 @@ VERSION = 2
 Document: TypeAlias = dict[str, Any]
 
 # By model, the parameters that version 1 lacks, with the plain values that stand for them.
-NEW_PARAMETERS: dict[str, Document] = {}
+NEW_PARAMETERS: dict[str, Document] = {"NaiveBayes": {"parsing": None}}
 
 CLASSIC = {
     "GaussianNB": ("gaussian", "moments"),
@@ -88,8 +90,28 @@ def _table_from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
         arrays["term weights"] = by_column[[j for entry in listed for j in entry["columns"]]]
         offsets = {name: plan.raw(name) for name in ("classes", "offsets")}
         new["weighting"] = {"weights": "term weights", **offsets}
-    parser = [{name: c.raw(name) for name in ("holds", "missing_values")} for c in columns]
+    formats = list(map(_format_from_version_1, columns, kinds))
+    parser = {"formats": formats, "columns": list(range(len(kinds)))}
     return new | {"parser": parser, "distributions": listed}
+
+
+def _format_from_version_1(column: Fields, kind: str) -> Document:
+    """It did not tell dates from durations. Among words, only the user's markers were missing."""
+    held = column.choice("holds", (None, "numbers", "dates"))
+    value_type = {"categorical": "category", "text": "text", "ignore": "unread"}.get(kind) or {
+        None: "any",
+        "numbers": "boolean" if kind == "bernoulli" else "number",
+        "dates": "seconds",
+    }[held]
+    stored, values = column.items("missing_values"), column.values("missing_values")
+    texts = [own for own in values if isinstance(own, str) and "\0" not in own]
+    markers = [raw for raw, own in zip(stored, values, strict=True) if own in texts]
+    if value_type == "seconds":
+        stored = [cells.number(own, "missing_values") for own in values if cells.is_time(own)]
+    if value_type not in ("category", "text"):
+        markers += MISSING_MARKERS
+    marks = {"decimal": ".", "grouping": "", "unit": "", "date_order": "", "spellings": []}
+    return {"type": value_type, "missing_markers": markers, "missing_values": stored, **marks}
 
 
 def _bins_from_version_1(old: Fields, kinds: list[str], arrays: dict[str, Array]) -> Document:

@@ -12,11 +12,11 @@ import numpy as np
 import cnb
 from cnb import limits
 from cnb.config import __version__
-from cnb.data.missing import MissingValueMask
 from cnb.data.reading import Schema
 from cnb.distributions import KINDS
 from cnb.estimators.base import BaseNB
 from cnb.saving.migrations import VERSION, migrate
+from cnb.saving.parsers import read_parser, write_parser
 from cnb.serialization import container
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Reader, Writer
@@ -151,7 +151,7 @@ def _write(state: ModelState, writer: Writer) -> dict[str, Any]:
         "class_weights": writer.array("class_weights", statistics.class_count),
         "classes_declared": statistics.declared,
         "cutoff": writer.value(float(state.cutoff), "the threshold"),
-        "parser": spec.parser and _write_parser(spec.parser, writer),
+        "parser": spec.parser and write_parser(spec.parser, writer),
         "weighting": spec.weighting and spec.weighting.write(writer),
         "distributions": listed,
         **sections,
@@ -188,7 +188,7 @@ def _read_spec(fields: Fields, n_features: int, n_classes: int) -> tuple[ModelSp
         own, part = kind.read(fields.child(entry.raw("section")), columns, n_classes)
         distributions.append(own)
         parts.append(part)
-    parser = None if fields.is_null("parser") else _read_parser(fields, n_features)
+    parser = None if fields.is_null("parser") else read_parser(fields.child("parser"), n_features)
     weighting = None
     if not fields.is_null("weighting"):
         sizes = [len(own.columns) for own in distributions]
@@ -203,24 +203,6 @@ def _read_columns(entry: Fields, n_features: int) -> Sequence[int]:
     if not columns or any(first >= second for first, second in pairwise(columns)):
         raise entry.wrong("columns", "ascending")
     return tuple(columns)
-
-
-def _write_parser(parser: MissingValueMask, writer: Writer) -> list[Any]:
-    holds = dict.fromkeys(parser.numbers, "numbers") | dict.fromkeys(parser.dates, "dates")
-    return [
-        {"holds": holds.get(j), "missing_values": writer.values(own, "missing_values")}
-        for j, own in enumerate(parser.missing_values)
-    ]
-
-
-def _read_parser(fields: Fields, n_features: int) -> MissingValueMask:
-    columns = fields.children("parser", n_features)
-    holds = [column.choice("holds", (None, "numbers", "dates")) for column in columns]
-    return MissingValueMask(
-        tuple(column.values("missing_values") for column in columns),
-        dates=tuple(j for j, own in enumerate(holds) if own == "dates"),
-        numbers=tuple(j for j, own in enumerate(holds) if own == "numbers"),
-    )
 
 
 def _is_numeric(value: Any) -> bool:

@@ -1,17 +1,16 @@
 """Learns the spec of NaiveBayes from a sample: kinds, then bins, then smoothing, then weights."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from cnb.arrays import Codes, Floats
-from cnb.data.missing import MissingValueMask
+from cnb.data.parser import ColumnParser, TableParser
 from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.base import Distribution
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
 from cnb.statistics.sample import Sample
-from cnb.training.kinds import TypedColumn, is_identifier, read_column
+from cnb.training.kinds import TypedColumn, is_identifier, kept_parser, read_column
 from cnb.training.repeats import Repeats
 from cnb.training.spec import IGNORED, ModelSpec, Weighting
 from cnb.training.weights import fit_weights
@@ -20,13 +19,13 @@ from cnb.training.weights import fit_weights
 def learn_spec(
     sample: Sample,
     wanted: Sequence[str | None],
-    missing_values: Sequence[tuple[Any, ...]],
+    parsers: Sequence[ColumnParser],
     weighted: bool,
     edges: Mapping[int, Floats | None] | None = None,
 ) -> ModelSpec:
     """`wanted` has the kinds that the user chose, and None for the rest. Given `edges` are kept."""
     table, labels, weights, _ = sample.rows
-    typed = [read_column(table.column(j), wanted[j], own) for j, own in enumerate(missing_values)]
+    typed = [read_column(table.column(j), wanted[j], own) for j, own in enumerate(parsers)]
     repeats = _set_identifiers_aside(typed, wanted, table.names, labels, weights)
     columns = {}
     for j, own in enumerate(typed):
@@ -65,13 +64,7 @@ def learn_spec(
         by_term = tuple(by_column[list(own.columns)] for own in distributions)
         weighting = Weighting(by_term, sample.classes, offsets)
 
-    numeric = [j for j in columns if typed[j].cells.numbers is not None and typed[j].cells.size]
-    parser = MissingValueMask(
-        tuple(own.missing_values for own in typed),
-        dates=tuple(j for j in numeric if typed[j].dated),
-        numbers=tuple(j for j in numeric if not typed[j].dated),
-    )
-    return ModelSpec(distributions, parser, weighting)
+    return ModelSpec(distributions, TableParser(tuple(map(kept_parser, typed))), weighting)
 
 
 def _blocks(kinds: Mapping[int, str]) -> Iterator[tuple[type[Distribution], list[int]]]:

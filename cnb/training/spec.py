@@ -8,7 +8,7 @@ import numpy as np
 
 from cnb.arrays import Array, Floats
 from cnb.data.labels import positions
-from cnb.data.missing import MissingValueMask
+from cnb.data.parser import TableParser
 from cnb.distributions.base import Distribution, IncompatibleCounts
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
@@ -54,7 +54,7 @@ class ModelSpec:
     """
 
     distributions: tuple[Distribution, ...]
-    parser: MissingValueMask | None = None
+    parser: TableParser | None = None
     weighting: Weighting | None = None
 
     def kinds(self, n_features: int) -> list[str]:
@@ -69,7 +69,7 @@ class ModelSpec:
 
     def count(self, batch: Batch) -> list[Any]:
         if self.parser is not None:
-            batch = batch.of(self.parser.apply(batch.table))
+            batch = batch.of(self.parser.apply(batch.table, batch.n_jobs))
         parts: list[Any] = []
         for own in self.distributions:
             has_all = len(own.columns) == batch.table.n_features
@@ -89,8 +89,8 @@ class ModelSpec:
                     raise IncompatibleCounts(
                         j, f"kinds, {own_kinds[j]!r} and {their_kinds[place]!r},"
                     )
-                if set(self.parser.missing_values[j]) != set(other.parser.missing_values[place]):
-                    raise IncompatibleCounts(j, "missing_values")
+                if difference := self.parser.columns[j].difference(other.parser.columns[place]):
+                    raise IncompatibleCounts(j, difference)
         parts = []
         for own in self.distributions:
             first = order[own.columns[0]]

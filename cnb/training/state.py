@@ -10,6 +10,7 @@ from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories
 from cnb.data.labelled import LabelledRows
 from cnb.data.reading import Schema
+from cnb.data.tables import Table
 from cnb.distributions.base import Hyperparameters, IncompatibleCounts
 from cnb.model.scoring_model import ScoringModel
 from cnb.model.text_term import TextTerm
@@ -27,9 +28,13 @@ class RowCounter(NamedTuple):
     schema: Schema
     spec: ModelSpec
 
+    def match(self, table: Table, name: str) -> Table:
+        """The table's columns in training order. Those that are ignored need not be there."""
+        return self.schema.match(table, name, self.spec.parser.unread if self.spec.parser else ())
+
     def count_rows(self, rows: LabelledRows, name: str, n_jobs: int | None) -> "ModelState | None":
         """None if no row has weight. Errors call the model `name`."""
-        rows = replace(rows, table=self.schema.match(rows.table, name))
+        rows = replace(rows, table=self.match(rows.table, name))
         with self.naming_columns():
             statistics = count_rows(rows, self.spec.count, n_jobs)
         return None if statistics is None else ModelState(*self, statistics)

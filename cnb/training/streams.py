@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from cnb.data.coding import factorize
 from cnb.data.labelled import LabelledRows
 from cnb.statistics.sample import Sample
-from cnb.training.kinds import read_column
 from cnb.training.learning import learn_spec
 from cnb.training.pieces import add
 from cnb.training.spec import IGNORED, ModelSpec
@@ -43,22 +43,23 @@ def forgotten(model: Any, old: ModelState, new: ModelState, rows: LabelledRows) 
 
 def _sample(model: Any, old: ModelState, rows: LabelledRows) -> Sample:
     assert old.warmup is not None
-    rows = replace(rows, table=old.schema.match(rows.table, model._name))
+    rows = replace(rows, table=old.counter.match(rows.table, model._name))
     return Sample.of_table(rows, old.warmup.sample.stop).detached()
 
 
 def _check_ignored(model: Any, state: ModelState, sample: Sample) -> None:
     """Refuses now what counting skips, but a later spec would read and fail on."""
-    wanted, parser = model._wanted_kinds(state.schema), state.spec.parser
-    for j, kind in enumerate(state.spec.kinds(len(wanted))):
-        if kind == IGNORED and wanted[j] is None and parser is not None:
-            read_column(sample.rows.table.column(j), None, parser.missing_values[j])
+    wanted, table = model._wanted_kinds(state.schema), sample.rows.table
+    kinds = state.spec.kinds(len(wanted))
+    unsure = [j for j, kind in enumerate(kinds) if kind == IGNORED and wanted[j] is None]
+    for j in unsure:
+        factorize(table.column(j))
 
 
 def _reweighted(old: ModelSpec, sample: Sample) -> ModelSpec:
     """Rows that the sample has dropped cannot be counted again, so kinds and bins stay."""
     assert old.parser is not None
-    missing = old.parser.missing_values
+    parsers = old.parser.columns
     edges = {j: own.edges_of(at) for own in old.distributions for at, j in enumerate(own.columns)}
-    spec = learn_spec(sample, old.kinds(len(missing)), missing, old.weighting is not None, edges)
+    spec = learn_spec(sample, old.kinds(len(parsers)), parsers, old.weighting is not None, edges)
     return replace(spec, parser=old.parser)

@@ -62,13 +62,3 @@ def test_other_text_is_refused(change):
 def test_codes_stay_text():
     frame = pd.DataFrame({"zip": ["02134", "90210", "?"] * 100, "grade": ["1", "2", "3"] * 100})
     assert set(NaiveBayes(missing_values="?").fit(frame, Y).kinds_.values()) == {"categorical"}
-
-
-@pytest.mark.parametrize(
-    ("spelling", "what"),
-    [("${:,}.50", "numbers"), ("{}%", "numbers"), ("{}", "numbers"), ("1/2/{}", "dates")],
-)
-def test_ambiguous_spellings_get_a_warning(spelling, what):
-    frame = pd.DataFrame({"x": [spelling.format(n) for n in range(900, 1200)]})
-    with pytest.warns(UserWarning, match=f"'x' look like {what}"):
-        NaiveBayes().fit(frame, Y)

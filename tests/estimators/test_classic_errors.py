@@ -36,7 +36,7 @@ BAD_TABLES = {
     "ragged": ([[1, 2, 3, 4]] * 59 + [[1]], "Row 59 of X has 1 values"),
     "absent": (FRAME.drop(columns="b"), r"lacks 1 .*\['b'\]"),
     "twice": (pd.concat([FRAME, FRAME["a"]], axis=1), "2 columns named 'a'"),
-    "text": (FRAME.astype({"d": str}), "column 'd'"),
+    "text": (FRAME.assign(d="word"), "column 'd'"),
     "complex": (X + 1j, "Complex data"),
     "index": (broken(sparse.csr_array, "indices", 9, 4), "malformed.*row 2 has the index 4"),
     "negative_index": (broken(sparse.csr_array, "indices", 9, -1), "malformed.*row 2"),
@@ -140,7 +140,7 @@ def test_squares_that_float64_cannot_hold(unit, message, form):
 
 
 def test_a_categorical_column_that_changes_type():
-    fitted = cnb.CategoricalNB().fit([["1"], ["2"]], [0, 1])
+    fitted = cnb.CategoricalNB().fit([["a"], ["b"]], [0, 1])
     with pytest.raises(ValueError, match="type of column 0 has changed"):
         fitted.predict(np.array([[1]]))
 

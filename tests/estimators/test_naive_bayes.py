@@ -173,7 +173,7 @@ def test_summary(model):
         ({"columns": {"income": "gaussian"}}, X.assign(income=X.income * 1e200), "'income'"),
         ({"weighting": "yes"}, X, "weighting must be True or False"),
         ({"m": -1}, X, "m must be"),
-        ({}, X.assign(income=[np.inf, *X.income[1:]]), "infinity.*row 0 of column 'income'"),
+        ({"columns": {"income": "gaussian"}}, X.assign(income=np.inf), "infinity.*'income'"),
         ({}, X.assign(income=["x", *X.income[1:]]), r"'income' holds both numbers and text.*'x'"),
     ],
 )
@@ -183,7 +183,7 @@ def test_bad_training_input(settings, frame, message):
 
 
 @pytest.mark.parametrize(
-    "change", [{"visits": "3"}, {"shop": "10"}, {"colour": 1}, {"day": 5}, {"size": X.day}]
+    "change", [{"visits": "three"}, {"shop": "ten"}, {"colour": 1}, {"day": 5}, {"size": X.day}]
 )
 def test_a_changed_type_is_an_error(model, change):
     (name,) = change
@@ -195,12 +195,6 @@ def test_a_changed_type_is_an_error(model, change):
 
 def test_fractions_spelt_as_text_are_numbers():
     assert NaiveBayes().fit(X.astype({"income": str}), Y).kinds_["income"] == "density"
-
-
-def test_dates_that_come_back_as_text_are_named_as_such(model):
-    with pytest.raises(ValueError, match=r"'day' has changed.* held dates, and now holds text"):
-        model.predict(X.assign(day="2020-03-01"))
-    model.predict(X.assign(day=pd.array([None] * len(X), "string")))
 
 
 def test_text_is_not_bernoulli():
@@ -278,12 +272,6 @@ def test_a_structured_array_is_a_frame():
     records = frame.to_records(index=False)
     expected = NaiveBayes().fit(frame, Y).predict_proba(X)
     np.testing.assert_allclose(NaiveBayes().fit(records, Y).predict_proba(X), expected)
-
-
-@pytest.mark.parametrize("orient", ["list", "records"])
-def test_dicts_are_refused_with_advice(orient):
-    with pytest.raises(TypeError, match="Make a data frame"):
-        NaiveBayes().fit(X.to_dict(orient), Y)
 
 
 def test_a_stand_in_that_no_float_holds(model):

@@ -97,15 +97,15 @@ def test_a_refused_batch_leaves_no_trace(model):
     stream = NaiveBayes(columns=KINDS).partial_fit(X[:9], Y[:9], classes=["a", "b", "c"])
     with pytest.raises(ValueError, match="declared"):
         stream.partial_fit(NEW[:50], np.full(50, "z"))
-    with pytest.raises(ValueError, match="infinity"):
-        stream.partial_fit(NEW[:50].assign(income=np.inf), NEW_Y[:50])
+    with pytest.raises(ValueError, match="Expected numbers"):
+        stream.partial_fit(NEW[:50].assign(income="high"), NEW_Y[:50])
     assert_same_answers(stream.partial_fit(X[9:], Y[9:]), model, NEW)
 
 
 def test_a_column_that_was_empty_so_far_is_checked_too():
     stream = NaiveBayes().partial_fit(X[:300].assign(late=np.nan), Y[:300])
-    with pytest.raises(ValueError, match=r"infinity.*'late'"):
-        stream.partial_fit(X[:1].assign(late=np.inf), Y[:1])
+    with pytest.raises(ValueError, match=r"Complex.*'late'"):
+        stream.partial_fit(X[:1].assign(late=1j), Y[:1])
     assert stream.partial_fit(X.assign(late=X.visits), Y).kinds_["late"] == "density"
 
 

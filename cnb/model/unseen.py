@@ -1,0 +1,54 @@
+"""Notices a column that has been recoded since training, so that none of its values is known."""
+
+import reprlib
+import warnings
+
+import numpy as np
+
+from cnb.data.coding import factorize
+from cnb.data.tables import ArrayTable, Table
+from cnb.model.scoring_model import ScoringModel
+from cnb.model.terms import Terms
+
+MIN_ROWS = 50  # in fewer, new values alone are no surprise
+MIN_EFFECT = 0.1  # the change of log-odds from one category to another that is worth a warning
+
+
+def warn_of_unseen_columns(model: ScoringModel, table: Table) -> None:
+    """The first row settles it for most columns, at almost no cost."""
+    first = table.array[0].tolist() if isinstance(table, ArrayTable) else None
+    for index, categories in model.categories.items():
+        cell = table.cell(0, index) if first is None else first[index]
+        if isinstance(cell, str | int | float) and cell in categories.positions:
+            continue
+        for rows in (MIN_ROWS, table.rows):
+            column = table.column(index).slice(0, rows)
+            if model.parser is not None:
+                column = model.parser.columns[index].parse(column)
+            codes, values = factorize(column)
+            if any(categories.find(value) is not None for value in values):
+                break
+        else:
+            if np.count_nonzero(codes >= 0) >= MIN_ROWS and _is_influential(model, index):
+                warnings.warn(
+                    f"No value in {column.what} was seen in training, so it gives no evidence. It "
+                    f"holds {reprlib.repr(values[:3])}, and held "
+                    f"{reprlib.repr(list(categories.values[:3]))}. Has it been recoded?",
+                    stacklevel=5,
+                )
+
+
+def _is_influential(model: ScoringModel, index: int) -> bool:
+    for terms in model.terms:
+        if index not in terms.columns:
+            continue
+        if not isinstance(terms, Terms):  # training keeps a term of several columns on evidence
+            if len(terms.columns) > 1:
+                return True
+            continue
+        place = terms.columns.tolist().index(index)
+        start = sum(len(keys) + terms.binned for keys in terms.keys[:place])
+        lines = np.maximum(terms.factor[start : start + len(terms.keys[place])], -1e300)
+        if len(lines) and np.ptp(lines - lines[:, :1], axis=0).max() > MIN_EFFECT:
+            return True
+    return False

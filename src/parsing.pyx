@@ -1,0 +1,156 @@
+"""Reads text as numbers, dates and missing markers, by the C that exported models use too."""
+
+cimport cython
+from cpython.object cimport PyObject
+from cpython.unicode cimport PyUnicode_AsEncodedString, PyUnicode_DATA
+from libc.math cimport NAN, isnan
+from libc.stdint cimport uint16_t
+
+from cnb._core.arrow cimport NOT_TEXT, ArrowCursor, ArrowData, Text, text_at
+from cnb._core.encoding cimport Strided, object_at
+
+import numpy as np
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(PyObject* text)
+
+cdef extern from "runtime/parse_cell.h" nogil:
+    enum:
+        CNB_MAX_CELL
+        CNB_TYPE_TEXT, CNB_TYPE_NUMBER, CNB_TYPE_BOOLEAN, CNB_TYPE_DATETIME
+        CNB_TYPE_ZONED_DATETIME, CNB_TYPE_TIME, CNB_TYPE_DURATION, CNB_TYPE_SECONDS
+        CNB_CELL_MISSING, CNB_CELL_REFUSED, CNB_CELL_AMBIGUOUS, CNB_CELL_POINT, CNB_CELL_COMMA
+        CNB_CELL_DAY_FIRST, CNB_CELL_MONTH_FIRST, CNB_CELL_GROUPED, CNB_CELL_UNIT, CNB_CELL_CODE
+
+    ctypedef struct CnbCellFormat:
+        int type
+        char decimal, grouping, date_order
+        const char* unit
+        const char* markers
+        size_t markers_size
+
+    ctypedef struct CnbCursor:
+        pass
+
+    ctypedef struct CnbNumeral:
+        char* unit
+        int unit_is_symbol
+
+    CnbCursor cnb_trimmed(const char* data, size_t size)
+    CnbCursor cnb_normalized(CnbCursor text, char* buffer)
+    int cnb_scan_numeral(CnbCursor text, CnbNumeral* numeral)
+    unsigned cnb_parse_cell(const CnbCellFormat* format, const char* utf8, size_t size, double* out)
+
+cdef enum:
+    OBJECT = 1 << 15
+
+# The CNB_TYPE_ of each value type.
+TYPE_CODES = {
+    "text": CNB_TYPE_TEXT,
+    "category": CNB_TYPE_TEXT,
+    "unread": CNB_TYPE_TEXT,
+    "number": CNB_TYPE_NUMBER,
+    "any": CNB_TYPE_NUMBER,
+    "boolean": CNB_TYPE_BOOLEAN,
+    "datetime": CNB_TYPE_DATETIME,
+    "zoned_datetime": CNB_TYPE_ZONED_DATETIME,
+    "time": CNB_TYPE_TIME,
+    "duration": CNB_TYPE_DURATION,
+    "seconds": CNB_TYPE_SECONDS,
+}
+MISSING, REFUSED, AMBIGUOUS = CNB_CELL_MISSING, CNB_CELL_REFUSED, CNB_CELL_AMBIGUOUS
+POINT, COMMA, GROUPED = CNB_CELL_POINT, CNB_CELL_COMMA, CNB_CELL_GROUPED
+DAY_FIRST, MONTH_FIRST = CNB_CELL_DAY_FIRST, CNB_CELL_MONTH_FIRST
+UNIT, CODE, NOT_STRING = CNB_CELL_UNIT, CNB_CELL_CODE, OBJECT
+
+
+cdef bytes utf8(text):
+    return PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass")
+
+
+@cython.final
+cdef class CellFormat:
+    """Each `read` gives values, which are NaN where there is none, and the flags above."""
+
+    cdef CnbCellFormat format
+    cdef tuple arguments
+    cdef bytes unit, markers
+
+    def __cinit__(
+        self, str value_type, tuple markers=(), str decimal=".", str grouping="", str unit="",
+        str date_order="",
+    ):
+        self.arguments = value_type, markers, decimal, grouping, unit, date_order
+        self.unit = utf8(unit)
+        self.markers = b"".join([utf8(marker) + b"\0" for marker in markers])
+        self.format = CnbCellFormat(
+            TYPE_CODES[value_type], ord(decimal), ord(grouping or "\0"),
+            ord(date_order[:1] or "\0"), self.unit, self.markers, len(self.markers),
+        )
+
+    def __reduce__(self):
+        return CellFormat, self.arguments
+
+    cdef unsigned read_string(self, cell, double* value) except? 0xFFFF:
+        cdef bytes encoded
+        if PyUnicode_IS_COMPACT_ASCII(<PyObject*>cell):
+            return cnb_parse_cell(&self.format, <const char*>PyUnicode_DATA(cell), len(cell), value)
+        encoded = utf8(cell)
+        return cnb_parse_cell(&self.format, encoded, len(encoded), value)
+
+    def read(self, cell):
+        cdef double value = NAN
+        if not isinstance(cell, str):
+            raise TypeError(f"Expected a string, not {type(cell).__name__}.")
+        cdef unsigned found = self.read_string(cell, &value)
+        return value, found
+
+    def read_objects(self, objects):
+        """Whatever is neither a string nor missing is NOT_STRING, with a value if it is a float."""
+        cdef Strided cells = Strided(objects, "O")
+        cdef Py_ssize_t row
+        result = np.empty(cells.length), np.empty(cells.length, np.uint16)
+        cdef double[::1] values = result[0]
+        cdef uint16_t[::1] flags = result[1]
+        for row in range(cells.length):
+            cell = <object>object_at(cells, row)
+            if isinstance(cell, str):
+                flags[row] = self.read_string(cell, &values[row])
+            elif isinstance(cell, float):
+                values[row] = cell
+                flags[row] = CNB_CELL_MISSING if isnan(values[row]) else OBJECT
+            else:
+                values[row] = NAN
+                flags[row] = CNB_CELL_MISSING if cell is None else OBJECT
+        return result
+
+    def read_arrow(self, ArrowData data not None, Py_ssize_t start, Py_ssize_t stop):
+        cdef ArrowCursor cursor = data.cursor()
+        cdef Py_ssize_t row
+        cdef Text text
+        data.check_span(start, stop)
+        if cursor.layout == NOT_TEXT:
+            raise TypeError(f"Arrow format {data.format!r} does not hold strings.")
+        result = np.empty(stop - start), np.empty(stop - start, np.uint16)
+        cdef double[::1] values = result[0]
+        cdef uint16_t[::1] flags = result[1]
+        with nogil:
+            for row in range(stop - start):
+                text = text_at(&cursor, start + row)
+                if text.data == NULL:
+                    values[row], flags[row] = NAN, CNB_CELL_MISSING
+                else:
+                    flags[row] = cnb_parse_cell(&self.format, text.data, text.size, &values[row])
+        return result
+
+
+def unit_of(text):
+    """A numeral's unit, and whether that is a symbol such as $ or %. None for other text."""
+    cdef char buffer[CNB_MAX_CELL]
+    cdef CnbNumeral numeral
+    cdef bytes encoded = utf8(text.strip())
+    if len(encoded) > CNB_MAX_CELL:
+        return None
+    if not cnb_scan_numeral(cnb_normalized(cnb_trimmed(encoded, len(encoded)), buffer), &numeral):
+        return None
+    return numeral.unit.decode("utf-8", "surrogatepass"), numeral.unit_is_symbol != 0
