@@ -1,8 +1,7 @@
 """Turns raw statistics into smoothed distributions, leaving the statistics as they are."""
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport NAN, isnan
-from libc.stdint cimport uint8_t
+from libc.math cimport M_PI, NAN, isnan, log, sqrt
 
 from cnb._core.counting cimport merge_cell
 from cnb._core.simd cimport CNB_F64, CNB_WIDEST, kernels
@@ -70,29 +69,36 @@ def log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts, const 
     Distribution d has the values starts[d]..starts[d+1]-1. A class with no count in one takes the
     counts of all classes together if `pool_empty`, or if there is nothing to smooth with.
     """
-    cdef Py_ssize_t classes = counts.shape[0], values = counts.shape[1], d = 0, first = 0, i, k
-    cdef Padded logs = Padded(values, classes)
-    cdef Py_ssize_t stride = logs.class_stride, lines
-    cdef double[::1] totals = np.empty(classes)
-    cdef Distribution own = Distribution(0, &totals[0], 0, False)
-    if pseudo.shape[0] != values or starts[0] != 0 or starts[starts.shape[0] - 1] != values:
+    cdef Padded logs = Padded(counts.shape[1], counts.shape[0])
+    cdef double[::1] totals = np.empty(counts.shape[0])
+    if starts[0] != 0 or not pseudo.shape[0] == starts[starts.shape[0] - 1] == counts.shape[1]:
         raise ValueError("The table does not fit the counts.")
     with nogil:
-        while first < values:
-            lines = min(max(BLOCK_CELLS // stride, CNB_WIDEST), values - first)
-            kernels.transpose(CNB_F64, <const char*>&counts[0, first], counts.strides[0], classes,
-                              lines, logs.first + first * stride, stride)
-            for i in range(first, first + lines):
-                if i == starts[d]:
-                    while i == starts[d]:
-                        d += 1
-                    add_up(counts, pseudo, i, starts[d], pool_empty, &own)
-                to_shares(logs.first + i * stride, classes, pseudo[i], &own)
-                for k in range(classes, stride):
-                    logs.first[i * stride + k] = 1
-            kernels.logarithm(logs.first + first * stride, lines * stride)
-            first += lines
+        fill_log_shares(
+            counts, starts, pseudo, pool_empty, &totals[0], logs.first, logs.class_stride)
     return np.asarray(logs)
+
+
+cdef void fill_log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts,
+                          const double[::1] pseudo, bint pool_empty, double* totals, double* logs,
+                          Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t classes = counts.shape[0], values = counts.shape[1], d = 0, first = 0, i, k
+    cdef Py_ssize_t lines
+    cdef Distribution own = Distribution(0, totals, 0, False)
+    while first < values:
+        lines = min(max(BLOCK_CELLS // stride, CNB_WIDEST), values - first)
+        kernels.transpose(CNB_F64, <const char*>&counts[0, first], counts.strides[0], classes,
+                          lines, logs + first * stride, stride)
+        for i in range(first, first + lines):
+            if i == starts[d]:
+                while i == starts[d]:
+                    d += 1
+                add_up(counts, pseudo, i, starts[d], pool_empty, &own)
+            to_shares(logs + i * stride, classes, pseudo[i], &own)
+            for k in range(classes, stride):
+                logs[i * stride + k] = 1
+        kernels.logarithm(logs + first * stride, lines * stride)
+        first += lines
 
 
 def logarithms(values):
@@ -117,41 +123,114 @@ def gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
     That share of the largest column variance is added to all, or nothing if it is NaN. Returns the
     most that was added. A column that is constant or empty overall gets `varies` = 0.
     """
-    cdef Py_ssize_t classes = moments.shape[1], columns = moments.shape[2], j, k, s, at
-    cdef Py_ssize_t stacked = classes * shares.shape[0]
-    cdef double[:, ::1] overall = np.zeros((columns, 3))
-    cdef double widest = 0, most = 0, added, within, floor, spread
+    cdef Py_ssize_t columns = moments.shape[2], stacked = moments.shape[1] * shares.shape[0]
+    cdef double[:, ::1] overall = np.empty((columns, 3))
+    cdef double most
     if (means.shape[0] != columns or means.shape[1] != stacked or varies.shape[0] != columns
             or variances.shape[0] != columns or variances.shape[1] != stacked or stacked == 0):
         raise ValueError("The table does not fit the moments.")
     with nogil:
-        for j in range(columns):
-            for k in range(classes):
-                merge_cell(&overall[j, 0], &overall[j, 1], &overall[j, 2],
-                           moments[0, k, j], moments[1, k, j], moments[2, k, j])
-            if overall[j, 0] > 0:
-                widest = max(widest, overall[j, 2] / overall[j, 0])
-        for j in range(columns):
-            spread = overall[j, 2] / overall[j, 0] if overall[j, 0] > 0 else 0
-            varies[j] = not zero_to_rounding(spread, overall[j, 1])
-            within = 0
-            for k in range(classes):
-                if moments[0, k, j] > 0:
-                    means[j, k] = moments[1, k, j]
-                    variances[j, k] = moments[2, k, j] / moments[0, k, j]
-                    if not zero_to_rounding(variances[j, k], means[j, k]):
-                        within += moments[2, k, j]
-                else:
-                    means[j, k] = overall[j, 1] if overall[j, 0] > 0 else NAN
-                    variances[j, k] = spread
-            floor = max(0.1 * within / overall[j, 0] if within > 0 else 1e-9 * spread, DBL_MIN)
-            # Backwards, since the first share's place holds the unsmoothed variances.
-            for s in range(shares.shape[0] - 1, -1, -1):
-                added = 0 if isnan(shares[s]) else shares[s] * widest
-                most = max(most, added)
-                for k in range(classes):
-                    at = s * classes + k
-                    means[j, at], variances[j, at] = means[j, k], variances[j, k] + added
-                    if varies[j] and zero_to_rounding(variances[j, at], means[j, k]):
-                        variances[j, at] = floor
+        most = fill_gaussian_parameters(moments, shares, overall, means, variances, varies)
     return most
+
+
+cdef double fill_gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
+                                     double[:, ::1] overall, double[:, ::1] means,
+                                     double[:, ::1] variances, uint8_t[::1] varies) noexcept nogil:
+    cdef Py_ssize_t classes = moments.shape[1], columns = moments.shape[2], j, k, s, at
+    cdef double widest = 0, most = 0, added, within, floor, spread
+    for j in range(columns):
+        overall[j, 0] = overall[j, 1] = overall[j, 2] = 0
+    for k in range(classes):  # the columns' merges do not wait for one another
+        for j in range(columns):
+            merge_cell(&overall[j, 0], &overall[j, 1], &overall[j, 2],
+                       moments[0, k, j], moments[1, k, j], moments[2, k, j])
+    for j in range(columns):
+        if overall[j, 0] > 0:
+            widest = max(widest, overall[j, 2] / overall[j, 0])
+    for j in range(columns):
+        spread = overall[j, 2] / overall[j, 0] if overall[j, 0] > 0 else 0
+        varies[j] = not zero_to_rounding(spread, overall[j, 1])
+        within = 0
+        for k in range(classes):
+            if moments[0, k, j] > 0:
+                means[j, k] = moments[1, k, j]
+                variances[j, k] = moments[2, k, j] / moments[0, k, j]
+                if not zero_to_rounding(variances[j, k], means[j, k]):
+                    within += moments[2, k, j]
+            else:
+                means[j, k] = overall[j, 1] if overall[j, 0] > 0 else NAN
+                variances[j, k] = spread
+        floor = max(0.1 * within / overall[j, 0] if within > 0 else 1e-9 * spread, DBL_MIN)
+        # Backwards, since the first share's place holds the unsmoothed variances.
+        for s in range(shares.shape[0] - 1, -1, -1):
+            added = 0 if isnan(shares[s]) else shares[s] * widest
+            most = max(most, added)
+            for k in range(classes):
+                at = s * classes + k
+                means[j, at], variances[j, at] = means[j, k], variances[j, k] + added
+                if varies[j] and zero_to_rounding(variances[j, at], means[j, k]):
+                    variances[j, at] = floor
+    return most
+
+
+def normal_terms(const double[:, ::1] means, const double[:, ::1] variances,
+                 const uint8_t[::1] varies):
+    """The mean, factor and base of quadratic terms. A column that never varies is no evidence."""
+    cdef Py_ssize_t columns = means.shape[0], classes = means.shape[1]
+    if not (columns == variances.shape[0] == varies.shape[0] and classes == variances.shape[1]):
+        raise ValueError("The variances do not fit the means.")
+    cdef Padded mean = Padded(columns, classes), factor = Padded(columns, classes)
+    cdef Padded base = Padded(columns, classes)
+    with nogil:
+        fill_normal_terms(
+            means, variances, varies, mean.first, factor.first, base.first, base.class_stride)
+    return np.asarray(mean), np.asarray(factor), np.asarray(base)
+
+
+cdef void fill_normal_terms(const double[:, ::1] means, const double[:, ::1] variances,
+                            const uint8_t[::1] varies, double* mean, double* factor, double* base,
+                            Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t j, k, used
+    cdef double log_two_pi = log(2 * M_PI)
+    for j in range(means.shape[0]):
+        used = means.shape[1] if varies[j] else 0
+        for k in range(used):
+            mean[k], factor[k], base[k] = means[j, k], sqrt(0.5 / variances[j, k]), variances[j, k]
+        kernels.logarithm(base, used)
+        for k in range(used):
+            base[k] = -0.5 * (base[k] + log_two_pi)
+        for k in range(used, stride):
+            mean[k] = factor[k] = base[k] = 0
+        mean, factor, base = mean + stride, factor + stride, base + stride
+
+
+def poisson_rates(const double[:, :, ::1] totals, const double[::1] alpha, double m):
+    """By column and class, from [sums, weights] by class and column. Unless `m` is NaN, a class
+    gets m rows at the pooled rate in alpha's place. One with no weight takes the pooled sums."""
+    if totals.shape[0] != 2 or alpha.shape[0] != totals.shape[2]:
+        raise ValueError("Alpha does not fit the totals.")
+    cdef Padded rates = Padded(totals.shape[2], totals.shape[1])
+    with nogil:
+        fill_poisson_rates(totals, alpha, m, rates.first, rates.class_stride)
+    return np.asarray(rates)
+
+
+cdef void fill_poisson_rates(const double[:, :, ::1] totals, const double[::1] alpha, double m,
+                             double* rates, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t j, k, used
+    cdef double all_total, all_weight, added, total, weight, rows = 0 if isnan(m) else m
+    for j in range(totals.shape[2]):
+        all_total = all_weight = 0
+        for k in range(totals.shape[1]):
+            all_total += totals[0, k, j]
+            all_weight += totals[1, k, j]
+        used = totals.shape[1] if all_weight > 0 else 0
+        added = alpha[j] if isnan(m) else m * all_total / all_weight
+        for k in range(used):
+            total, weight = totals[0, k, j], totals[1, k, j]
+            if weight == 0:
+                total, weight = all_total, all_weight
+            rates[j * stride + k] = min((total + added) / (weight + rows), 1e290)
+        for k in range(used, stride):
+            rates[j * stride + k] = 0

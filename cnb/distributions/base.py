@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+from cnb._core.online import OnlineCounts
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.categories import Categories
 from cnb.data.storage import Column
@@ -81,6 +82,13 @@ class Distribution(ABC):
     @abstractmethod
     def read(cls, fields: Fields, columns: Sequence[int], n_classes: int) -> tuple[Self, Any]:
         """The inverse of `write`. Nothing in the fields is trusted."""
+
+    def online(self, statistic: Any, given: Hyperparameters) -> tuple[OnlineCounts, Any] | None:
+        """A copy of the statistic, after the compiled code that adds single rows to it in place.
+
+        None if there is no such code for these parameters.
+        """
+        return None
 
     # Merging.
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cnb import limits
+from cnb._core.online import OnlineCategories
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories, code_categories, families, in_order
 from cnb.data.storage import Column
@@ -21,7 +22,7 @@ from cnb.serialization.values import Writer
 from cnb.statistics.base import ColumnError
 from cnb.statistics.batch import Batch
 from cnb.statistics.category_counts import CategoryCounts, check_sizes
-from cnb.statistics.histograms import count_categories
+from cnb.statistics.histograms import axes_of, count_categories
 
 
 class CategoricalEstimate(NamedTuple):
@@ -53,6 +54,17 @@ class Categorical(Discrete):
 
     def categories(self, estimate: CategoricalEstimate) -> dict[int, Categories]:
         return dict(zip(self.columns, estimate.categories, strict=True))
+
+    def online(
+        self, statistic: CategoryCounts, given: Hyperparameters
+    ) -> tuple[OnlineCategories, CategoryCounts] | None:
+        alpha = positive_alpha(given.smoothing, len(self.columns))
+        columns, starts = list(map(Categories, statistic.levels)), statistic.starts
+        if alpha is None or given.min_categories is not None or not all(c.numeric for c in columns):
+            return None
+        own = CategoryCounts(statistic.levels, statistic.counts.copy())
+        axes = axes_of([column.keys for column in columns], binned=False)
+        return OnlineCategories(own.counts, starts, alpha.repeat(np.diff(starts)), axes), own
 
     def describe(
         self, statistic: CategoryCounts, estimate: CategoricalEstimate

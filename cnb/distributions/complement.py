@@ -19,7 +19,7 @@ from cnb.statistics.sums import Sums
 class Complement(Multinomial):
     """The estimate is weights by column and class."""
 
-    kind = "complement"
+    kind, of_others = "complement", True
 
     def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
         logs = self._logs(_of_others(statistic), statistic, given)

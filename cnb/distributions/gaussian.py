@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cnb._core import leave_one_out
 from cnb._core import smoothing as kernels
+from cnb._core.online import LARGEST, OnlineMoments
 from cnb.arrays import Array, Codes, Floats, Indices, Mask
 from cnb.data.parameters import non_negative
 from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
@@ -53,13 +55,16 @@ class Gaussian(Distribution):
         return GaussianEstimate.of(statistic, np.array([given.var_smoothing]))
 
     def terms(self, estimate: GaussianEstimate, classes: Array) -> Terms:
-        """A column that is constant overall is no evidence."""
         means, variances, varies, _ = estimate
-        if np.count_nonzero(varies) == len(varies):
-            return _normal_terms(means, variances)
-        used = varies[:, None]
-        terms = _normal_terms(np.where(used, means, 0.0), np.where(used, variances, 1.0))
-        return terms.times(varies.astype(np.float64))
+        return quadratic(*kernels.normal_terms(means, variances, varies.view(np.uint8)))
+
+    def online(
+        self, statistic: Moments, given: Hyperparameters
+    ) -> tuple[OnlineMoments, Moments] | None:
+        if statistic.rounding_error is not None or not abs(statistic.values).max() < LARGEST:
+            return None
+        own = replace(statistic, values=statistic.values.copy())
+        return OnlineMoments(own.values, given.var_smoothing), own
 
     def describe(self, statistic: Moments, estimate: GaussianEstimate) -> Iterator[ColumnEstimate]:
         tables = np.stack([estimate.means, np.sqrt(estimate.variances)], axis=1)
@@ -110,11 +115,6 @@ class Gaussian(Distribution):
         rest = (squares[labels] - taken * stretch * gaps**2) / left
         own = term(gaps * stretch, np.where(rest > 1e-6 * whole, rest, whole))
         return HeldOutTerm.of(own * present, other, seen)
-
-
-def _normal_terms(means: Floats, variances: Floats) -> Terms:
-    base = -0.5 * (kernels.logarithms(variances) + math.log(2 * math.pi))
-    return quadratic(means, np.sqrt(0.5 / variances), base)
 
 
 def variance_share(var_smoothing: Any) -> float:

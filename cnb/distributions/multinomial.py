@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cnb._core.online import OnlineOccurrences
 from cnb.arrays import Array, Floats
 from cnb.data.rules import COUNTS
 from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
@@ -23,6 +24,7 @@ class Multinomial(Distribution):
     """The estimate is log probabilities by column and class."""
 
     kind, section = "multinomial", "occurrences"
+    of_others = False  # whether a class is scored by the counts of the other classes
 
     def count(self, batch: Batch) -> Sums:
         return count_occurrences(batch)
@@ -36,6 +38,14 @@ class Multinomial(Distribution):
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
         return linear(estimate, None, COUNTS)
+
+    def online(
+        self, statistic: Sums, given: Hyperparameters
+    ) -> tuple[OnlineOccurrences, Sums] | None:
+        if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None or given.norm:
+            return None
+        own = Sums(statistic.totals.copy())
+        return OnlineOccurrences(own.totals, alpha.copy(), self.of_others), own
 
     def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
         return statistic.write(FIELDS, writer)

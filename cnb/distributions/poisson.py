@@ -1,11 +1,13 @@
 """Numbers of events, at one rate per class and column."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from cnb._core.smoothing import logarithms
+from cnb._core.online import OnlineEvents
+from cnb._core.smoothing import logarithms, poisson_rates
 from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.data.rules import COUNTS
 from cnb.data.storage import Column
@@ -32,23 +34,19 @@ class Poisson(Distribution):
         return count_events(batch)
 
     def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
-        """With `m`, a class also gets m rows at the pooled rate."""
         smoothing = given.smoothing or LAPLACE
-        (total, weight), (all_total, all_weight) = statistic.totals, statistic.totals.sum(axis=1)
-        if not (known := weight > 0).all():
-            total, weight = np.where(known, total, all_total), np.where(known, weight, all_weight)
-        with np.errstate(all="ignore"):
-            if smoothing.m is None:
-                rates = total + smoothing.alpha
-                rates /= weight
-            else:
-                rates = (total + smoothing.m * all_total / all_weight) / (weight + smoothing.m)
-        rates[:, all_weight == 0] = 0
-        return np.asarray(np.minimum(rates, 1e290, out=rates).T)
+        alpha, m = np.full(len(self.columns), smoothing.alpha), smoothing.m
+        return poisson_rates(statistic.totals, alpha, math.nan if m is None else m)
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
         """Without log(x!), which is the same for every class."""
         return linear(logarithms(estimate), -estimate, COUNTS)
+
+    def online(self, statistic: Sums, given: Hyperparameters) -> tuple[OnlineEvents, Sums] | None:
+        if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None:
+            return None
+        own = Sums(statistic.totals.copy())
+        return OnlineEvents(own.totals, alpha.copy()), own
 
     def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
         for rates, present in zip(estimate, statistic.totals[1].sum(axis=0), strict=True):

@@ -1,0 +1,41 @@
+"""Lets a model with one distribution learn and score a few rows at a time, in compiled code."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cnb._core.online import MAX_ROWS, OnlineModel
+from cnb.data.reading import read_table
+from cnb.data.sparse import is_sparse
+from cnb.model.scorer import Scorer
+from cnb.training.state import ModelState
+
+
+def small_batch(X: Any, y: Any) -> Any:
+    """X as an online model takes it, or None."""
+    if not (type(y) in (list, np.ndarray) and np.ndim(y if len(y) <= MAX_ROWS else 0) == 1):
+        return None
+    return read_table(X).numbers() if is_sparse(X) else X if type(X) is np.ndarray else None
+
+
+def open_online(model: Any, state: ModelState) -> OnlineModel | None:
+    """None if the model's distribution or its parameters allow no short cut."""
+    if state.spec.parser is not None:
+        return None
+    (own,), old = state.spec.distributions, state.statistics
+    model._check(state, complete=False)
+    given = model._hyperparameters(state)
+    if (found := own.online(state.part, given)) is None:
+        return None
+    counts, part = found
+    new = replace(old, class_count=old.class_count.copy(), parts=(part,))
+    # The scorer must see the parameters of now, and not be the one that the old state caches.
+    frozen = model._copy_with_state(state)
+
+    def make_scorer() -> Any:
+        return Scorer(state.scoring_model(state.estimates(given), frozen._log_prior(state))).core
+
+    fits_prior = model._given_priors()[0] is None
+    described = new.classes, new.class_count, new.declared, fits_prior
+    return OnlineModel(counts, *described, make_scorer, replace(state, statistics=new))
