@@ -46,18 +46,18 @@ def files(pattern: str) -> list[str]:
 
 def extensions() -> list[Extension]:
     flags = {"extra_compile_args": COMPILE, "extra_link_args": LINK}
-    unicode_tables = runpy.run_path("src/tokens/unicode_tables.py")["write_header"]()
+    unicode_tables = runpy.run_path("src/runtime/tokens/unicode_tables.py")["write_header"]()
     include_dirs = ["src", "cnb/include", unicode_tables]
     runpy.run_path("src/runtime/amalgamate.py")["write_runtime"](include_dirs)
     modules = [Extension(SHARED, [], **flags)]
     for source in files("*.pyx"):
         name = Path(source).stem
-        # The C files in src/NAME/ belong to the module NAME.
+        # The C files in src/NAME/ and src/runtime/NAME/ belong to the module NAME.
         module = Extension(
             f"cnb._core.{name}",
-            [source, *files(f"{name}/*.c")],
+            [source, *files(f"**/{name}/*.c")],
             # Modules share structs, so any header can change any module's layout.
-            depends=files("*/*.h") + files(f"{name}/*.py"),
+            depends=files("**/*.h") + files("runtime/*/*.[cp]*"),
             include_dirs=include_dirs,
             **flags,
         )

@@ -1,4 +1,4 @@
-"""The tokeniser and the vocabulary, as Python sees them. The work is done in src/tokens/."""
+"""The tokeniser and the vocabulary, as Python sees them. src/runtime/tokens/ does the work."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AsString
@@ -18,7 +18,7 @@ import numpy as np
 from cnb.threads import checkpoint
 
 
-cdef extern from "tokens/tokens.h" nogil:
+cdef extern from "tokens/encode.h" nogil:
     enum:
         CNB_SLACK, CNB_MAX_NGRAM, CNB_MAX_CHARS
 

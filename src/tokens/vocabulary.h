@@ -2,15 +2,8 @@
 #ifndef CNB_VOCABULARY_H
 #define CNB_VOCABULARY_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-#ifdef _MSC_VER
-#include <intrin.h>
-#endif
+#include "../runtime/tokens/hashing.h"
 
-/* Words are read in whole blocks, so every buffer of words has this much room after its end. */
-#define CNB_SLACK 16
 #define CNB_SHORT 12
 #define CNB_MAX_WORDS 1000000000
 
@@ -36,36 +29,8 @@ typedef struct {
 /* Drawn at random in each process, so that nobody can prepare words that crowd a table. */
 extern uint64_t cnb_secret[4];
 
-static inline uint64_t cnb_mix(uint64_t a, uint64_t b) {
-#if defined(__SIZEOF_INT128__)
-    __uint128_t product = (__uint128_t)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-#else
-    return a * b ^ __umulh(a, b);
-#endif
-}
-
-static inline uint64_t cnb_load(const uint8_t *bytes) {
-    uint64_t value;
-    memcpy(&value, bytes, 8);
-#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    value = __builtin_bswap64(value);
-#endif
-    return value;
-}
-
-/* What follows a word's end is masked with 0xFF, which UTF-8 never holds. */
-static const uint8_t CNB_PADDING[32] = {
-    [16] = 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-
 static inline uint32_t cnb_scatter(uint64_t head, uint32_t tail) {
     return (uint32_t)cnb_mix(cnb_mix(head ^ cnb_secret[2], tail ^ cnb_secret[3]), 0x9E3779B97F4A7C15u);
-}
-
-static inline uint64_t cnb_hash(const uint8_t *word, size_t size, const uint64_t seeds[2]) {
-    uint64_t state = seeds[0] + size;
-    for (; size > 8; word += 8, size -= 8) state = cnb_mix(cnb_load(word) ^ seeds[1], state) ^ seeds[0];
-    return cnb_mix((cnb_load(word) | cnb_load(CNB_PADDING + 16 - size)) ^ seeds[1], state);
 }
 
 /* A short word is its own key. A long word's key is a hash that begins with 0xFE, as no UTF-8 does. */
@@ -119,13 +84,5 @@ static inline int32_t cnb_insert(CnbVocabulary *vocabulary, CnbSlot *slot, CnbKe
    added, in room already reserved, if `add`; otherwise its id is -1. */
 void cnb_translate(CnbVocabulary *vocabulary, const CnbVocabulary *source, const int32_t *chosen,
                    size_t count, int add, int32_t *ids);
-
-#if defined(__GNUC__)
-#define CNB_PREFETCH(address) __builtin_prefetch(address)
-#elif defined(_M_X64)
-#define CNB_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
-#else
-#define CNB_PREFETCH(address) ((void)0)
-#endif
 
 #endif

@@ -24,7 +24,8 @@ static void flush(Splitter *splitter) {
 }
 
 static inline void emit(Splitter *splitter, size_t start, size_t stop) {
-    splitter->batch[splitter->count++] = (CnbToken){start, stop - start};
+    const CnbToken token = {start, stop - start};
+    splitter->batch[splitter->count++] = token;
     if (splitter->count == CNB_BATCH) flush(splitter);
 }
 
@@ -86,7 +87,7 @@ static inline void emit_word(Splitter *splitter, size_t start, size_t stop) {
 static void emit_word_ngrams(Splitter *splitter, size_t start, size_t stop) {
     CnbToken *recent = splitter->recent;
     memmove(recent + 1, recent, (CNB_MAX_NGRAM - 1) * sizeof *recent);
-    recent[0] = (CnbToken){start, stop - start};
+    recent[0].start = start, recent[0].size = stop - start;
     splitter->recent_count += splitter->recent_count < splitter->word_ngrams;
     size_t size = recent[0].size;
     for (int oldest = 1; oldest < splitter->recent_count; oldest++) {
@@ -112,7 +113,7 @@ static void emit_number_length(Splitter *splitter, const uint8_t *kinds, size_t 
     uint8_t *token = digits < MIN_DIGITS ? NULL : begin_token(splitter, MAX_DIGITS);
     if (!token) return;
     memset(token, '#', MAX_DIGITS);
-    end_token(splitter, digits < MAX_DIGITS ? digits : MAX_DIGITS);
+    end_token(splitter, digits < MAX_DIGITS ? digits : (size_t)MAX_DIGITS);
 }
 
 static inline size_t character_end(const uint8_t *kinds, size_t at) {

@@ -1,9 +1,13 @@
-/* From raw text to word ids: fold.c normalises, split.c finds the tokens and encode.c looks them
-   up. None of it touches Python. Functions return 0, or -1 when memory runs out or a poll fails. */
+/* From raw text to word ids: fold.c normalises, split.c finds the tokens and tally.c counts
+   them. None of it touches Python. Functions return 0, or -1 when memory runs out or a poll fails. */
 #ifndef CNB_TOKENS_H
 #define CNB_TOKENS_H
 
-#include "vocabulary.h"
+#include "hashing.h"
+
+#ifndef CNB_PRIVATE
+#define CNB_PRIVATE /* static, in the runtime */
+#endif
 
 #define CNB_MAX_NGRAM 8
 #define CNB_MAX_CHARS 32 /* in a character n-gram */
@@ -45,12 +49,13 @@ typedef struct {
 
 /* One thread's working memory. It starts zeroed and serves any number of texts. */
 typedef struct {
-    int32_t *ids;     /* the result of cnb_encode: distinct words, in order of appearance, */
+    int32_t *ids;     /* the result of counting: distinct words, in order of appearance, */
     uint32_t *counts; /* how often each came, */
     size_t size;      /* and how many there are */
     CnbSeen *seen;    /* a hash table of the text's words, emptied by changing `stamp` */
     size_t capacity;
     uint32_t stamp;
+    uint64_t seeds[2];
     CnbBuffer text; /* folded UTF-8, then the tokens that are no slice of it */
     CnbBuffer kinds, segment;
 } CnbWorkspace;
@@ -62,19 +67,20 @@ enum { CNB_SPACE, CNB_LETTER, CNB_DIGIT, CNB_MARK, CNB_PUNCTUATION, CNB_SYMBOL, 
 #define CNB_BATCH 128
 typedef int (*CnbSink)(void *context, const uint8_t *text, const CnbToken *tokens, size_t count);
 
-int cnb_grow(CnbBuffer *buffer, size_t more);
+CNB_PRIVATE int cnb_grow(CnbBuffer *buffer, size_t more);
 static inline int cnb_room(CnbBuffer *buffer, size_t more) {
     return buffer->size + more + CNB_SLACK <= buffer->capacity ? 0 : cnb_grow(buffer, more);
 }
 
 /* Fills the workspace's `text` and `kinds`. */
-int cnb_fold(const CnbRules *rules, CnbText text, CnbWorkspace *workspace);
+CNB_PRIVATE int cnb_fold(const CnbRules *rules, CnbText text, CnbWorkspace *workspace);
 /* Hands the text's tokens to `sink`, in order, at most CNB_BATCH at a time. */
-int cnb_split(const CnbRules *rules, CnbText text, CnbWorkspace *workspace, CnbSink sink, void *context);
-/* Fills the workspace's `ids` and `counts`. Unknown words are added if `add`; otherwise they are
-   skipped and the vocabulary is only read. */
-int cnb_encode(const CnbRules *rules, CnbText text, CnbVocabulary *vocabulary, int add,
-               CnbWorkspace *workspace);
-void cnb_free_workspace(CnbWorkspace *workspace);
+CNB_PRIVATE int cnb_split(const CnbRules *rules, CnbText text, CnbWorkspace *workspace, CnbSink sink, void *context);
+/* Fills the workspace's `ids` and `counts`. `look_up` passes the ids of the tokens that it knows to
+   cnb_tally. The seeds keep a hostile text from crowding the table of counts. */
+CNB_PRIVATE int cnb_count_words(const CnbRules *rules, CnbText text, const uint64_t seeds[2],
+                                CnbWorkspace *workspace, CnbSink look_up, void *context);
+CNB_PRIVATE int cnb_tally(CnbWorkspace *workspace, const int32_t *found, size_t count);
+CNB_PRIVATE void cnb_free_workspace(CnbWorkspace *workspace);
 
 #endif

@@ -28,8 +28,10 @@ typedef struct {
 
 #if defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
-#else
+#elif defined(_MSC_VER)
 #define INLINE static __forceinline
+#else
+#define INLINE static inline
 #endif
 
 INLINE const Character *character(uint32_t code) {
@@ -39,7 +41,7 @@ INLINE const Character *character(uint32_t code) {
 INLINE uint32_t next_code(const void *data, size_t size, CnbEncoding encoding, size_t *at) {
     if (encoding == CNB_UCS2) return ((const uint16_t *)data)[(*at)++];
     if (encoding == CNB_UCS4) return ((const uint32_t *)data)[(*at)++];
-    const uint8_t *bytes = data;
+    const uint8_t *bytes = (const uint8_t *)data;
     uint32_t code = bytes[(*at)++];
     if (encoding == CNB_UCS1 || code < 0x80) return code;
     if (code < 0xC2 || code > 0xF4) return INVALID;
@@ -49,7 +51,7 @@ INLINE uint32_t next_code(const void *data, size_t size, CnbEncoding encoding, s
         if (*at == size || (bytes[*at] & 0xC0) != 0x80) return INVALID;
         code = code << 6 | (bytes[(*at)++] & 0x3Fu);
     }
-    return code < least || code > 0x10FFFF ? INVALID : code;
+    return code < least || code > 0x10FFFF ? (uint32_t)INVALID : code;
 }
 
 /* Writes up to four bytes of each output, and returns how many count. */
@@ -103,7 +105,7 @@ static size_t fold_in_context(uint32_t *codes, size_t count, int turkish) {
     for (size_t i = 0; i < count; i++) {
         uint32_t code = codes[i];
         if (code == 'I')
-            code = turkish && !(i + 1 < count && character(codes[i + 1])->order) ? DOTLESS_I : 'i';
+            code = turkish && !(i + 1 < count && character(codes[i + 1])->order) ? (uint32_t)DOTLESS_I : 'i';
         else if (code == DOTLESS_I && !turkish) code = 'i';
         else if (code == IOTA_SUBSCRIPT) code = IOTA;
         else if (code == DOT_ABOVE && kept && codes[kept - 1] == 'i') continue;
@@ -176,7 +178,7 @@ static int fold_segment(CnbText text, size_t *at, int turkish, CnbWorkspace *wor
 INLINE int fold_as(CnbEncoding encoding, CnbText text, const CnbRules *rules, CnbWorkspace *workspace) {
     enum { STRIDE = 4096, POLL_STRIDE = 1 << 20 };
     const int turkish = rules->turkish;
-    const uint32_t capital_i = turkish ? 'I' : INVALID;
+    const uint32_t capital_i = turkish ? (uint32_t)'I' : (uint32_t)INVALID;
     size_t at = 0, last = 0, size_before_last = 0, polled = 0;
     while (at < text.size) {
         if (at > polled + POLL_STRIDE) {
