@@ -6,11 +6,15 @@ Each name is imported on first use, so a program loads only the parts that it ne
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+__path__.append(f"{__path__[0]}/saving/version_1")  # modules that old pickles name
+
 _NAMES = {
     "bayes": ["evidence", "posterior"],
     "capi": ["get_include"],
     "config": ["__version__", "show_config"],
     "errors": ["DataConversionWarning", "NotFittedError"],
+    "metrics.comparison": ["compare"],
+    "metrics.delong": ["roc_auc_interval"],
     "metrics.counting": ["confusion_matrix"],
     "metrics.matrix": ["ConfusionMatrix"],
     "metrics.probability": ["brier_score", "log_loss", "reliability_curve"],
@@ -54,7 +58,9 @@ if TYPE_CHECKING:
     from cnb.estimators.poisson import PoissonNB as PoissonNB
     from cnb.estimators.text import TextNB as TextNB
     from cnb.estimators.threshold import best_threshold as best_threshold
+    from cnb.metrics.comparison import compare as compare
     from cnb.metrics.counting import confusion_matrix as confusion_matrix
+    from cnb.metrics.delong import roc_auc_interval as roc_auc_interval
     from cnb.metrics.matrix import ConfusionMatrix as ConfusionMatrix
     from cnb.metrics.probability import brier_score as brier_score
     from cnb.metrics.probability import log_loss as log_loss

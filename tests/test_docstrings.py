@@ -8,9 +8,10 @@ import sys
 import pytest
 
 import cnb
+from cnb.metrics.comparison import Comparison
 from cnb.tuning.validation import CrossValidation
 
-RETURNED_TYPES = [CrossValidation]
+RETURNED_TYPES = [Comparison, CrossValidation]
 
 
 def is_ours(member):

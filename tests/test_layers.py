@@ -22,7 +22,12 @@ LAYERS = [
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
 # Methods that hand their object to a higher layer import it when they are called.
-CONVENIENCES = {("estimators", "saving"), ("estimators", "plot"), ("metrics", "plot")}
+CONVENIENCES = {
+    ("estimators", "tuning"),
+    ("estimators", "saving"),
+    ("estimators", "plot"),
+    ("metrics", "plot"),
+}
 
 
 def imported_parts(node):

@@ -33,9 +33,9 @@ from cnb.data.parser import TableParser
 from cnb.data.reading import Schema, read_table
 from cnb.distributions.base import Distribution, Hyperparameters
 from cnb.errors import NotFittedError, catchable
-from cnb.estimators.estimator import Estimator
 from cnb.estimators.explanation import Explanation
-from cnb.estimators.threshold import Thresholds
+from cnb.estimators.reasons import Decisions
+from cnb.estimators.threshold import Thresholds, cutoff_of
 from cnb.export.description import Description
 from cnb.metrics.accuracy import accuracy
 from cnb.model.priors import check_priors, class_priors, log_of
@@ -58,7 +58,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class BaseNB(Estimator, Thresholds):
+class BaseNB(Thresholds):
     """As it stands, a model with one `_DISTRIBUTION` for all the columns of a table."""
 
     _DISTRIBUTION: ClassVar[type[Distribution]]
@@ -133,7 +133,9 @@ class BaseNB(Estimator, Thresholds):
         if type(other) is not type(self):
             raise TypeError(f"Cannot merge a {type(self).__name__} with a {type(other).__name__}.")
         with self._pinned() as own, other._pinned() as more:
-            return self._copy_with_state(replace(own, warmup=None).plus(more))
+            merged = replace(own, warmup=None).plus(more)
+        cutoff_of(self.threshold, len(merged.statistics.classes))
+        return self._copy_with_state(merged)
 
     def predict(self, X: MatrixLike) -> Array:
         """Each row's class: the most probable, unless a threshold is kept. Ties go to the first.
@@ -212,7 +214,9 @@ class BaseNB(Estimator, Thresholds):
         scorer, table = self._scorer(state), state.counter.match(read_table(X), self._name)
         terms = scorer.contributions(table, self.n_jobs)
         columns = state.schema.names or range(state.schema.n_features)
-        return Explanation.of(scorer.model.classes, columns, scorer.model.bias, terms, table.cell)
+        decisions = self._decisions(state, X, scorer.run(table, WINNERS, self.n_jobs))
+        model = scorer.model
+        return Explanation.of(model.classes, columns, model.bias, terms, table, decisions)
 
     def save(self, path: FilePath) -> None:
         """Write the parameters and all that was learnt, but no rows, for `cnb.load`.
@@ -350,6 +354,7 @@ class BaseNB(Estimator, Thresholds):
 
     def _check(self, state: ModelState, complete: bool) -> None:
         """Raises for a bad parameter. Unless `complete`, more classes and categories may come."""
+        self._cutoff(state)
         if complete or state.statistics.declared:
             self._priors(state)
         else:
@@ -359,10 +364,14 @@ class BaseNB(Estimator, Thresholds):
             self._estimates(state)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Smoothing and priors apply to a fitted model at once, so its scorer is dropped."""
+        """Smoothing, priors and the threshold apply to a fitted model at once."""
+        cleared: dict[str, Any] = {}
+        if name == "threshold" and (state := self._fitted) is not None:
+            cutoff_of(value, len(state.statistics.classes))
+            cleared = {"cutoff": 0.0}
         super().__setattr__(name, value)
         if self._fitted is not None and not name.startswith("_"):
-            self._update(lambda old: old and replace(old))
+            self._update(lambda old: old and replace(old, **cleared))
 
     # Scoring.
 
@@ -372,7 +381,8 @@ class BaseNB(Estimator, Thresholds):
     def _scorer(self, state: ModelState) -> Scorer:
         def make() -> Scorer:
             log_prior = self._log_prior(state)
-            return Scorer(state.scoring_model(self._estimates(state), log_prior))
+            model = state.scoring_model(self._estimates(state), log_prior)
+            return Scorer(replace(model, cutoff=self._cutoff(state)))
 
         return state.derive("scorer", make)
 
@@ -434,6 +444,13 @@ class BaseNB(Estimator, Thresholds):
                 if self._fitted is old:
                     self._fitted = new
                     return
+
+    def _cutoff(self, state: ModelState) -> float:
+        """The cutoff in use."""
+        return state.cutoff or cutoff_of(self.threshold, len(state.statistics.classes))
+
+    def _decisions(self, state: ModelState, X: Any, predictions: Array) -> Decisions:
+        return Decisions(predictions, self._cutoff(state), X.index if hasattr(X, "iloc") else None)
 
     def _get_cutoff(self) -> float:
         return self._state().cutoff

@@ -9,6 +9,7 @@ from cnb.arrays import Array, ArrayLike, Floats, Indices, Priors
 from cnb.distributions.categorical import Categorical, with_declared_codes
 from cnb.estimators.base import read_only
 from cnb.estimators.counts import CountNB
+from cnb.estimators.threshold import Threshold
 from cnb.serialization.fields import Fields
 from cnb.statistics.category_counts import CategoryCounts
 from cnb.training.state import ModelState
@@ -35,6 +36,8 @@ class CategoricalNB(CountNB):
         Takes alpha's place with the m-estimate, (count + m * p) / (total + m).
     feature_prior : "pooled", "uniform" or array-like, optional
         That p. By default it is pooled: each value's share over all classes.
+    threshold : float, optional
+        Of two classes, `predict` gives the second where its probability reaches this.
     n_jobs : int, optional
         Threads. By default, the available cores.
 
@@ -67,6 +70,7 @@ class CategoricalNB(CountNB):
         class_prior: Priors | None = None,
         m: float | None = None,
         feature_prior: str | ArrayLike | None = None,
+        threshold: Threshold | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
@@ -76,6 +80,7 @@ class CategoricalNB(CountNB):
         self.class_prior = class_prior
         self.m = m
         self.feature_prior = feature_prior
+        self.threshold = threshold
         self.n_jobs = n_jobs
 
     @property

@@ -9,6 +9,7 @@ from cnb.arrays import Floats, Priors
 from cnb.distributions.base import Hyperparameters
 from cnb.distributions.gaussian import Gaussian, GaussianEstimate, variance_share
 from cnb.estimators.base import BaseNB, read_only
+from cnb.estimators.threshold import Threshold
 from cnb.model.priors import log_of
 from cnb.model.scorer import Scorer
 from cnb.model.scoring_model import ScoringModel
@@ -25,6 +26,8 @@ class GaussianNB(BaseNB):
     var_smoothing : "auto" or float, default="auto"
         "auto" replaces only variances that are zero, whatever the columns' units. A number adds
         that share of the largest column variance to all, as in scikit-learn.
+    threshold : float, optional
+        Of two classes, `predict` gives the second where its probability reaches this.
     n_jobs : int, optional
         Threads. By default, the available cores.
 
@@ -51,10 +54,12 @@ class GaussianNB(BaseNB):
         *,
         priors: Priors | None = None,
         var_smoothing: float | Literal["auto"] = "auto",
+        threshold: Threshold | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
+        self.threshold = threshold
         self.n_jobs = n_jobs
 
     @property

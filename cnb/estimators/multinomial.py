@@ -4,6 +4,7 @@ from cnb.arrays import ArrayLike, Floats, Priors
 from cnb.distributions.multinomial import Multinomial
 from cnb.estimators.base import read_only
 from cnb.estimators.counts import CountNB
+from cnb.estimators.threshold import Threshold
 
 
 class MultinomialNB(CountNB):
@@ -23,6 +24,8 @@ class MultinomialNB(CountNB):
         Takes alpha's place with the m-estimate, (count + m * p) / (total + m).
     feature_prior : "pooled", "uniform" or array-like, optional
         That p. By default it is pooled: each value's share over all classes.
+    threshold : float, optional
+        Of two classes, `predict` gives the second where its probability reaches this.
     n_jobs : int, optional
         Threads. By default, the available cores.
 
@@ -53,6 +56,7 @@ class MultinomialNB(CountNB):
         class_prior: Priors | None = None,
         m: float | None = None,
         feature_prior: str | ArrayLike | None = None,
+        threshold: Threshold | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
@@ -61,6 +65,7 @@ class MultinomialNB(CountNB):
         self.class_prior = class_prior
         self.m = m
         self.feature_prior = feature_prior
+        self.threshold = threshold
         self.n_jobs = n_jobs
 
     @property

@@ -20,6 +20,7 @@ from cnb.distributions.base import Hyperparameters
 from cnb.distributions.gaussian import variance_share
 from cnb.estimators.base import BaseNB, read_only, require_rows
 from cnb.estimators.summary import Summary
+from cnb.estimators.threshold import Threshold
 from cnb.statistics.sample import Sample
 from cnb.training import streams
 from cnb.training.learning import learn_spec
@@ -50,6 +51,8 @@ class NaiveBayes(BaseNB):
         Lidstone's smoothing or the m-estimate, in place of the smoothing that is learnt.
     var_smoothing : "auto" or float, default="auto"
         For "gaussian" columns: a share of the largest variance to add to all.
+    threshold : float, optional
+        Of two classes, `predict` gives the second where its probability reaches this.
     n_jobs : int, optional
         Threads. By default, the available cores.
 
@@ -87,6 +90,7 @@ class NaiveBayes(BaseNB):
         alpha: float | None = None,
         m: float | None = None,
         var_smoothing: float | Literal["auto"] = "auto",
+        threshold: Threshold | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.columns = columns
@@ -97,6 +101,7 @@ class NaiveBayes(BaseNB):
         self.alpha = alpha
         self.m = m
         self.var_smoothing = var_smoothing
+        self.threshold = threshold
         self.n_jobs = n_jobs
 
     @property

@@ -4,6 +4,7 @@ from cnb.arrays import ArrayLike, Floats, Priors
 from cnb.distributions.poisson import Poisson
 from cnb.estimators.base import read_only
 from cnb.estimators.counts import CountNB
+from cnb.estimators.threshold import Threshold
 
 
 class PoissonNB(CountNB):
@@ -19,6 +20,8 @@ class PoissonNB(CountNB):
         The classes' probabilities, in order or by label. It overrides `fit_prior`.
     m : float, optional
         In alpha's place, gives each class m more rows at the rate of all classes together.
+    threshold : float, optional
+        Of two classes, `predict` gives the second where its probability reaches this.
     n_jobs : int, optional
         Threads. By default, the available cores.
 
@@ -47,12 +50,14 @@ class PoissonNB(CountNB):
         fit_prior: bool = True,
         class_prior: Priors | None = None,
         m: float | None = None,
+        threshold: Threshold | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.fit_prior = fit_prior
         self.class_prior = class_prior
         self.m = m
+        self.threshold = threshold
         self.n_jobs = n_jobs
 
     @property

@@ -8,7 +8,8 @@ from cnb import limits
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
 from cnb.data.corpus import Corpus
-from cnb.estimators.explanation import Explanation, Reasons
+from cnb.estimators.explanation import Explanation
+from cnb.estimators.reasons import Decisions, largest, margins
 from cnb.model.text_term import Calibration
 
 
@@ -32,12 +33,13 @@ class TextExplanation(Explanation):
         starts: Indices,
         places: Indices,
         terms: Floats,
+        decisions: Decisions | None = None,
     ) -> None:
         """Row i has `terms[starts[i]:starts[i + 1]]`, by class, in the columns at `places`."""
         prior: Any = log_prior
         if len(classes) == 2:
             prior, terms = float(log_prior[1] - log_prior[0]), terms[:, 1] - terms[:, 0]
-        vars(self).update(classes=classes.copy(), columns=columns, prior=prior)
+        vars(self).update(classes=classes.copy(), columns=columns, prior=prior, decisions=decisions)
         vars(self).update(_starts=starts, _places=places, _terms=terms)
 
     @classmethod
@@ -50,6 +52,7 @@ class TextExplanation(Explanation):
         binary: bool,
         calibration: Calibration,
         evidence: Floats | None,
+        decisions: Decisions | None = None,
     ) -> Self:
         """`word_terms` are NaN for unknown words. What they leave of `evidence` gets a column."""
         known, count = ~np.isnan(word_terms[:, 0]), len(corpus)
@@ -67,7 +70,7 @@ class TextExplanation(Explanation):
             places = np.insert(places, starts[1:], len(columns))
             starts = starts + np.arange(count + 1)
             columns.append("(length)" if calibration.by_length else "(baseline)")
-        return cls(classes, columns, log_prior, starts, places, terms)
+        return cls(classes, columns, log_prior, starts, places, terms, decisions)
 
     def __len__(self) -> int:
         return len(self._starts) - 1
@@ -85,18 +88,20 @@ class TextExplanation(Explanation):
 
     def words(self, row: int = 0) -> dict[Any, Any]:
         """One text's contributions by word, in order of appearance."""
-        names, terms = self._row(row)
-        return dict(zip(names, terms.tolist(), strict=True))
-
-    def reasons(self, row: int = 0, top: int = 10) -> Reasons:
-        names, terms = self._row(row)
-        return Explanation(self.classes, names, self.prior, terms[None]).reasons(0, top)
-
-    def _row(self, row: int) -> tuple[list[Any], Floats]:
         if not -len(self) <= row < len(self):
             raise IndexError(f"There is no row {row} among the {len(self)} explained.")
-        span = slice(*self._starts[row % len(self) :][:2])
-        return [self.columns[place] for place in self._places[span].tolist()], self._terms[span]
+        columns, terms = self._row(row % len(self))
+        return dict(zip(map(self.columns.__getitem__, columns), terms.tolist(), strict=True))
+
+    def _row(self, row: int) -> tuple[Indices, Floats]:
+        span = slice(*self._starts[row : row + 2])
+        return self._places[span], self._terms[span]
+
+    def _strongest(self, favoured: Indices, rivals: Indices, n: int) -> tuple[Indices, Floats]:
+        rows = np.repeat(np.arange(len(self)), np.diff(self._starts))
+        gaps = margins(self._terms, favoured[rows], rivals[rows])
+        found = largest(rows, gaps, len(self), n)
+        return np.append(self._places, -1)[found], np.append(gaps, 0.0)[found]
 
 
 def _by_row(terms: Floats, starts: Indices) -> Floats:

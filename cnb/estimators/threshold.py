@@ -1,37 +1,65 @@
 """A decision threshold that a model of two classes keeps, and `predict` obeys.
 
-It is stored as a cutoff: `predict` gives the second class where its log-odds are above that.
+It is applied as a cutoff: `predict` gives the second class where its log-odds are above that. A
+cutoff that is set on a fitted model comes before the `threshold` parameter's, until the next `fit`.
 """
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from cnb.arrays import Array, ArrayLike, Floats, Label, MatrixLike
-from cnb.data.labels import encode_labels, label_column
-from cnb.metrics import ranking
-from cnb.metrics.scored import index_of_positive, label_indices
+from cnb.data.pairing import check_row_order
+from cnb.estimators.estimator import Estimator
+from cnb.metrics.scored import BinaryRows, index_of_positive, read_binary
+from cnb.metrics.thresholds import Goal
+
+if TYPE_CHECKING:
+    from cnb.tuning.arguments import CV
+
+# A probability of the second class, or {"log_odds": x} where that would round to 1.
+Threshold: TypeAlias = float | Mapping[str, float]
 
 
-class Thresholds(ABC):
-    """A row is called positive where the positive class's probability reaches the threshold.
+def cutoff_of(threshold: Any, n_classes: int) -> float:
+    """For the `threshold` parameter. With one class there is nothing to decide yet."""
+    if threshold is None:
+        return 0.0
+    if isinstance(threshold, Mapping) and list(threshold) == ["log_odds"]:
+        odds = _checked_log_odds(threshold["log_odds"], log_odds=True)
+    else:
+        odds = _checked_log_odds(threshold, log_odds=False)
+    _require_two_classes(max(n_classes, 2))
+    # To reach a number is to be above the one before it.
+    return math.nextafter(odds, -math.inf) if n_classes == 2 else 0.0
 
-    The positive class is the second of `classes_`, unless `positive` names the first.
-    """
+
+class Thresholds(Estimator, ABC):
+    """A row is called positive where the positive class's probability reaches the threshold."""
+
+    threshold: Threshold | None = None
 
     @property
     @abstractmethod
     def classes_(self) -> Array: ...
 
     @abstractmethod
+    def fit(self, X: MatrixLike, y: ArrayLike) -> Self: ...
+
+    @abstractmethod
     def decision_function(self, X: MatrixLike) -> Floats: ...
 
-    def _get_cutoff(self) -> float:
-        return 0.0
+    @abstractmethod
+    def __sklearn_is_fitted__(self) -> bool: ...
 
-    def _set_cutoff(self, cutoff: float) -> None:
-        raise NotImplementedError(f"{type(self).__name__} cannot keep a threshold.")
+    @abstractmethod
+    def _get_cutoff(self) -> float:
+        """The one that was set on the fitted model, or 0."""
+
+    @abstractmethod
+    def _set_cutoff(self, cutoff: float) -> None: ...
 
     def choose_threshold(
         self,
@@ -41,27 +69,36 @@ class Thresholds(ABC):
         false_negative_cost: float | None = None,
         false_positive_cost: float | None = None,
         min_recall: float | None = None,
+        min_specificity: float | None = None,
+        min_precision: float | None = None,
         positive: Label | None = None,
         sample_weight: ArrayLike | None = None,
+        cv: "CV | None" = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
-        """Keeps the threshold that costs least on these rows, or that reaches `min_recall`.
+        """Keeps the threshold that costs least, among those that reach the required rates.
 
         It works on log-odds, so it tells rows apart where their probabilities round to 1.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            Rows that the model has not learnt.
+            Rows that the model has not learnt or, with `cv`, the training rows.
         y : array-like of shape (n_samples,)
             The labels.
         false_negative_cost, false_positive_cost : float, default 1
             What each kind of error costs.
-        min_recall : float, optional
-            The share of positive rows that must be found.
+        min_recall, min_specificity, min_precision : float, optional
+            Rates that must be reached. Without costs, `min_recall` gives the fewest false
+            positives, and the other two the fewest false negatives.
         positive : label, optional
             The class that the threshold is for. By default, the second of `classes_`.
         sample_weight : array-like of shape (n_samples,), optional
             How many rows each row counts as.
+        cv : int, "loo", splitter or iterable of (train, test), optional
+            Choose on out-of-fold scores. An unfitted model is then fitted on all the rows.
+        groups : array-like of shape (n_samples,), optional
+            Choose on out-of-fold scores, from folds that keep each group together.
 
         Returns
         -------
@@ -71,26 +108,27 @@ class Thresholds(ABC):
         --------
         >>> import cnb
         >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
-        >>> model = cnb.GaussianNB().fit(X, y)
-        >>> model.choose_threshold([[1.5], [1.9]], [0, 1], min_recall=1).predict([[1.9]])
-        array([1])
+        >>> model = cnb.GaussianNB().choose_threshold(X, y, cv=3, min_recall=1)
+        >>> model.predict([[1.1], [2.9]])
+        array([0, 1])
         """
-        index = self._positive_index(positive)
-        classes, codes = encode_labels(label_column(y, "y")[0])
-        log_odds = self.decision_function(X)
-        threshold = ranking.best_threshold(
-            (label_indices(self.classes_, classes) == index)[codes],
-            log_odds if index else -log_odds,
-            false_negative_cost=false_negative_cost,
-            false_positive_cost=false_positive_cost,
-            min_recall=min_recall,
-            sample_weight=sample_weight,
-        )
-        if index and threshold == -math.inf and min_recall is not None:
-            raise ValueError(
-                f"No threshold reaches a recall of {min_recall}: the model holds the positive "
-                "class impossible for too many of its rows. Smooth it, with alpha above 0."
-            )
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        costs = false_negative_cost, false_positive_cost
+        goal = Goal(*costs, min_recall, min_specificity, min_precision)
+        if cv is None and groups is None:
+            rows = _for_class(self.classes_, positive, y, self.decision_function(X), sample_weight)
+            return self.set_threshold(_choose(goal, rows), positive=positive, log_odds=True)
+        from cnb.tuning.validation import cross_validate
+
+        given: dict[str, Any] = {"groups": groups, "sample_weight": sample_weight}
+        found = cross_validate(self, X, y, cv=cv, error_score="raise", **given)
+        _require_two_classes(len(found.classes))
+        actual = found.classes.take(found._actual)
+        rows = _for_class(found.classes, positive, actual, found.log_odds, found._weights)
+        threshold = _choose(goal, rows)
+        if not self.__sklearn_is_fitted__():
+            taken = (name for name in self._metadata_of("fit") if given.get(name) is not None)
+            self.fit(X, y, **{name: given[name] for name in taken})
         return self.set_threshold(threshold, positive=positive, log_odds=True)
 
     def set_threshold(
@@ -98,10 +136,12 @@ class Thresholds(ABC):
     ) -> Self:
         """Keeps a threshold: `predict` gives the positive class where its probability reaches it.
 
+        Clones and cross-validation use it too. The next `fit` goes back to the parameter.
+
         Parameters
         ----------
         threshold : float or None
-            None clears it, as `fit` does.
+            None clears it, and the `threshold` parameter with it.
         positive : label, optional
             The class that the threshold is for. By default, the second of `classes_`.
         log_odds : bool, default False
@@ -121,20 +161,20 @@ class Thresholds(ABC):
         """
         if threshold is None:
             self._set_cutoff(0.0)
+            self.threshold = None
             return self
-        index = self._positive_index(positive)
-        least, most = (-math.inf, math.inf) if log_odds else (0, 1)
-        if not (isinstance(threshold, Real) and least <= threshold <= most):
-            raise ValueError(f"threshold must be from {least} to {most}, not {threshold!r}.")
-        odds = float(threshold) if log_odds else _log_odds(float(threshold))
-        # To reach a number is to be above the one before it.
-        self._set_cutoff(math.nextafter(odds, -math.inf) if index else 0.0 - odds)
+        index, odds = (
+            _positive_index(self.classes_, positive),
+            _checked_log_odds(threshold, log_odds),
+        )
+        # A cutoff of 0 stands for none, so the next number takes its place.
+        self._set_cutoff(math.nextafter(odds, -math.inf) if index else -odds or math.ulp(0))
         return self
 
     def get_threshold(
         self, *, positive: Label | None = None, log_odds: bool = False
     ) -> float | None:
-        """The kept threshold, or None where `predict` gives the most probable class.
+        """The threshold in use, or None where `predict` gives the most probable class.
 
         Parameters
         ----------
@@ -152,44 +192,43 @@ class Thresholds(ABC):
         >>> import cnb
         >>> X, y = [[1.0], [1.2], [0.8], [3.0], [3.3], [2.9]], [0, 0, 0, 1, 1, 1]
         >>> model = cnb.GaussianNB().fit(X, y)
-        >>> round(model.set_threshold(0.2).get_threshold(positive=0), 2)
-        0.8
+        >>> model.set_threshold(0.2).get_threshold()
+        0.2
         """
-        if not (cutoff := self._get_cutoff()):
+        if not (cutoff := self._get_cutoff() or cutoff_of(self.threshold, len(self.classes_))):
             return None
-        odds = -cutoff
-        if self._positive_index(positive):
-            odds = cutoff if cutoff == -math.inf else math.nextafter(cutoff, math.inf) + 0.0
-        if log_odds:
-            return odds
-        smaller = math.exp(-abs(odds))
-        return (1 if odds >= 0 else smaller) / (1 + smaller)
+        odds = _least_above(cutoff) if _positive_index(self.classes_, positive) else -cutoff
+        return odds if log_odds else _probability(odds)
 
-    def _positive_index(self, positive: Any) -> int:
-        if len(self.classes_) != 2:
-            raise ValueError(
-                f"A threshold needs a model of two classes, but this one has {len(self.classes_)}."
-            )
-        return 1 if positive is None else index_of_positive(self.classes_, positive)
-
-
-def _log_odds(probability: float) -> float:
-    if probability in (0, 1):
-        return math.inf if probability else -math.inf
-    return math.log(probability / (1 - probability))
+    def __sklearn_clone__(self) -> Self:
+        """The threshold in use becomes the clone's parameter, so cross-validation obeys it."""
+        twin = super().__sklearn_clone__()
+        if self.__sklearn_is_fitted__() and (cutoff := self._get_cutoff()):
+            odds = _least_above(cutoff)
+            is_exact = cutoff_of(_probability(odds), 2) == cutoff
+            twin.threshold = _probability(odds) if is_exact else {"log_odds": odds}
+        elif "threshold" not in self._defaults():  # a subclass with a constructor of its own
+            twin.threshold = self.threshold
+        return twin
 
 
-def best_threshold(*data: Any, **options: Any) -> float:
-    """The threshold that costs least, or that reaches a required recall.
+def best_threshold(*data: Thresholds | MatrixLike, **options: Any) -> float:
+    """The threshold that costs least, among those that reach the required rates.
+
+    It lies midway between two neighbouring scores, and is infinite when calling nothing positive
+    is best. Of equally good ones it is the highest.
 
     Parameters
     ----------
     *data
         `y_true, y_score`, for a threshold at which to call `score >= threshold` positive. Or
-        `model, X, y`, to keep one on a fitted model and return it as a probability.
+        `model, X, y`, to keep one on the model and return it as a probability.
     **options
-        `false_negative_cost` and `false_positive_cost` (1 if left out), `min_recall`,
-        `positive` and `sample_weight`; with scores also `labels`, the classes of their columns.
+        `false_negative_cost` and `false_positive_cost`, which are 1 if left out. `min_recall`,
+        `min_specificity` and `min_precision`, which without costs make the other kind of error
+        as rare as they can. `positive`, the class to set against the rest, and `sample_weight`.
+        With scores also `labels`, the classes of their columns; with a model also `cv` and
+        `groups`, to choose on out-of-fold scores.
 
     Returns
     -------
@@ -203,7 +242,66 @@ def best_threshold(*data: Any, **options: Any) -> float:
     0.225
     """
     if not (data and hasattr(data[0], "choose_threshold")):
-        return ranking.best_threshold(*data, **options)
-    model = data[0].choose_threshold(*data[1:], **options)
-    kept = model.get_threshold(positive=options.get("positive"))
-    return 0.5 if kept is None else float(kept)
+        return _best_for_scores(*data, **options)
+    chosen: Any = data[0].choose_threshold
+    return float(chosen(*data[1:], **options).get_threshold(positive=options.get("positive")))
+
+
+def _best_for_scores(
+    y_true: Any,
+    y_score: Any,
+    *,
+    positive: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+    **goal: float | None,
+) -> float:
+    return Goal(**goal).threshold(read_binary(y_true, y_score, labels, positive, sample_weight))
+
+
+def _for_class(classes: Array, positive: Any, y: Any, log_odds: Floats, weights: Any) -> BinaryRows:
+    index = _positive_index(classes, positive)
+    return read_binary(y, log_odds if index else -log_odds, classes, classes[index], weights)
+
+
+def _choose(goal: Goal, rows: BinaryRows) -> float:
+    threshold = goal.threshold(rows)
+    if goal.min_recall is not None and threshold == -math.inf:
+        raise ValueError(
+            f"No threshold reaches a recall of {goal.min_recall}: the model holds the positive "
+            "class impossible for too many of its rows. Smooth it, with alpha above 0."
+        )
+    return threshold
+
+
+def _positive_index(classes: Array, positive: Any) -> int:
+    _require_two_classes(len(classes))
+    return 1 if positive is None else index_of_positive(classes, positive)
+
+
+def _require_two_classes(n_classes: int) -> None:
+    if n_classes != 2:
+        raise ValueError(f"A threshold needs exactly two classes, but there are {n_classes}.")
+
+
+def _checked_log_odds(threshold: Any, log_odds: bool) -> float:
+    low, high = (-math.inf, math.inf) if log_odds else (0, 1)
+    if not (isinstance(threshold, Real) and low <= float(threshold) <= high):
+        raise ValueError(f"threshold must be from {low} to {high}, not {threshold!r}.")
+    if log_odds:
+        return float(threshold)
+    if threshold in (0, 1):
+        return math.inf if threshold else -math.inf
+    return math.log(float(threshold) / (1 - float(threshold)))
+
+
+def _least_above(cutoff: float) -> float:
+    return cutoff if cutoff == -math.inf else math.nextafter(cutoff, math.inf) + 0.0
+
+
+def _probability(odds: float) -> float:
+    """Rounded if that leaves these very log-odds, so that 0.15 comes back as 0.15."""
+    smaller = math.exp(-abs(odds))
+    probability = (1 if odds >= 0 else smaller) / (1 + smaller)
+    short = float(f"{probability:.14g}")
+    return short if _checked_log_odds(short, log_odds=False) == odds else probability

@@ -18,6 +18,7 @@ from cnb.data.labels import (
     read_weights,
     unite_classes,
 )
+from cnb.data.pairing import check_row_order
 from cnb.data.storage import ArrayColumn, ArrowColumn
 from cnb.limits import MAX_CLASSES
 from cnb.metrics.formulas import ratio
@@ -64,6 +65,7 @@ class LabelPairs(NamedTuple):
 
     @classmethod
     def read(cls, y_true: Any, y_pred: Any, sample_weight: Any) -> "LabelPairs":
+        check_row_order(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
         actual, predicted = label_column(y_true, "y_true")[0], label_column(y_pred, "y_pred")[0]
         if len(actual) != len(predicted):
             raise ValueError(

@@ -1,15 +1,18 @@
 """What follows from confusion counts. Everything works on a stack of matrices, (..., K, K)."""
 
+from collections.abc import Callable
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from cnb.arrays import Array, Floats
+from cnb.metrics import intervals
 
 Average: TypeAlias = Literal["micro", "macro", "weighted"]
 Value = TypeVar("Value", float, Floats)
 
 RATIOS = ("precision", "recall", "specificity", "npv", "f1", "jaccard", "class_accuracy")
+ALIASES = {"sensitivity": "recall", "ppv": "precision"}
 
 
 def ratio(part: Any, whole: Any) -> Floats:
@@ -35,6 +38,8 @@ class Outcomes:
         """The share of a class's predictions that are right."""
         return ratio(self.tp, self.tp + self.fp)
 
+    ppv = precision
+
     @property
     def recall(self) -> Floats:
         """The share of a class's rows that are found."""
@@ -51,6 +56,18 @@ class Outcomes:
     def npv(self) -> Floats:
         """Negative predictive value: of the rows kept out of a class, the share rightly so."""
         return ratio(self.tn, self.tn + self.fn)
+
+    @property
+    def positive_likelihood_ratio(self) -> Floats:
+        """The factor by which a class's odds rise when it is predicted."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.recall / ratio(self.fp, self.fp + self.tn)
+
+    @property
+    def negative_likelihood_ratio(self) -> Floats:
+        """The factor by which a class's odds fall when it is not predicted."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return ratio(self.fn, self.support) / self.specificity
 
     @property
     def f1(self) -> Floats:
@@ -134,17 +151,8 @@ class Metrics(Outcomes, Generic[Value]):
         >>> [round(end, 3) for end in matrix.accuracy_interval()]
         [0.767, 0.907]
         """
-        from statistics import NormalDist
-
-        if not 0 < confidence < 1:
-            raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
-        z = NormalDist().inv_cdf((1 + confidence) / 2)
-        rows, accuracy = self.total, self.accuracy
-        centre = (rows * accuracy + z**2 / 2) / (rows + z**2)
-        radius = z * np.sqrt(rows * accuracy * (1 - accuracy) + z**2 / 4) / (rows + z**2)
-        return self._value(np.maximum(centre - radius, 0)), self._value(
-            np.minimum(centre + radius, 1)
-        )
+        low, high = self._interval("accuracy", confidence)
+        return self._value(low), self._value(high)
 
     @property
     def baseline(self) -> Value:
@@ -203,7 +211,7 @@ class Metrics(Outcomes, Generic[Value]):
         >>> round(matrix.average("recall"), 2)
         0.85
         """
-        if metric not in (*RATIOS, "sensitivity", "fbeta"):
+        if metric not in (*RATIOS, *ALIASES, "fbeta"):
             raise ValueError(f"metric must be {', '.join(RATIOS)} or fbeta, not {metric!r}.")
         occurs = self.support + self.fp > 0
         outcomes: Outcomes = self
@@ -218,8 +226,33 @@ class Metrics(Outcomes, Generic[Value]):
         values = outcomes.fbeta(beta) if metric == "fbeta" else getattr(outcomes, metric)
         return self._value(_mean(np.where(np.isnan(values), zero_division, values), weights))
 
+    def _interval(self, metric: str, confidence: float) -> tuple[Floats, Floats]:
+        z = intervals.critical_value(confidence)
+        tp, fp, fn, tn = self.tp, self.fp, self.fn, self.tn
+        methods: dict[str, Callable[[], tuple[Floats, Floats]]] = {
+            "accuracy": lambda: intervals.wilson(tp.sum(-1), fn.sum(-1), z),
+            "balanced_accuracy": lambda: intervals.mean_of_shares(tp, fn, z),
+            "precision": lambda: intervals.wilson(tp, fp, z),
+            "recall": lambda: intervals.wilson(tp, fn, z),
+            "specificity": lambda: intervals.wilson(tn, fp, z),
+            "npv": lambda: intervals.wilson(tn, fn, z),
+            "jaccard": lambda: intervals.wilson(tp, fp + fn, z),
+            "f1": lambda: _jaccard_to_f1(*intervals.wilson(tp, fp + fn, z)),
+            "class_accuracy": lambda: intervals.wilson(tp + tn, fp + fn, z),
+            "positive_likelihood_ratio": lambda: intervals.ratio_of_shares(tp, fn, fp, tn, z),
+            "negative_likelihood_ratio": lambda: intervals.ratio_of_shares(fn, tp, tn, fp, z),
+        }
+        methods |= {alias: methods[name] for alias, name in ALIASES.items()}
+        if metric not in methods:
+            raise ValueError(f"There are intervals for {', '.join(methods)}; not for {metric!r}.")
+        return methods[metric]()
+
     def _value(self, values: Any) -> Value:
         return cast("Value", values.item() if values.ndim == 0 else values)
+
+
+def _jaccard_to_f1(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
 def _shares(counts: Array) -> Floats:

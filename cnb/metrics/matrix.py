@@ -11,6 +11,7 @@ from cnb.data.coding import declared_levels
 from cnb.data.labels import listed_classes, positions, unite_classes
 from cnb.metrics import display
 from cnb.metrics.counting import ConfusionCounts, LabelPairs, Normalize, count_labels, shares
+from cnb.metrics.crosstab import read_crosstab
 from cnb.metrics.formulas import RATIOS, Metrics
 from cnb.metrics.scored import index_of_positive, label_indices, one_is_positive
 
@@ -91,7 +92,8 @@ class ConfusionMatrix(Metrics[float]):
         ----------
         counts : array-like of shape (n_classes, n_classes)
             Actual labels in rows. A pandas frame whose index and columns share labels, as a
-            crosstab's do, is matched by them.
+            crosstab's do, is matched by them. Its margins are left out, and it is transposed if
+            its axes' names say that the rows are the predictions.
         labels : array-like, optional
             The classes. By default the frame's, or 0, 1, 2 and so on.
         positive : label, optional
@@ -108,7 +110,7 @@ class ConfusionMatrix(Metrics[float]):
         0.85
         """
         if hasattr(counts, "reindex"):
-            counts, labels = _aligned(counts, labels)
+            counts, labels = read_crosstab(counts, labels)
         table = np.asarray(counts)
         if table.ndim != 2 or table.shape[0] != table.shape[1] or table.dtype.kind not in "iuf":
             raise ValueError(
@@ -196,10 +198,44 @@ class ConfusionMatrix(Metrics[float]):
         """
         if label is None and self.positive is None:
             raise ValueError("Give a label, or name the positive class with positive=.")
-        index = positions(self.labels, [self.positive if label is None else label])[0]
-        if index < 0:
-            raise ValueError(f"The matrix has no label {label!r}.")
+        index = self._index_of(self.positive if label is None else label)
         return {name: getattr(self, name)[index].item() for name in PER_CLASS}
+
+    def interval(
+        self, metric: str, confidence: float = 0.95, *, label: Label | None = None
+    ) -> tuple[float, float] | tuple[Floats, Floats]:
+        """A confidence interval for a metric, from independent rows.
+
+        Shares get Wilson's interval, and likelihood ratios the log method. A weight counts as
+        that many rows.
+
+        Parameters
+        ----------
+        metric : str
+            "accuracy", "balanced_accuracy", or by class "sensitivity" ("recall"), "specificity",
+            "ppv" ("precision"), "npv", "positive_likelihood_ratio", "negative_likelihood_ratio",
+            "f1", "jaccard" or "class_accuracy".
+        confidence : float, default 0.95
+            The share of such intervals that hold the true value.
+        label : label, optional
+            One class, for a metric that is by class.
+
+        Returns
+        -------
+        low, high : float or ndarray of shape (n_classes,)
+            Shaped like the metric: by class, in the order of `labels`, unless `label` picks one.
+
+        Examples
+        --------
+        >>> import cnb
+        >>> matrix = cnb.ConfusionMatrix.from_counts([[40, 10], [5, 45]])
+        >>> [round(end, 3) for end in matrix.interval("sensitivity", label=1)]
+        [0.786, 0.957]
+        """
+        low, high = self._interval(metric, confidence)
+        if low.ndim and label is not None:
+            low, high = low[self._index_of(label)], high[self._index_of(label)]
+        return (low, high) if low.ndim else (float(low), float(high))
 
     def shares(self, normalize: Normalize = "true") -> Floats:
         """The counts as shares. An empty row or column has NaN.
@@ -379,6 +415,11 @@ class ConfusionMatrix(Metrics[float]):
     def _repr_html_(self) -> str:
         return self.to_html()
 
+    def _index_of(self, label: Label) -> int:
+        if (index := int(positions(self.labels, [label])[0])) < 0:
+            raise ValueError(f"The matrix has no label {label!r}.")
+        return index
+
     def _cells(self, normalize: Normalize | None) -> Array:
         return self.counts if normalize is None else self.shares(normalize)
 
@@ -386,19 +427,6 @@ class ConfusionMatrix(Metrics[float]):
         positive = None if self.positive is None else index_of_positive(self.labels, self.positive)
         cells = self._cells(normalize)
         return display.MatrixView(self.labels, self.counts, cells, normalize, self, positive)
-
-
-def _aligned(frame: Any, labels: Any) -> tuple[Any, Any]:
-    """A pandas frame's counts with one order of labels down and across, and that order."""
-    axes = [axis for axis in frame.axes if axis.name or type(axis).__name__ != "RangeIndex"]
-    if len(axes) == 2 and set(frame.index) & set(frame.columns):
-        order = list(dict.fromkeys([*frame.index, *frame.columns]))
-        if labels is None or set(order) <= set(labels):
-            labels = order = order if labels is None else list(labels)
-        frame = frame.reindex(index=order, columns=order, fill_value=0)
-    elif len(axes) == 1 and labels is None:
-        labels = axes[0]
-    return frame.to_numpy().tolist(), labels
 
 
 def _default_order(pairs: LabelPairs, found: Array, positive: Any) -> Array:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from cnb.arrays import Array, ArrayLike, Floats, Label, MatrixLike
-from cnb.metrics.scored import read_binary, read_scored
+from cnb.metrics.scored import ScoredRows, read_binary, read_scored
 
 # Wide enough for probabilities that were saved with two decimals.
 SUM_TOLERANCE = 0.02
@@ -48,15 +48,19 @@ def log_loss(
     >>> round(cnb.log_loss(y_true, y_prob), 3)
     0.472
     """
-    codes, probabilities, weights = read_scored(y_true, y_prob, labels, positive, sample_weight)
+    rows = read_scored(y_true, y_prob, labels, positive, sample_weight)
+    return float(np.average(row_log_losses(rows), weights=rows.weights))
+
+
+def row_log_losses(rows: ScoredRows) -> Floats:
+    codes, probabilities, _ = rows
     _check_probabilities(probabilities)
     if probabilities.ndim == 1:
         of_truth = np.where(codes == 1, probabilities, 1 - probabilities)
     else:
         of_truth = probabilities[np.arange(len(codes)), codes]
     margin = float(np.finfo(probabilities.dtype).eps)
-    losses = -np.log(np.clip(of_truth.astype(np.float64), margin, 1 - margin))
-    return float(np.average(losses, weights=weights))
+    return -np.log(np.clip(of_truth.astype(np.float64), margin, 1 - margin))
 
 
 def brier_score(

@@ -1,4 +1,4 @@
-"""How well scores rank positive rows above negative ones, and where to cut them."""
+"""How well scores rank positive rows above negative ones."""
 
 import math
 from itertools import combinations
@@ -247,51 +247,6 @@ def average_precision(
     return ThresholdCounts.of(
         read_binary(y_true, y_score, labels, positive, sample_weight)
     ).average_precision()
-
-
-def best_threshold(
-    y_true: ArrayLike,
-    y_score: MatrixLike,
-    *,
-    false_negative_cost: float | None = None,
-    false_positive_cost: float | None = None,
-    min_recall: float | None = None,
-    positive: Label | None = None,
-    labels: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
-) -> float:
-    """The threshold for which calling `score >= threshold` positive costs least.
-
-    A cost left out is 1. `min_recall` alone gives the highest threshold that reaches that recall;
-    with costs, the cheapest that does. The result lies midway between two neighbouring scores,
-    and is infinite when calling nothing positive is best. Of equally good ones it is the highest.
-    """
-    if min_recall is not None and false_negative_cost is None and false_positive_cost is None:
-        false_negative_cost = 0.0
-    costs = [1.0 if cost is None else cost for cost in (false_negative_cost, false_positive_cost)]
-    if not all(0 <= cost < math.inf for cost in costs) or not any(costs):
-        raise ValueError(f"Costs must be finite, not negative and not both zero, not {costs}.")
-    if min_recall is not None and not 0 < min_recall <= 1:
-        raise ValueError(f"min_recall must be above 0 and at most 1, not {min_recall!r}.")
-    counts = ThresholdCounts.of(read_binary(y_true, y_score, labels, positive, sample_weight))
-    if not (counts.tp[-1] and counts.fp[-1]):
-        raise ValueError("Choosing a threshold needs both positive and negative rows.")
-    # Candidate 0 calls nothing positive, which no threshold can do to an infinite score.
-    tp, fp = np.append(0.0, counts.tp), np.append(0.0, counts.fp)
-    allowed = tp / tp[-1] >= (min_recall or 0)
-    allowed[0] &= counts.thresholds[0] < math.inf
-    total = costs[0] * (tp[-1] - tp) + costs[1] * fp
-    best = int(np.argmin(np.where(allowed, total, np.inf)))
-    if best == 0:
-        return math.inf
-    return _between(*counts.thresholds[best - 1 : best + 1].tolist())
-
-
-def _between(high: float, low: float = -math.inf) -> float:
-    """A threshold that `high` reaches and `low` does not, even when compared in float32."""
-    middle = high / 2 + low / 2
-    with np.errstate(over="ignore"):
-        return middle if np.float32(middle) > np.float32(low) else high
 
 
 def _area_of_class(rows: ScoredRows, code: int, among: Array | slice) -> float:

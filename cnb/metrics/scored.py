@@ -16,6 +16,7 @@ from cnb.data.labels import (
     read_weights,
     unite_classes,
 )
+from cnb.data.pairing import check_row_order
 
 
 class ScoredRows(NamedTuple):
@@ -24,6 +25,15 @@ class ScoredRows(NamedTuple):
     codes: Codes
     scores: Array
     weights: Floats | None
+
+    def frequencies(self) -> Floats:
+        return np.ones(len(self.codes)) if self.weights is None else self.weights
+
+    def binary(self) -> "BinaryRows":
+        codes, scores, weights = self
+        if scores.ndim == 2 and scores.shape[1] != 2:
+            raise _needs_positive(f"The scores have {scores.shape[1]} columns")
+        return BinaryRows(codes == 1, scores if scores.ndim == 1 else scores[:, 1], weights)
 
 
 class BinaryRows(NamedTuple):
@@ -38,6 +48,7 @@ def read_scored(
     y_true: Any, y_score: Any, labels: Any, positive: Any, sample_weight: Any
 ) -> ScoredRows:
     """One-dimensional, positive against the rest, if scores are so or `positive` is named."""
+    check_row_order(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
     column = label_column(y_true, "y_true")[0]
     if len(column) == 0:
         raise ValueError("y_true is empty, so there is nothing to score.")
@@ -79,10 +90,7 @@ def read_binary(
     y_true: Any, y_score: Any, labels: Any, positive: Any, sample_weight: Any
 ) -> BinaryRows:
     """Of two classes, the later in sorted order is positive unless another is named."""
-    codes, scores, weights = read_scored(y_true, y_score, labels, positive, sample_weight)
-    if scores.ndim == 2 and scores.shape[1] != 2:
-        raise _needs_positive(f"The scores have {scores.shape[1]} columns")
-    return BinaryRows(codes == 1, scores if scores.ndim == 1 else scores[:, 1], weights)
+    return read_scored(y_true, y_score, labels, positive, sample_weight).binary()
 
 
 def label_indices(labels: Array, found: Array) -> Array:

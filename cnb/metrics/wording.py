@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from datetime import datetime
 from typing import Any
 
 LABEL_WIDTH = 28
@@ -35,6 +36,15 @@ def label_texts(labels: Any) -> list[str]:
     """Each label's text; in full, if shortening would make two alike."""
     texts = [label_text(label) for label in labels]
     return texts if len(set(texts)) == len(texts) else [label_text(x, 1000) for x in labels]
+
+
+def cell_text(value: Any) -> str:
+    """A cell of a table, short enough to stand in a sentence."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "(missing)" if value is None else label_text(value)
 
 
 def text_width(text: str) -> int:

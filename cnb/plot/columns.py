@@ -9,6 +9,7 @@ from cnb.arrays import Array, Codes, Floats
 from cnb.data.coding import factorize
 from cnb.data.columns import Column
 from cnb.data.labels import encode_labels, read_labels
+from cnb.data.pairing import check_row_order
 from cnb.data.reading import read_table
 
 Columns: TypeAlias = str | int | Iterable[Hashable]
@@ -23,6 +24,7 @@ class LabelledColumns(NamedTuple):
 
 def read_columns(X: Any, y: Any, wanted: Any, max_columns: int) -> LabelledColumns:
     """The `wanted` columns, by name or (in an array) by position; by default all."""
+    check_row_order(X=X, y=y)
     table = read_table(X)
     if table.rows == 0 or table.n_features == 0:
         raise ValueError("X is empty, so there is nothing to draw.")

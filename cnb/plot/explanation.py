@@ -3,13 +3,19 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from cnb.arrays import Label
 from cnb.estimators.explanation import Explanation
 from cnb.metrics.wording import label_text
 from cnb.plot.canvas import axes_or_new, literal, name_ticks
 
 
 def explanation(
-    explained: Explanation, row: int = 0, *, top: int = 10, ax: Axes | None = None
+    explained: Explanation,
+    row: int = 0,
+    *,
+    top: int = 10,
+    toward: Label | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draws bars for and against one row's class.
 
@@ -21,6 +27,8 @@ def explanation(
         The row's position among those explained.
     top : int, default 10
         How many columns to name. The others are summed.
+    toward : label, optional
+        The class to give reasons for. By default, the one that `predict` gives.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -35,7 +43,7 @@ def explanation(
     >>> why = cnb.GaussianNB().fit(X, y).explain([[2.0]])
     >>> ax = cnb.plot.explanation(why)
     """
-    reasons = explained.reasons(row, top)
+    reasons = explained.reasons(row, top, toward)
     ax = axes_or_new(ax, 6.4, 1.4 + 0.3 * len(reasons.names))
     limit = 1.2 * np.max(abs(reasons.log_odds), where=np.isfinite(reasons.log_odds), initial=0) or 1
     lengths = np.nan_to_num(reasons.log_odds, posinf=limit, neginf=-limit)

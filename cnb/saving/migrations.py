@@ -53,7 +53,9 @@ def migrate(
 
 def _from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
     model = old.raw("model")
-    parameters = NEW_PARAMETERS.get(model, {}) | old.child("parameters").content
+    parameters = (
+        {"threshold": None} | NEW_PARAMETERS.get(model, {}) | old.child("parameters").content
+    )
     new = old.content | {"parameters": parameters, "parser": None, "weighting": None}
     if "classes" not in new:
         return new

@@ -27,11 +27,7 @@ class Training:
         return take_rows(self.X, rows)
 
     def fit(self, model: Any, rows: Indices) -> Any:
-        total = row_count(self.X)
-        params = {
-            name: take_rows(value, rows) if _one_per_row(value, total) else value
-            for name, value in self.fit_params.items()
-        }
+        params = params_of_rows(self.fit_params, rows, row_count(self.X))
         model.fit(self.queries(rows), take_rows(self.y, rows), **params)
         return model
 
@@ -90,6 +86,14 @@ class AdditiveTraining(NativeTraining):
         if whole._given_priors()[0] is None:
             scores.add_to_own(own.bias(scores.class_loss))
         return scores.joint, scores.inexact
+
+
+def params_of_rows(params: Mapping[str, Any], rows: Indices, total: int) -> dict[str, Any]:
+    """Those that have one value for each of the `total` rows are cut down to these."""
+    return {
+        name: take_rows(value, rows) if _one_per_row(value, total) else value
+        for name, value in params.items()
+    }
 
 
 def _one_per_row(value: Any, rows: int) -> bool:

@@ -1,6 +1,5 @@
 """The settings that a search tries, and the estimators that have them."""
 
-import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cnb.estimators.base import BaseNB
+from cnb.estimators.estimator import clone
 from cnb.tuning.splitters import check_integer, check_random_state
 
 Params = dict[str, Any]
@@ -29,23 +29,6 @@ def is_native(estimator: Any) -> bool:
     return isinstance(estimator, BaseNB) and all(
         getattr(estimator, name).__module__.startswith("cnb.") for name in CORE_METHODS
     )
-
-
-def clone(value: Any) -> Any:
-    """An unfitted estimator with the same parameters. Any other value is copied."""
-    if isinstance(value, type):
-        return value
-    if hasattr(value, "__sklearn_clone__"):
-        return value.__sklearn_clone__()
-    if hasattr(value, "get_params"):
-        params = value.get_params(deep=False)
-        twin = type(value)(**{name: clone(own) for name, own in params.items()})
-        if hasattr(value, "_metadata_request"):
-            twin._metadata_request = copy.deepcopy(value._metadata_request)
-        return twin
-    if type(value) in (list, tuple):
-        return type(value)(map(clone, value))
-    return copy.deepcopy(value)
 
 
 def clone_with_params(estimator: Any, params: Params) -> Any:

@@ -1,6 +1,5 @@
 """The input to cross-validation."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,16 +14,22 @@ from cnb.data.labels import (
     read_weights,
     unite_classes,
 )
+from cnb.data.pairing import check_row_order
 from cnb.data.rows import indexable, row_count
 from cnb.tuning.predictions import Predictions
+from cnb.tuning.routing import Metadata
 from cnb.tuning.scorers import HeldOutScores
 
 
 class Dataset:
-    """`sample_weight` weighs the scores. Only `fit_params` reach `fit`."""
+    """`weights` are for the scores. Only `fit_params` reach `fit`."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, fit_params: Mapping[str, Any]) -> None:
-        self.X, self.fit_params = indexable(X), fit_params
+    def __init__(self, X: Any, y: Any, metadata: Metadata) -> None:
+        self.fit_params, groups, sample_weight, self.score_params = metadata
+        named = {"groups": groups, "sample_weight": sample_weight}
+        for params in (named, self.fit_params, *self.score_params.values()):
+            check_row_order(**{"X": X, "y": y, **params})
+        self.X = indexable(X)
         self.rows = row_count(self.X)
         self.classes, self.codes = encode_labels(read_labels(y, self.rows))
         if not self.rows:

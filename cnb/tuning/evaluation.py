@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Floats, Indices
-from cnb.distributions.leave_one_out import unsettled
+from cnb.estimators.threshold import cutoff_of
 from cnb.model.scorer import JOINT, MIN_WORK
 from cnb.threads import run_blocks, spans, thread_count
 from cnb.training.subsets import Training
@@ -21,11 +21,10 @@ from cnb.tuning.dataset import Dataset
 from cnb.tuning.fitting import fold_models
 from cnb.tuning.folds import Folds
 from cnb.tuning.multimetric import MultiMetricScorer
-from cnb.tuning.predictions import EstimatorPredictions, JointPredictions, Predictions
+from cnb.tuning.predictions import NEAR_TIE, EstimatorPredictions, JointPredictions, Predictions
 from cnb.tuning.progress import Progress
 
 STACK_CELLS = 2**20  # the most scores, and the most terms, that a stack of candidates may hold
-NEAR_TIE = 1e-9  # a short cut rounds otherwise than a refit, so it may not decide these
 SLOW_SECONDS = 0.004
 MAX_AT_ONCE = 8  # each holds a smoothed table
 
@@ -96,7 +95,7 @@ class Evaluation:
                     for c in everyone
                 ]
             ]
-        free = estimator._AFTER_COUNTING
+        free = estimator._AFTER_COUNTING | {"threshold"}
 
         def make_group(members: list[int]) -> CandidateGroup:
             alone = len(members) == 1
@@ -217,14 +216,15 @@ class Evaluation:
         for start, stop in spans(count, size):
             try:
                 joint = group.stacker(fitted, slice(start, stop)).run(queries, JOINT, n_jobs)
+                cutoffs = _cutoffs(group.model, group.changes[start:stop], len(known))
             except ValueError:  # alone, each candidate meets its own fault
                 left.extend(range(start, stop))
                 continue
             joint = joint.reshape(len(rows), stop - start, len(known))
-            predictions = JointPredictions(self.data.classes, known, joint)
+            predictions = JointPredictions(self.data.classes, known, joint, cutoffs)
             for name, values in self.scorer.scores(predictions, rows).items():
                 scores[name][group.members[start:stop], split] = values
-            near_ties = start + np.flatnonzero(unsettled(joint).any(axis=0))
+            near_ties = start + np.flatnonzero(predictions.unsettled(0.0).any(axis=0))
             left.extend(near_ties.tolist())
             self.progress.advance((stop - start - len(near_ties)) * (scores is self.test))
         return left
@@ -240,14 +240,17 @@ class Evaluation:
             began = time.perf_counter()
             try:
                 found = training.leave_one_out(clone_with_params(group.model, changes))
+                cutoffs = _cutoffs(group.model, [changes], len(self.data.classes))
             except ValueError:  # a fold may be accepted where the whole is not
                 found = None
             if found is None:
                 return everything
             joint, inexact = found
-            needs_refit |= inexact | unsettled(joint, NEAR_TIE)
             counted = time.perf_counter()
-            predictions = JointPredictions(self.data.classes, self.data.classes, joint[:, None])
+            predictions = JointPredictions(
+                self.data.classes, self.data.classes, joint[:, None], cutoffs
+            )
+            needs_refit |= inexact | predictions.unsettled(NEAR_TIE)[:, 0]
             held_out = self.data.held_out(predictions, slice(None))
             for name, metric in self.scorer.metrics.items():
                 self.test[name][member] = metric.of_rows(held_out)
@@ -279,3 +282,8 @@ class Evaluation:
             f"{self.options.error_score}. The first fault: {self.first_error}",
             stacklevel=4,
         )
+
+
+def _cutoffs(model: Any, variants: Sequence[Params], n_classes: int) -> Floats:
+    thresholds = (changes.get("threshold", model.threshold) for changes in variants)
+    return np.array([cutoff_of(threshold, n_classes) for threshold in thresholds])

@@ -11,6 +11,7 @@ import numpy as np
 
 from cnb.arrays import Array, Indices
 from cnb.data.rows import take_rows
+from cnb.training.subsets import params_of_rows
 from cnb.tuning.candidates import is_native
 from cnb.tuning.dataset import Dataset
 from cnb.tuning.predictions import Predictions
@@ -25,10 +26,12 @@ class MultiMetricScorer:
         self.data, self.names = data, list(scorers)
         self.metrics = {name: own for name, own in scorers.items() if isinstance(own, Metric)}
         self.callables = {name: own for name, own in scorers.items() if name not in self.metrics}
-        self.weighted = set()
+        self.params = dict(data.score_params)
         for name, scorer in self.callables.items() if data.weights is not None else ():
+            if name in self.params:
+                continue
             if "sample_weight" in inspect.signature(scorer).parameters:
-                self.weighted.add(name)
+                self.params[name] = {"sample_weight": data.weights}
             else:
                 message = f"The scorer {name!r} takes no sample_weight, so its rows count alike."
                 warnings.warn(message, stacklevel=4)
@@ -42,8 +45,8 @@ class MultiMetricScorer:
             if name in self.metrics:
                 found[name] = self.metrics[name].of_fold(held_out)
                 continue
-            weights = {"sample_weight": held_out.weights} if name in self.weighted else {}
-            result = self.callables[name](model, X, y, **weights)
+            params = params_of_rows(self.params.get(name, {}), rows, self.data.rows)
+            result = self.callables[name](model, X, y, **params)
             several = isinstance(result, Mapping) and self.names == ["score"]
             for own_name, score in (result if several else {name: result}).items():
                 if not isinstance(score, Real | np.bool_) and getattr(score, "shape", None) != ():
@@ -67,10 +70,9 @@ def read_scoring(scoring: Any, classes: Array, native: bool) -> dict[str, Any]:
     return {name: _scorer(given, classes) for name, given in scoring.items()}
 
 
-def own_score(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
-    if sample_weight is None:
-        return model.score(X, y)
-    return model.score(X, y, sample_weight=sample_weight)
+def own_score(model: Any, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Any:
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    return model.score(X, y, **weights, **params)
 
 
 def _scorer(given: Any, classes: Array) -> Any:

@@ -7,12 +7,15 @@ import numpy as np
 
 from cnb._core import likelihood
 from cnb._core.dense_view import Matrix
-from cnb.arrays import Array, Floats, Indices
+from cnb.arrays import Array, Floats, Indices, Mask
 from cnb.caching import cached_property
 from cnb.data.labels import encode_labels, label_column
+from cnb.distributions.leave_one_out import unsettled
 from cnb.metrics.scored import label_indices
 from cnb.model.priors import log_of
 from cnb.model.scorer import DECISION, LOG_PROBABILITIES, PROBABILITIES, WINNERS
+
+NEAR_TIE = 1e-9  # a short cut rounds otherwise than a refit, so it may not decide these
 
 
 class Predictions(ABC):
@@ -95,13 +98,25 @@ class EstimatorPredictions(Predictions):
 
 
 class JointPredictions(Predictions):
-    """From joint log scores by row, candidate and class of the model."""
+    """From joint log scores by row, candidate and class of the model, and each one's cutoff."""
 
-    def __init__(self, classes: Array, model_classes: Array, joint: Floats) -> None:
+    def __init__(
+        self, classes: Array, model_classes: Array, joint: Floats, cutoffs: Floats
+    ) -> None:
         super().__init__(classes, model_classes)
-        self.joint = joint
+        self.joint, self.cutoffs = joint, cutoffs
+
+    def unsettled(self, least_lead: float) -> Mask:
+        """By row and candidate, where rounding may have decided the class."""
+        if not self.cutoffs.any():
+            return unsettled(self.joint, least_lead)
+        with np.errstate(invalid="ignore"):
+            leads = abs(self.joint[..., 1] - self.joint[..., 0] - self.cutoffs)
+        return unsettled(self.joint, least_lead) | ~(leads > NEAR_TIE)
 
     def _compute(self, output: int) -> Array:
+        if output == WINNERS and self.cutoffs.any():
+            return (self._compute(DECISION) > self.cutoffs[:, None]).astype(np.int32)
         rows, candidates, classes = self.joint.shape
         normaliser = likelihood.Scorer(0, [], np.zeros(classes), np.zeros(classes), 0.0)
         out = normaliser.allocate(rows * candidates, output)

@@ -1,6 +1,5 @@
 """Searches for the parameters that score best in cross-validation."""
 
-import inspect
 import math
 import time
 from abc import ABC, abstractmethod
@@ -11,7 +10,8 @@ import numpy as np
 
 from cnb.arrays import ArrayLike, MatrixLike, Seed
 from cnb.errors import NotFittedError, catchable
-from cnb.estimators.estimator import Estimator
+from cnb.estimators.estimator import Estimator, clone
+from cnb.estimators.threshold import Thresholds
 from cnb.tuning.arguments import CV, ErrorScore, ParameterSpace, Refit, Scoring, SupportsFit
 from cnb.tuning.candidates import Params, clone_with_params, parameter_grid, sample_parameters
 from cnb.tuning.dataset import Dataset
@@ -20,6 +20,7 @@ from cnb.tuning.folds import Folds
 from cnb.tuning.multimetric import MultiMetricScorer
 from cnb.tuning.predictions import EstimatorPredictions
 from cnb.tuning.results import results_table
+from cnb.tuning.routing import Metadata, is_routing, route, router
 
 DELEGATED_METHODS = (
     "predict",
@@ -77,7 +78,8 @@ class Search(Estimator, ABC):
         y : array-like of shape (n_samples,)
             The labels.
         groups : array-like of shape (n_samples,), optional
-            Each row's group, such as its customer, for the splitter.
+            Each row's group, such as its customer, for the splitter and for a model whose
+            `fit` takes groups.
         sample_weight : array-like of shape (n_samples,), optional
             How many rows each row counts as.
             It weighs both training and scores.
@@ -88,12 +90,11 @@ class Search(Estimator, ABC):
         -------
         self
         """
-        if sample_weight is not None:
-            params["sample_weight"] = sample_weight
-        candidates, data = self._candidates(), Dataset(X, y, sample_weight, params)
+        metadata = self._metadata("fit", groups, sample_weight, params)
+        candidates, data = self._candidates(), Dataset(X, y, metadata)
         if isinstance(self.scoring, list | tuple | set | dict):
             self._refit_metric(list(self.scoring), several=True)
-        folds = Folds.of(self.cv, data.X, data.y, groups)
+        folds = Folds.of(self.cv, data.X, data.y, metadata.groups)
         options = Options(self.return_train_score, self.error_score, self.n_jobs, self.verbose)
         found = Evaluation(self.estimator, candidates, data, self.scoring, folds, options)
 
@@ -118,7 +119,7 @@ class Search(Estimator, ABC):
             fitted |= {"best_index_": int(best), "best_params_": candidates[best]}
         if self.refit and best is not None:
             began, model = time.perf_counter(), clone_with_params(self.estimator, candidates[best])
-            model.fit(data.X, data.y, **params)
+            model.fit(data.X, data.y, **data.fit_params)
             fitted |= {"best_estimator_": model, "refit_time_": time.perf_counter() - began}
         # All at once, so that a search that raises keeps what it had.
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
@@ -126,7 +127,11 @@ class Search(Estimator, ABC):
         return self
 
     def score(
-        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **params: object,
     ) -> float:
         """The best model's score on these rows, by the metric that chose it.
 
@@ -138,12 +143,15 @@ class Search(Estimator, ABC):
             The labels.
         sample_weight : array-like of shape (n_samples,), optional
             How many rows each row counts as.
+        **params
+            With scikit-learn's metadata routing, what the scorers request.
 
         Returns
         -------
         float
         """
-        model, data = self._best(), Dataset(X, y, sample_weight, {})
+        model = self._best()
+        data = Dataset(X, y, self._metadata("score", None, sample_weight, params))
         data.include(np.asarray(getattr(model, "classes_", data.classes)))
         predictions = EstimatorPredictions(data.classes, model, data.X)
         scores = MultiMetricScorer(self.scoring, model, data).scores(
@@ -183,44 +191,27 @@ class Search(Estimator, ABC):
         ask.__name__, ask.__doc__ = name, method.__doc__
         return ask
 
-    @classmethod
-    def _defaults(cls) -> dict[str, Any]:
-        return {name: own.default for name, own in inspect.signature(cls).parameters.items()}
+    def get_metadata_routing(self) -> Any:
+        """Where metadata goes: to the estimator, the scorers and the splitter, as they request.
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, by name.
-
-        Parameters
-        ----------
-        deep : bool, default True
-            Whether to include the estimator's, as `estimator__name`.
-
-        Returns
-        -------
-        dict
+        After a `set_fit_request` or `set_score_request` of its own, the search takes it instead.
         """
-        params = super().get_params()
-        if deep and hasattr(self.estimator, "get_params"):
-            params |= {f"estimator__{n}": v for n, v in self.estimator.get_params().items()}
-        return params
+        if hasattr(self, "_metadata_request"):
+            return self._own_requests()
+        return router(type(self).__name__, self.estimator, self.scoring, self.cv)
 
-    def set_params(self, **params: object) -> Self:
-        """Sets parameters.
+    def _metadata(self, method: str, groups: Any, sample_weight: Any, params: Params) -> Metadata:
+        if is_routing() and not hasattr(self, "_metadata_request"):
+            given = params | {"groups": groups, "sample_weight": sample_weight}
+            return route(self.get_metadata_routing(), self.scoring, method, given)
+        return Metadata(params).plus(self.estimator, groups, sample_weight)
 
-        Parameters
-        ----------
-        **params
-            New values. `estimator__name` sets one of the estimator's.
-
-        Returns
-        -------
-        self
-        """
-        inner = {n: params.pop(n) for n in list(params) if n.startswith("estimator__")}
-        super().set_params(**params)
-        if inner:
-            self.estimator.set_params(**{n.partition("__")[2]: v for n, v in inner.items()})
-        return self
+    def __sklearn_clone__(self) -> Self:
+        """A threshold that was set on the fitted search stays, as it does on a model."""
+        twin, best = super().__sklearn_clone__(), vars(self).get("best_estimator_")
+        if isinstance(best, Thresholds) and best._get_cutoff():
+            twin.estimator.threshold = clone(best).threshold
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return "cv_results_" in vars(self)

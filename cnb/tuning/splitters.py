@@ -6,13 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from cnb.arrays import ArrayLike, Codes, Indices, MatrixLike, Seed
 from cnb.data.labels import encode_labels, label_column, read_labels
+from cnb.data.pairing import check_row_order
 from cnb.data.rows import row_count
+from cnb.estimators.requests import Requests
 
 
 def check_random_state(seed: Any) -> "np.random.RandomState":
@@ -37,7 +39,7 @@ def complement(rows: Indices, total: int) -> Indices:
     return np.flatnonzero(kept)
 
 
-class Splitter(ABC):
+class Splitter(Requests, ABC):
     """Each fold is tested on the model of all other rows."""
 
     @abstractmethod
@@ -100,8 +102,12 @@ class Splitter(ABC):
         -------
         iterator of (ndarray, ndarray)
         """
+        check_row_order(X=X, y=y, groups=groups)
         rows = row_count(X)
         return ((complement(test, rows), test) for test in self.test_indices(rows, y, groups))
+
+    def _metadata_of(self, method: str) -> list[str]:
+        return []
 
     def _ignore(self, groups: Any) -> None:
         if groups is not None:
@@ -222,6 +228,19 @@ class GroupKFold(Splitter):
             load, fold_of[group] = lightest = loads[0]
             heapq.heapreplace(loads, (load + int(sizes[group]), lightest[1]))
         return _members(fold_of[codes])
+
+    def set_split_request(self, **aliases: bool | str | None) -> Self:
+        """Say under which name scikit-learn's metadata routing should find the groups.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            `groups=True`, the default, or the name that they are given under.
+        """
+        return self._request("split", aliases)
+
+    def _metadata_of(self, method: str) -> list[str]:
+        return Requests._metadata_of(self, method)
 
     def _n_splits(self, X: Any) -> int:
         return self.n_splits

@@ -14,6 +14,7 @@ from cnb.tuning.dataset import Dataset
 from cnb.tuning.evaluation import Evaluation, Options
 from cnb.tuning.folds import Folds
 from cnb.tuning.predictions import Predictions
+from cnb.tuning.routing import Metadata, is_routing, route, router
 
 
 class CrossValidation(dict[str, Any]):
@@ -142,7 +143,8 @@ def cross_validate(
     y : array-like of shape (n_samples,)
         The labels.
     groups : array-like of shape (n_samples,), optional
-        Each row's group, such as its customer, for the splitter.
+        Each row's group, such as its customer, for the splitter and for a model whose `fit`
+        takes groups.
     scoring : str, callable, list or dict, optional
         A scorer's name, a callable `(model, X, y)`, a list of names, or a dict of either. By
         default, accuracy.
@@ -153,6 +155,7 @@ def cross_validate(
         It weighs both training and scores.
     params : dict, optional
         Further arguments to `fit`, split with the rows where they have one value per row.
+        With scikit-learn's metadata routing, they go wherever they are requested.
     n_jobs : int, optional
         The most threads that cnb's models use.
     verbose : int, default 0
@@ -179,13 +182,12 @@ def cross_validate(
     >>> cnb.cross_validate(cnb.GaussianNB(), X, y, cv=3)["test_score"]
     array([1., 1., 1.])
     """
-    fit_params = dict(params or {})
-    if sample_weight is not None:
-        if "sample_weight" in fit_params:
-            raise ValueError("sample_weight is given twice: by itself, and in params.")
-        fit_params["sample_weight"] = sample_weight
-    data = Dataset(X, y, sample_weight, fit_params)
-    folds = Folds.of(cv, data.X, data.y, groups)
+    metadata = Metadata(params or {})
+    if params and is_routing():
+        metadata = route(router("cross_validate", estimator, scoring, cv), scoring, "fit", params)
+    metadata = metadata.plus(estimator, groups, sample_weight)
+    data = Dataset(X, y, metadata)
+    folds = Folds.of(cv, data.X, data.y, metadata.groups)
     kept = OutOfFold(folds, len(data.classes), return_estimator)
     options = Options(
         return_train_score, error_score, n_jobs, verbose, kept.collect, return_estimator

@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import cnb
 from reference import MODELS, sample
@@ -71,3 +73,96 @@ def test_bad_thresholds_are_refused_and_change_nothing():
         with pytest.raises(ValueError, match=message):
             call()
     assert model.get_threshold() == pytest.approx(0.25)
+
+
+def words(X):
+    return [" ".join(f"w{j}x{int(value)}" for j, value in enumerate(row)) for row in X]
+
+
+@pytest.mark.parametrize("model", [*MODELS, cnb.NaiveBayes])
+def test_the_parameter_stays(rng, model, tmp_path):
+    X, y = sample(rng, columns=2, classes=2)
+    X = words(X) if model is cnb.TextNB else X
+    fitted = clone(model(threshold=0.31)).fit(X, y)
+    fitted.save(tmp_path / "model.cnb")
+    stream = model(threshold=0.31).partial_fit(X[:1], y[:1]).partial_fit(X[1:], y[1:])
+    for own in (fitted, cnb.load(tmp_path / "model.cnb"), stream, fitted.merge(fitted)):
+        assert own.get_threshold() == 0.31
+        assert own.predict(X).tolist() == (own.predict_proba(X)[:, 1] >= 0.31).tolist()
+    assert fitted.set_threshold(0.6).get_threshold() == clone(fitted).threshold == 0.6
+    assert fitted.fit(X, y).get_threshold() == 0.31
+    assert fitted.set_threshold(0.6).set_params(threshold=0).predict(X).all()
+    assert fitted.set_threshold(None).fit(X, y).get_threshold() is None
+    for call, message in [
+        (lambda: model(threshold=1.5).fit(X, y), "from 0 to 1"),
+        (lambda: stream.set_params(threshold="high"), "from 0 to 1"),
+        (lambda: model(threshold=0.2).fit(X, np.arange(len(y)) % 3), "two classes"),
+        (lambda: stream.partial_fit(X[:1], [2]), "two classes"),
+        (
+            lambda: stream.merge(stream.merge(stream).set_threshold(None).partial_fit(X[:1], [2])),
+            "two classes",
+        ),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    assert (stream.threshold, stream.class_count_.sum()) == (0.31, len(y))
+
+
+@pytest.mark.parametrize("cv", [4, "loo"])
+@pytest.mark.parametrize("model", [cnb.GaussianNB, cnb.MultinomialNB])
+def test_cross_validation_uses_a_kept_threshold(rng, model, cv):
+    X, y = sample(rng, columns=2, classes=2)
+    chance = cnb.cross_validate(model(), X, y, cv=cv).probabilities[:, 0]
+    kept = model().fit(X, y).set_threshold(0.69, positive=0)
+    search = cnb.GridSearchCV(model(), {"n_jobs": [1]}).fit(X, y)
+    search.set_threshold(0.31)
+    for own in [model(threshold=0.31), kept] + [make_pipeline(kept), search] * (cv == 4):
+        found = cnb.cross_validate(own, X, y, cv=cv)
+        assert found.predictions.tolist() == (chance < 0.69).tolist()
+
+
+@pytest.mark.parametrize("cv", [4, "loo"])
+def test_a_search_tries_thresholds_as_refitting_would(rng, cv):
+    X, y = sample(rng, 40, columns=2, classes=2)
+    grid = {"threshold": [None, 0.1, 0.3, 0.8], "var_smoothing": [1e-9, 0.5]}
+    ours = cnb.GridSearchCV(cnb.GaussianNB(), grid, cv=cv).fit(X, y)
+    for params, score in zip(
+        *map(ours.cv_results_.get, ["params", "mean_test_score"]), strict=True
+    ):
+        refitted = cnb.cross_validate(cnb.GaussianNB(**params), X, y, cv=cv, return_estimator=True)
+        assert score == pytest.approx(refitted["test_score"].mean())
+
+
+def test_a_clone_keeps_a_threshold_whose_probability_rounds_to_one(tmp_path):
+    X, y = [[3, 0], [0, 3]], [0, 1]
+    twin = clone(cnb.MultinomialNB().fit(X, y).set_threshold(60, log_odds=True))
+    assert twin.threshold == {"log_odds": 60}
+    twin.fit(X, y).save(tmp_path / "model.cnb")
+    assert cnb.load(tmp_path / "model.cnb").predict([[0, 40], [0, 50]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("rate", ["specificity", "precision"])
+def test_a_required_rate_leaves_the_best_recall(rng, rate):
+    y = rng.integers(2, size=200)
+    scores = (y + rng.normal(size=200)).round(1)
+    tried = [cnb.ConfusionMatrix(y, scores >= cut).of(1) for cut in np.unique(scores)]
+    threshold = cnb.best_threshold(y, scores, **{f"min_{rate}": 0.8})
+    found = cnb.ConfusionMatrix(y, scores >= threshold).of(1)
+    assert found[rate] >= 0.8
+    assert found["recall"] == max(own["recall"] for own in tried if own[rate] >= 0.8)
+    with pytest.raises(ValueError, match=f"The {rate} goes no higher than"):
+        cnb.best_threshold(y, scores, min_recall=1, **{f"min_{rate}": 0.8})
+
+
+def test_one_call_chooses_on_out_of_fold_scores(rng):
+    X, y = sample(rng, columns=2, classes=2)
+    given = {"groups": np.arange(len(y)) % 7, "sample_weight": rng.uniform(size=len(y))}
+    log_odds = cnb.cross_validate(cnb.GaussianNB(), X, y, cv=3, **given).log_odds
+    expected = cnb.best_threshold(y, log_odds, min_recall=0.9, sample_weight=given["sample_weight"])
+    model = cnb.GaussianNB()
+    with pytest.raises(ValueError, match="No threshold reaches"):
+        model.choose_threshold(X, y, cv=3, min_recall=1, min_precision=1)
+    assert not hasattr(model, "classes_")
+    model.choose_threshold(X, y, cv=3, min_recall=0.9, **given)
+    assert model.get_threshold(log_odds=True) == expected
+    assert model.class_count_.sum() == pytest.approx(given["sample_weight"].sum())

@@ -1,0 +1,201 @@
+"""Paired tests of two models that scored the same rows."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cnb.arrays import ArrayLike, Floats, Label, Mask, MatrixLike
+from cnb.data.pairing import check_row_order
+from cnb.metrics.delong import Area, standard_error
+from cnb.metrics.display import TextTable, tables_as_html, tables_as_text
+from cnb.metrics.intervals import critical_value
+from cnb.metrics.probability import row_log_losses
+from cnb.metrics.scored import ScoredRows, read_scored
+
+if TYPE_CHECKING:
+    import pandas
+
+# With more disagreements than this, the normal curve gives McNemar's exact p-value to 6 decimals.
+MAX_EXACT_ROWS = 10**6
+
+
+class Difference(NamedTuple):
+    """Two models' values, `first - second` with its interval, and the two-sided p-value."""
+
+    first: float
+    second: float
+    difference: float
+    low: float
+    high: float
+    p_value: float
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Two models' metrics on the same rows, as `compare` returns them. It prints as a table.
+
+    Parameters
+    ----------
+    accuracy, roc_auc, log_loss : Difference
+        Each has `first`, `second`, their `difference` (first minus second), its interval from
+        `low` to `high`, and a two-sided `p_value`.
+    confidence : float
+        That of the intervals.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true = [0, 0, 1, 1] * 10
+    >>> result = cnb.compare(y_true, [0.1, 0.4, 0.6, 0.8] * 10, [0.1, 0.7, 0.6, 0.8] * 10)
+    >>> result.to_pandas().loc["accuracy", "difference"].item()
+    0.25
+    """
+
+    accuracy: Difference
+    roc_auc: Difference
+    log_loss: Difference
+    confidence: float
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A frame with a row for each metric."""
+        import pandas
+
+        rows = self._rows()
+        return pandas.DataFrame(list(rows.values()), pandas.Index(list(rows), name="metric"))
+
+    def __repr__(self) -> str:
+        return tables_as_text([self._table()])
+
+    def _repr_html_(self) -> str:
+        return tables_as_html([self._table()])
+
+    def _rows(self) -> dict[str, Difference]:
+        return {"accuracy": self.accuracy, "roc_auc": self.roc_auc, "log_loss": self.log_loss}
+
+    def _table(self) -> TextTable:
+        rows = [["", "first", "second", "difference", f"{100 * self.confidence:g}% interval", "p"]]
+        for name, own in self._rows().items():
+            values = f"{own.first:.4f}", f"{own.second:.4f}", f"{own.difference:+z.4f}"
+            interval = f"{own.low:+z.4f} to {own.high:+z.4f}"
+            rows.append([name, *values, interval, f"{own.p_value:.2g}"])
+        return TextTable("First minus second, on the same rows", rows)
+
+
+def compare(
+    y_true: ArrayLike,
+    first: MatrixLike,
+    second: MatrixLike,
+    confidence: float = 0.95,
+    *,
+    threshold: float | tuple[float, float] | None = None,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> Comparison:
+    """Paired differences between two models, with intervals and p-values.
+
+    Accuracy gets McNemar's exact test, the AUC DeLong's test, and the log loss a paired z-test.
+    The rows must be independent, and neither model may have learnt them.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    first, second : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each model's probability of the positive class, or its `predict_proba`.
+    confidence : float, default 0.95
+        The share of such intervals that hold the true value.
+    threshold : float or a pair of floats, optional
+        For accuracy: the probability from which a row is called positive, for both models or
+        for each. By default, a row gets its most probable class.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+
+    Returns
+    -------
+    Comparison
+        Its `accuracy`, `roc_auc` and `log_loss` each have `first`, `second`, `difference` (first
+        minus second), `low`, `high` and `p_value`.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true = [0, 0, 1, 1] * 10
+    >>> result = cnb.compare(y_true, [0.1, 0.4, 0.6, 0.8] * 10, [0.1, 0.7, 0.6, 0.8] * 10)
+    >>> result.accuracy.difference, round(result.accuracy.p_value, 3)
+    (0.25, 0.002)
+    """
+    z = critical_value(confidence)
+    check_row_order(y_true=y_true, first=first, second=second, sample_weight=sample_weight)
+    a, b = (read_scored(y_true, own, labels, positive, sample_weight) for own in (first, second))
+    losses, weights = (row_log_losses(a), row_log_losses(b)), a.frequencies()
+    thresholds = threshold if isinstance(threshold, tuple | list) else (threshold, threshold)
+    right = [_is_right(rows, own) for rows, own in zip((a, b), thresholds, strict=True)]
+    areas = Area.of(a), Area.of(b)
+    area_error = standard_error(areas[0].influence - areas[1].influence, a)
+    return Comparison(
+        _mcnemar(right[0], right[1], weights, z),
+        _normal_test(areas[0].value, areas[1].value, area_error, z),
+        _paired_means(*losses, weights, z),
+        confidence,
+    )
+
+
+def _is_right(rows: ScoredRows, threshold: float | None) -> Mask:
+    scores = rows.scores
+    if threshold is None:
+        predicted = scores > 0.5 if scores.ndim == 1 else scores.argmax(axis=1)
+    elif not 0 <= threshold <= 1:
+        raise ValueError(f"threshold must be from 0 to 1, not {threshold!r}.")
+    else:
+        predicted = rows.binary().scores >= threshold
+    return np.asarray(predicted == rows.codes)
+
+
+def _mcnemar(first: Mask, second: Mask, weights: Floats, z: float) -> Difference:
+    """The exact test, with Bonett and Price's interval, which adds a row to each disagreement."""
+    rows, wins, losses = (
+        float(weights[kept].sum()) for kept in (slice(None), first & ~second, second & ~first)
+    )
+    centre = (wins - losses) / (rows + 2)
+    radius = z * math.sqrt(((wins + losses + 2) / (rows + 2) - centre**2) / (rows + 2))
+    return Difference(
+        float(weights[first].sum() / rows),
+        float(weights[second].sum() / rows),
+        (wins - losses) / rows,
+        max(centre - radius, -1.0),
+        min(centre + radius, 1.0),
+        min(2 * _fair_coin_tail(min(wins, losses), wins + losses), 1.0),
+    )
+
+
+def _fair_coin_tail(heads: float, tosses: float) -> float:
+    """The chance of at most this many heads."""
+    if tosses > MAX_EXACT_ROWS:
+        return math.erfc((tosses - 2 * heads - 1) / math.sqrt(2 * tosses)) / 2
+    ways = math.lgamma(tosses + 1) - math.lgamma(heads + 1) - math.lgamma(tosses - heads + 1)
+    fewer = np.arange(heads, 0, -1)
+    steps = np.cumprod(fewer / (tosses - fewer + 1))
+    return math.exp(ways - tosses * math.log(2)) * float(1 + steps.sum())
+
+
+def _paired_means(first: Floats, second: Floats, weights: Floats, z: float) -> Difference:
+    means, rows = (
+        [float(np.average(own, weights=weights)) for own in (first, second)],
+        weights.sum(),
+    )
+    variance = np.average((first - second - (means[0] - means[1])) ** 2, weights=weights)
+    error = math.sqrt(variance / (rows - 1)) if rows > 1 else math.nan
+    return _normal_test(means[0], means[1], error, z)
+
+
+def _normal_test(first: float, second: float, error: float, z: float) -> Difference:
+    gap = first - second
+    p_value = math.erfc(abs(gap) / error / math.sqrt(2)) if error else float(gap == 0)
+    return Difference(first, second, gap, gap - z * error, gap + z * error, p_value)

@@ -1,0 +1,111 @@
+"""The uncertainty of the area under the ROC curve, by the method of DeLong et al. (1988)."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cnb.arrays import Array, ArrayLike, Floats, Label, Mask, MatrixLike
+from cnb.metrics.intervals import critical_value
+from cnb.metrics.scored import ScoredRows, read_scored
+
+
+class Area(NamedTuple):
+    """An area, and each row's influence: how far one more copy of it would move the area."""
+
+    value: float
+    influence: Floats
+
+    @classmethod
+    def of(cls, rows: ScoredRows) -> Self:
+        """With more than two classes, the mean over each against the rest."""
+        codes, scores, weights = rows.codes, rows.scores, rows.frequencies()
+        present = np.flatnonzero(np.bincount(codes, weights))
+        if len(present) < 2:
+            return cls(math.nan, np.full(len(codes), math.nan))
+        if scores.ndim == 1 or scores.shape[1] == 2:
+            second = scores if scores.ndim == 1 else scores[:, 1]
+            return cls(*_one_against_rest(codes == 1, second, weights))
+        total, influences = 0.0, np.zeros(len(codes))
+        for code in present:
+            value, influence = _one_against_rest(codes == code, scores[:, code], weights)
+            total, influences = total + value, influences + influence
+        return cls(total / len(present), influences / len(present))
+
+
+def standard_error(influence: Floats, rows: ScoredRows) -> float:
+    """Of a statistic with this influence, for classes of fixed size. NaN if one has a lone row."""
+    weights = rows.frequencies()
+    sizes = np.bincount(rows.codes, weights)
+    present = sizes > 0
+    if (sizes[present] <= 1).any():
+        return math.nan
+    means = np.bincount(rows.codes, weights * influence) / np.where(present, sizes, 1)
+    squares = np.bincount(rows.codes, weights * (influence - means[rows.codes]) ** 2)
+    return math.sqrt(np.sum(squares[present] * sizes[present] / (sizes[present] - 1)))
+
+
+def roc_auc_interval(
+    y_true: ArrayLike,
+    y_score: MatrixLike,
+    confidence: float = 0.95,
+    *,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> tuple[float, float]:
+    """DeLong's confidence interval for `roc_auc`, from independent rows.
+
+    With more than two classes it is for the mean of each class's area against the rest.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual labels.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Each row's score for the positive class, or a column per class as from `predict_proba`.
+    confidence : float, default 0.95
+        The share of such intervals that hold the true value.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    labels : array-like, optional
+        The classes of the columns, if they are not the sorted labels of `y_true`.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+
+    Returns
+    -------
+    low, high : float
+        NaN if only one class has rows, or if one has a single row and the area is not 0 or 1.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> y_true, y_score = [0, 0, 1, 1] * 25, [0.1, 0.4, 0.35, 0.8] * 25
+    >>> [round(end, 2) for end in cnb.roc_auc_interval(y_true, y_score)]
+    [0.65, 0.85]
+    """
+    z = critical_value(confidence)
+    rows = read_scored(y_true, y_score, labels, positive, sample_weight)
+    area, influence = Area.of(rows)
+    if area in (0, 1):
+        # The variance is then zero. But the smallest class gives that many independent pairs,
+        # which all come out one way with a probability of at most the area to that power.
+        sizes = np.bincount(rows.codes, rows.frequencies())
+        bound = float(((1 - confidence) / 2) ** (1 / sizes[sizes > 0].min()))
+        return (bound, 1.0) if area else (0.0, 1 - bound)
+    radius = z * standard_error(influence, rows)
+    low, high = np.clip([area - radius, area + radius], 0, 1).tolist()
+    return low, high
+
+
+def _one_against_rest(is_positive: Mask, scores: Array, weights: Floats) -> tuple[float, Floats]:
+    ranks = np.unique(scores, return_inverse=True)[1]
+    positives, negatives = (np.bincount(ranks, weights * m) for m in (is_positive, ~is_positive))
+    up_to, down_to = negatives.cumsum(), positives[::-1].cumsum()[::-1]
+    # Placements: the share of the other side that a row of each rank is rightly ordered against.
+    beats, beaten_by = (up_to - negatives / 2) / up_to[-1], (down_to - positives / 2) / down_to[0]
+    area = float(np.average(beats, weights=positives))
+    return area, np.where(
+        is_positive, (beats[ranks] - area) / down_to[0], (beaten_by[ranks] - area) / up_to[-1]
+    )

@@ -1,0 +1,52 @@
+"""Confidence intervals for ratios of counts. A weight counts as that many rows."""
+
+import numpy as np
+
+from cnb.arrays import Array, Floats
+
+
+def critical_value(confidence: float) -> float:
+    """The number of standard errors on each side of a normal interval."""
+    from statistics import NormalDist
+
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
+    return NormalDist().inv_cdf((1 + confidence) / 2)
+
+
+def wilson(hits: Array, misses: Array, z: float) -> tuple[Floats, Floats]:
+    """Wilson's score interval for `hits / (hits + misses)`; NaN where both are zero."""
+    rows = np.where(hits + misses == 0, np.nan, hits + misses)
+    centre = (hits + z**2 / 2) / (rows + z**2)
+    radius = z * np.sqrt(hits / rows * misses + z**2 / 4) / (rows + z**2)
+    # Exact ends, so that rounding cannot leave a share of 0 or 1 outside its own interval.
+    low, high = np.maximum(centre - radius, 0) * (hits > 0), np.minimum(centre + radius, 1)
+    return low, np.maximum(high, misses == 0)
+
+
+def mean_of_shares(hits: Array, misses: Array, z: float) -> tuple[Floats, Floats]:
+    """For the mean of the independent shares along the last axis that have rows.
+
+    It squares and adds the arms of their Wilson intervals, as Newcombe's method does for two.
+    """
+    low, high = wilson(hits, misses, z)
+    with np.errstate(invalid="ignore"):
+        shares, count = hits / (hits + misses), (hits + misses > 0).sum(-1)
+        below, above = (np.sqrt(np.nansum((end - shares) ** 2, -1)) for end in (low, high))
+        total = np.nansum(shares, -1)
+        return (total - below) / count, (total + above) / count
+
+
+def ratio_of_shares(
+    hits: Array, misses: Array, other_hits: Array, other_misses: Array, z: float
+) -> tuple[Floats, Floats]:
+    """The log method, for the ratio of two independent shares, such as a likelihood ratio."""
+    cells = np.array([hits, misses, other_hits, other_misses], np.float64)
+    undefined = (hits + misses == 0) | (other_hits + other_misses == 0)
+    # An empty cell has no logarithm or no variance, so its table gets half a row in every cell.
+    a, b, c, d = np.where(undefined, np.nan, cells + (cells == 0).any(axis=0) / 2)
+    centre = a / (a + b) * (c + d) / c
+    factor = np.exp(z * np.sqrt(b / a / (a + b) + d / c / (c + d)))
+    return centre / factor * (hits > 0), np.maximum(
+        centre * factor, np.where(other_hits, 0, np.inf)
+    )
