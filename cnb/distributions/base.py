@@ -30,12 +30,18 @@ class Hyperparameters(NamedTuple):
 
 
 class ColumnEstimate(NamedTuple):
-    """One column's `table` by level and class, for people. `present` weighs its rows."""
+    """One column's `table` by level and class, for people. `present` weighs its rows.
+
+    Bins and categories have their raw `counts`, laid out like the table. Parameters have
+    `quantiles`: values that are spread like the column's, and their weights.
+    """
 
     level_type: Literal["bins", "categories", "parameters", "words"]
     levels: Sequence[Any]
     table: Floats
     present: float
+    counts: Floats | None = None
+    quantiles: tuple[Floats, Floats] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +78,7 @@ class Distribution(ABC):
         return log_prior
 
     def describe(self, statistic: Any, estimate: Any) -> Iterable[ColumnEstimate]:
-        raise NotImplementedError
+        return ()
 
     @abstractmethod
     def write(self, statistic: Any, writer: Writer) -> dict[str, Any]:

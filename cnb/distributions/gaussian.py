@@ -16,6 +16,7 @@ from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
 from cnb.distributions.bin_smoothing import TINY
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
 from cnb.distributions.leave_one_out import LeaveOneOutScores
+from cnb.distributions.quantiles import normal_scores, with_weights
 from cnb.model.terms import Terms, quadratic
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
@@ -68,8 +69,10 @@ class Gaussian(Distribution):
 
     def describe(self, statistic: Moments, estimate: GaussianEstimate) -> Iterator[ColumnEstimate]:
         tables = np.stack([estimate.means, np.sqrt(estimate.variances)], axis=1)
-        for table, present in zip(tables, statistic.values[0].sum(axis=0), strict=True):
-            yield ColumnEstimate("parameters", ("mean", "deviation"), table, present)
+        z, names = normal_scores(tables.shape[2]), ("mean", "deviation")
+        for table, present in zip(tables, statistic.values[0].T, strict=True):
+            quantiles = with_weights(table[0] + z * table[1], present)
+            yield ColumnEstimate("parameters", names, table, present.sum(), None, quantiles)
 
     def write(self, statistic: Moments, writer: Writer) -> dict[str, Any]:
         return statistic.write(writer)

@@ -16,6 +16,7 @@ from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
 from cnb.distributions.bin_smoothing import TINY
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
 from cnb.distributions.leave_one_out import LeaveOneOutScores
+from cnb.distributions.quantiles import normal_scores, with_weights
 from cnb.model.terms import Terms, linear
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
@@ -49,8 +50,16 @@ class Poisson(Distribution):
         return OnlineEvents(own.totals, alpha.copy()), own
 
     def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
-        for rates, present in zip(estimate, statistic.totals[1].sum(axis=0), strict=True):
-            yield ColumnEstimate("parameters", ("rate",), rates[None], present)
+        z = normal_scores(estimate.shape[1])
+        for rates, present in zip(estimate, statistic.totals[1].T, strict=True):
+            # Cornish and Fisher's expansion, whose last term is for the skew.
+            events = np.rint(
+                rates + z * np.sqrt(rates) + (z**2 - 1) / 6 * (z > -3 * np.sqrt(rates))
+            )
+            quantiles = with_weights(np.maximum(events, 0), present)
+            yield ColumnEstimate(
+                "parameters", ("rate",), rates[None], present.sum(), None, quantiles
+            )
 
     def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
         return statistic.write(FIELDS, writer)
