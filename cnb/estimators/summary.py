@@ -108,7 +108,7 @@ class Summary(Mapping[Hashable, ColumnSummary]):
         dates = {j for j, parser in enumerate(parsers) if parser.is_temporal}
         columns = []
         for j, name in enumerate(names):
-            level_type, levels, table, present = found.get(j, nothing)
+            level_type, levels, table, present, *_ = found.get(j, nothing)
             missing = float(np.maximum(round(1 - present / total, 12), 0.0))
             described = levels, classes, table, j in dates, level_type
             columns.append(ColumnSummary(name, kinds[j], weights[j], missing, *described))
