@@ -1,4 +1,4 @@
-"""Nine public tables, read as they are, and the encoding that the peers need."""
+"""Public tables, read as they are, and the encodings that the peers need."""
 
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -19,6 +19,19 @@ TABLES = {
     "letter": ("letterdata.csv", "letter", {}),
     "ionosphere": ("ionosphere.data", None, {"header": None}),
 }
+# Larger ones of business, and then five whose columns interact. Each is in tables/, with a `label`.
+SECOND_NINE = [
+    "hmeq",
+    "telco",
+    "hotel",
+    "stroke",
+    "banana",
+    "vowel",
+    "tic-tac-toe",
+    "movement_libras",
+    "penbased",
+]
+DROPPED = {"titanic": ["PassengerId", "Name", "Ticket", "Cabin"], "hotel": ["date_of_arrival"]}
 
 
 def available():
@@ -28,10 +41,9 @@ def available():
 
 
 def load(name):
-    file, target, options = TABLES[name]
+    file, target, options = TABLES.get(name, (f"tables/{name}.csv.gz", "label", {}))
     X = pd.read_csv(REAL_DATA / file, **options).rename(columns=str)
-    if name == "titanic":
-        X = X.drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
+    X = X.drop(columns=DROPPED.get(name, []))
     y = X.pop(target or X.columns[-1])
     return X, y
 
@@ -42,3 +54,8 @@ def one_hot():
         (SimpleImputer(strategy="median"), make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
+
+
+def as_categories(X):
+    """For the peers that take categorical columns as they are."""
+    return X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))

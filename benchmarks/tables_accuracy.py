@@ -1,4 +1,4 @@
-"""Accuracy and log loss of NaiveBayes and its peers, over five pooled folds of nine tables."""
+"""Accuracy and log loss of NaiveBayes and its peers, over five pooled folds of public tables."""
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -26,6 +26,12 @@ def models():
             one_hot(), HistGradientBoostingClassifier(random_state=0)
         ),
     }
+    if lightgbm := optional("lightgbm"):
+        found["LightGBM"] = lambda: make_pipeline(one_hot(), lightgbm.LGBMClassifier(verbose=-1))
+    if catboost := optional("catboost"):
+        found["CatBoost"] = lambda: make_pipeline(
+            one_hot(), catboost.CatBoostClassifier(verbose=False, allow_writing_files=False)
+        )
     if khiops := optional("khiops.sklearn"):
         found["Khiops, no trees"] = lambda: khiops.KhiopsClassifier(n_trees=0)
     return found
@@ -46,9 +52,15 @@ def run():
     if not real_tables.available():
         return
     chosen = {name: make for name, make in models().items() if wanted(name)}
+    for names in real_tables.TABLES, real_tables.SECOND_NINE:
+        report(names, chosen)
+        print()
+
+
+def report(names, chosen):
     header("Accuracy, log loss", *chosen)
     results = []
-    for name in real_tables.TABLES:
+    for name in names:
         X, y = real_tables.load(name)
         results.append([scores(make, X, y) for make in chosen.values()])
         row(name, *(f"{accuracy:.3f}, {loss:.3f}" for accuracy, loss in results[-1]))
