@@ -9,6 +9,7 @@ SUITES = [
     "classic",
     "confusion",
     "breadth",
+    "streams",
     "scaling",
     "memory",
     "tuning",

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cnb._core.online import OnlineBits
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.rules import LARGEST
 from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
@@ -53,6 +54,13 @@ class Bernoulli(Discrete):
             return linear(odds, zeros, rule)
         # Infinities cannot be subtracted, so look the two outcomes up as two bins.
         return lookup(_zeros_first(estimate), [np.array([0.5])] * len(ones), binned=True, rule=rule)
+
+    def online(self, statistic: Sums, given: Hyperparameters) -> tuple[OnlineBits, Sums] | None:
+        alpha = positive_alpha(given.smoothing, len(self.columns))
+        if alpha is None or self.binarize is None or self.binarize < 0:
+            return None
+        own = Sums(statistic.totals.copy())
+        return OnlineBits(own.totals, alpha.repeat(2), self.binarize), own
 
     def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
         levels = [(False, True)] * len(self.columns)

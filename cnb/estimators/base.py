@@ -22,6 +22,8 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from cnb._core.online import OnlineModel
+from cnb._core.smoothing import logarithms
 from cnb._core.snapshot import Snapshot
 from cnb.arrays import Array, ArrayLike, FilePath, Floats, MatrixLike
 from cnb.data.columns import as_column
@@ -43,6 +45,7 @@ from cnb.model.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, 
 from cnb.model.unseen import MIN_ROWS, warn_of_unseen_columns
 from cnb.serialization.fields import Fields
 from cnb.threads import thread_count
+from cnb.training.online import open_online, small_batch
 from cnb.training.spec import ModelSpec
 from cnb.training.state import ModelState, RowCounter
 from cnb.training.subsets import AdditiveTraining, Training
@@ -70,7 +73,6 @@ class BaseNB(Thresholds):
 
     n_jobs: int | None
     priors: Any
-    _fitted: ModelState | None = None
 
     def fit(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | float | None = None
@@ -105,6 +107,8 @@ class BaseNB(Thresholds):
         classes : array-like, optional
             Fixes the classes for good. Without it, a new label becomes a new class.
         """
+        if sample_weight is None and self._learn_online(X, y, classes):
+            return self
         declared = None if classes is None else encode_labels(as_column(classes, "classes")).classes
         self._learn_more(self._read(X, y, sample_weight), declared)
         return self
@@ -308,6 +312,18 @@ class BaseNB(Thresholds):
         self._check(state := require_rows(total), complete=True)
         return state
 
+    def _learn_online(self, X: Any, y: Any, classes: Any) -> bool:
+        """False, with nothing learnt, unless these are a few ordinary rows of known classes."""
+        held = self.__dict__.get("_fitted")
+        if type(held) is OnlineModel and held.learn(X, y, classes):
+            return True
+        if held is None or (rows := small_batch(X, y)) is None:
+            return False
+        if type(held) is OnlineModel and held.learn(rows, y, classes):
+            return True
+        online = open_online(self, old := self._state())
+        return online is not None and online.learn(rows, y, classes) and self._commit(old, online)
+
     def _learn_more(self, rows: Any, declared: Array | None) -> None:
         def learn(old: ModelState | None) -> ModelState:
             new = self._plus(old, rows).declaring(old, declared)
@@ -370,7 +386,7 @@ class BaseNB(Thresholds):
             cutoff_of(value, len(state.statistics.classes))
             cleared = {"cutoff": 0.0}
         super().__setattr__(name, value)
-        if self._fitted is not None and not name.startswith("_"):
+        if not name.startswith("_") and self._fitted is not None:
             self._update(lambda old: old and replace(old, **cleared))
 
     # Scoring.
@@ -389,11 +405,15 @@ class BaseNB(Thresholds):
     def _log_prior(self, state: ModelState) -> Floats:
         if not np.count_nonzero(state.statistics.class_count):
             raise self._not_fitted()
-        return log_of(self._priors(state))
+        return logarithms(self._priors(state))
 
     def _predict(self, X: Any, output: int) -> Array:
         """One of the scorer's outputs for each row, with labels for WINNERS."""
-        state = self._fitted or self._state()
+        state: Any = self.__dict__.get("_fitted")
+        if type(state) is not ModelState:
+            if type(state) is OnlineModel and (out := state.score(X, output)) is not None:
+                return out
+            state = self._state()
         scorer: Scorer = state.derived.get("scorer") or self._scorer(state)
         if scorer.reads_numbers and (out := scorer.core.score_small(X, output)) is not None:
             if scorer.model.categories and len(out) >= MIN_ROWS:
@@ -409,11 +429,22 @@ class BaseNB(Thresholds):
     # The state.
 
     @property
+    def _fitted(self) -> ModelState | None:
+        """An online model stops changing as soon as its state is read."""
+        held = self.__dict__.get("_fitted")
+        state: ModelState | None = held.close() if type(held) is OnlineModel else held
+        return state
+
+    @_fitted.setter
+    def _fitted(self, state: ModelState | None) -> None:
+        self.__dict__["_fitted"] = state
+
+    @property
     def _name(self) -> str:
         return type(self).__name__
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
+        return self.__dict__.get("_fitted") is not None
 
     def _not_fitted(self) -> NotFittedError:
         return catchable(NotFittedError)(
@@ -440,10 +471,14 @@ class BaseNB(Thresholds):
             new = change(old)
             if new is not None and new.cutoff and len(new.statistics.classes) != 2:
                 raise ValueError("A model with a threshold must keep exactly two classes.")
-            with commit_lock:
-                if self._fitted is old:
-                    self._fitted = new
-                    return
+            if self._commit(old, new):
+                return
+
+    def _commit(self, old: ModelState | None, new: ModelState | OnlineModel | None) -> bool:
+        with commit_lock:
+            if is_current := self._fitted is old:
+                self.__dict__["_fitted"] = new
+            return is_current
 
     def _cutoff(self, state: ModelState) -> float:
         """The cutoff in use."""
@@ -460,7 +495,7 @@ class BaseNB(Thresholds):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        vars(twin).update(vars(self), _fitted=self._fitted)
         return twin
 
     def _copy_with_state(self, state: ModelState | None) -> Self:

@@ -8,7 +8,6 @@ import numpy as np
 from cnb._core.online import MAX_ROWS, OnlineModel
 from cnb.data.reading import read_table
 from cnb.data.sparse import is_sparse
-from cnb.model.scorer import Scorer
 from cnb.training.state import ModelState
 
 
@@ -25,16 +24,15 @@ def open_online(model: Any, state: ModelState) -> OnlineModel | None:
         return None
     (own,), old = state.spec.distributions, state.statistics
     model._check(state, complete=False)
-    given = model._hyperparameters(state)
-    if (found := own.online(state.part, given)) is None:
+    if (found := own.online(state.part, model._hyperparameters(state))) is None:
         return None
     counts, part = found
     new = replace(old, class_count=old.class_count.copy(), parts=(part,))
-    # The scorer must see the parameters of now, and not be the one that the old state caches.
-    frozen = model._copy_with_state(state)
+    # A copy keeps the parameters of now, and makes a scorer of its own.
+    twin = model._copy_with_state(state)
 
     def make_scorer() -> Any:
-        return Scorer(state.scoring_model(state.estimates(given), frozen._log_prior(state))).core
+        return twin._scorer(twin._state()).core
 
     fits_prior = model._given_priors()[0] is None
     described = new.classes, new.class_count, new.declared, fits_prior

@@ -1,0 +1,123 @@
+"""Learning a few rows at a time in place gives what the general path gives."""
+
+import copy
+import pickle
+import threading
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import cnb
+from cnb._core.online import OnlineModel
+from reference import sample
+
+MODELS = [
+    cnb.GaussianNB(),
+    cnb.GaussianNB(var_smoothing=0.01, priors="uniform"),
+    cnb.MultinomialNB(alpha=0.3),
+    cnb.MultinomialNB(alpha=np.arange(1.0, 8), fit_prior=False),
+    cnb.ComplementNB(),
+    cnb.BernoulliNB(binarize=1),
+    cnb.CategoricalNB(),
+    cnb.PoissonNB(),
+]
+OUTPUTS = "predict", "predict_proba", "predict_joint_log_proba", "decision_function"
+every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+
+
+def is_online(model):
+    return type(vars(model)["_fitted"]) is OnlineModel
+
+
+def started(model, rng, missing=0.1):
+    X, y = sample(rng, rows=300, missing=missing)
+    X = np.minimum(X, 3)
+    X[:, 2], X[:, 4] = 1, np.nan if missing else 0
+    return copy.copy(model).fit(X[:200], y[:200]), X, y
+
+
+@every_model
+@pytest.mark.parametrize("form", [np.asarray, np.float32, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("size", [1, 20])
+def test_steps_equal_one_fit_and_a_saved_copy_has_the_same_bits(model, form, size, rng):
+    stream, X, y = started(model, rng)
+    for start in range(200, 300, size):
+        stream.partial_fit(form(X[start : start + size]), y[start : start + size])
+        answers = [getattr(stream, name)(X[:9]) for name in OUTPUTS]
+        assert is_online(stream)
+    whole, twin = copy.copy(model).fit(X, y), pickle.loads(pickle.dumps(stream))
+    assert_array_equal(stream.class_count_, whole.class_count_)
+    for name, answer in zip(OUTPUTS, answers, strict=True):
+        assert_allclose(answer, getattr(whole, name)(X[:9]), rtol=1e-10, atol=1e-12)
+        assert_array_equal(answer, getattr(twin, name)(X[:9]))
+
+
+@every_model
+def test_a_refused_batch_changes_nothing(model, rng):
+    stream, X, y = started(model, rng)
+    before = stream.partial_fit(X[:1], y[:1]).predict_proba(X[:9])
+    spoilt = X[:3].copy()
+    spoilt[2, 6] = np.inf
+    for rows, labels in ((spoilt, y[:3]), (X[:3], y[:2]), (X[:2], [0, "a"]), (X[:1, :3], [0])):
+        with pytest.raises(ValueError, match=r"infinity|inconsistent|mixed|features"):
+            stream.partial_fit(rows, labels)
+        assert_array_equal(stream.predict_proba(X[:9]), before)
+    with pytest.raises(ValueError, match="infinity"):
+        stream.partial_fit(X[:1], y[:1]).predict(spoilt)
+
+
+@every_model
+def test_what_was_read_or_copied_does_not_change(model, rng):
+    stream, X, y = started(model, rng)
+    counts, twin = stream.partial_fit(X[:1], y[:1]).class_count_, copy.copy(stream)
+    other = copy.copy(stream.partial_fit(X[:1], y[:1]))
+    stream.partial_fit(X[:5], y[:5])
+    totals = [own.sum() for own in (counts, twin.class_count_, other.class_count_)]
+    assert [*totals, stream.class_count_.sum()] == [201, 201, 202, 207]
+
+
+@every_model
+def test_new_classes_values_thresholds_and_parameters_take_effect(model, rng):
+    stream, X, y = started(model, rng, missing=0)
+    X[-2, 0], y[-1] = 77, 9
+    for row in range(200, 300):
+        stream.partial_fit(X[row : row + 1], [y[row]]).predict(X[:1])
+    name = "var_smoothing" if hasattr(model, "var_smoothing") else "alpha"
+    stream.partial_fit(X[:1], y[:1]).set_params(**{name: 2.0}).partial_fit(X[:1], y[:1])
+    whole = copy.copy(stream).fit(X, y, 1 + 2 * (np.arange(300) == 0))
+    assert_allclose(stream.predict_proba(X[:9]), whole.predict_proba(X[:9]), atol=1e-10)
+    pair = copy.copy(model).fit(X, y > 0).set_threshold(1).partial_fit(X[:1], [True])
+    assert not pair.predict(X[:9]).any()
+    pair = copy.copy(model).set_params(threshold=0).fit(X, y > 0).partial_fit(X[:1], [True])
+    assert pair.predict(X[:9]).all()
+
+
+@every_model
+def test_declared_classes_may_wait_for_rows(model, rng):
+    _, X, _ = started(model, rng, missing=0)
+    stream = copy.copy(model).partial_fit(X[:200], ["a", "b"] * 100, classes=["a", "b", "c"])
+    answer = stream.partial_fit(X[:1], ["b"], classes=np.array(["a", "b", "c"])).predict_proba(
+        X[:9]
+    )
+    assert is_online(stream)
+    assert_array_equal(answer, copy.copy(stream).predict_proba(X[:9]))
+    with pytest.raises(ValueError, match="not the same"):
+        stream.partial_fit(X[:1], ["b"]).partial_fit(X[:1], ["b"], classes=["a", "b"])
+
+
+def test_threads_lose_no_row(rng):
+    stream, X, y = started(cnb.MultinomialNB(), rng)
+
+    def work():
+        for row in range(300):
+            stream.partial_fit(X[row : row + 1], y[row : row + 1]).predict_proba(X[: 1 + row])
+
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    whole = cnb.MultinomialNB().fit(X, y, 3 + (np.arange(300) < 200))
+    assert_array_equal(stream.feature_count_, whole.feature_count_)
