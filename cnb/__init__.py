@@ -4,8 +4,20 @@ Each name is imported on first use, so a program loads only the parts that it ne
 """
 
 from importlib import import_module
+from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
+
+def _require_build(folder: str) -> None:
+    if PathFinder.find_spec("_cython", [f"{folder}/_core"]) is None:
+        raise ImportError(
+            f"cnb was found in {folder}, a source folder that has not been built for this Python, "
+            "so it has no compiled core. If you have installed cnb, start Python in another "
+            "directory. To work on the sources, run: pip install -e ."
+        )
+
+
+_require_build(__path__[0])
 __path__.append(f"{__path__[0]}/saving/version_1")  # modules that old pickles name
 
 _NAMES = {
@@ -29,17 +41,18 @@ _NAMES = {
     "estimators.poisson": ["PoissonNB"],
     "estimators.text": ["TextNB"],
     "estimators.threshold": ["best_threshold"],
-    "saving": ["load"],
+    "saving": ["load", "updating"],
     "tuning.search": ["GridSearchCV", "RandomizedSearchCV"],
     "tuning.splitters": ["GroupKFold", "LeaveOneOut", "RepeatedStratifiedKFold", "StratifiedKFold"],
     "tuning.validation": ["cross_validate"],
 }
-_LAZY_MODULES = ("capi", "dask", "plot")
+_LAZY_MODULES = ("capi", "dask", "mail", "plot")
 
 # Type checkers and editors read these imports, which a test keeps in step with the names above.
 if TYPE_CHECKING:
     from cnb import capi as capi
     from cnb import dask as dask
+    from cnb import mail as mail
     from cnb import plot as plot
     from cnb.bayes import evidence as evidence
     from cnb.bayes import posterior as posterior
@@ -70,6 +83,7 @@ if TYPE_CHECKING:
     from cnb.metrics.ranking import roc_auc as roc_auc
     from cnb.metrics.ranking import roc_curve as roc_curve
     from cnb.saving import load as load
+    from cnb.saving import updating as updating
     from cnb.tuning.search import GridSearchCV as GridSearchCV
     from cnb.tuning.search import RandomizedSearchCV as RandomizedSearchCV
     from cnb.tuning.splitters import GroupKFold as GroupKFold

@@ -7,7 +7,7 @@ import cnb
 
 LAYERS = [
     ["cli", "__main__"],
-    ["plot", "dask", "capi"],
+    ["plot", "dask", "capi", "mail"],
     ["saving", "tuning"],
     ["estimators"],
     ["export", "training"],

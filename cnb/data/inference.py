@@ -81,7 +81,7 @@ def infer_parsers(
             parser = ColumnParser("category", spellings=_spellings(survey, missing, kind is None))
         elif survey.value_type not in ("text", "unread"):
             parser = conventions.settle(parser, survey)
-        parsers.append(_with_missing(parser, missing, own))
+        parsers.append(with_missing(parser, missing, own))
     return parsers
 
 
@@ -239,7 +239,7 @@ def _is_code(value: Any) -> bool:
     return len(value) < 3 and fold(value) not in ("no", "ok")
 
 
-def _with_missing(
+def with_missing(
     parser: ColumnParser, named: Sequence[Any], options: ParsingOptions
 ) -> ColumnParser:
     """The user's missing values apply in the column's own terms: "-999" covers -999.0 too."""

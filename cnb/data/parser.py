@@ -138,16 +138,23 @@ class ColumnParser:
         if isinstance(column, CategoricalColumn):
             codes, levels = distinct_levels(column)
             values = np.append(self._numbers(levels).numbers(), np.nan).take(codes, mode="wrap")
-            return ArrayColumn(values, column.what, rows=column.rows)
+            return self._column_of(values, column)
         values, flags = read_cells(self.format, column)
         found = int(np.bitwise_or.reduce(flags))
         if found & REFUSED:
             raise self._first_refusal(column, flags, REFUSED)
-        if found & parsing.AMBIGUOUS and found & self._contrary:
-            raise self._first_refusal(column, flags, self._contrary)
+        if found & parsing.AMBIGUOUS and found & self.contrary:
+            raise self._first_refusal(column, flags, self.contrary)
         if found & NOT_STRING:
             self._fill_typed(column, flags, values)
-        return ArrayColumn(values, column.what, rows=column.rows)
+        return self._column_of(values, column)
+
+    def _column_of(self, values: Array, source: Column, missing: Mask | None = None) -> Column:
+        """Seconds keep a type of time, so that parsing them again changes nothing."""
+        cell_type: Any = source.kind if source.kind in ACCEPTED["any"] else None
+        if self.is_temporal:
+            cell_type = "datetime" if self.value_type == "seconds" else self.value_type
+        return ArrayColumn(values, source.what, missing, cell_type, source.rows)
 
     def _fill_typed(self, column: Column, flags: Array, values: Floats) -> None:
         unread = flags == NOT_STRING
@@ -175,7 +182,7 @@ class ColumnParser:
         return cell_type in ACCEPTED.get(self.value_type, (self.value_type,))
 
     @property
-    def _contrary(self) -> int:
+    def contrary(self) -> int:
         """The flag of a cell which shows that its neighbours follow the other convention."""
         if self.is_temporal:
             return parsing.MONTH_FIRST if self.date_order == "dmy" else parsing.DAY_FIRST
@@ -190,8 +197,7 @@ class ColumnParser:
                 # A Python number takes the column's precision, so -999.9 matches in float32.
                 with np.errstate(over="ignore"):
                     missing |= numbers == value
-        cell_type = column.kind if column.kind in NUMERIC_TYPES else None
-        return ArrayColumn(numbers, column.what, missing, cell_type, column.rows)
+        return self._column_of(numbers, column, missing)
 
     def _categories(self, column: Column) -> Column:
         if column.kind in NUMERIC_TYPES and self._known.passes_numbers:

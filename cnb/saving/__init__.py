@@ -1,5 +1,8 @@
 """Model files and pickles, which hold the same versioned state. See docs/file-format.md."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cnb.arrays import FilePath
@@ -28,6 +31,39 @@ def load(path: FilePath) -> Any:
     from cnb.saving import state
 
     return state.load(path)
+
+
+@contextmanager
+def updating(path: FilePath) -> Iterator[Any]:
+    """Open a saved model to change it, and save it again when the block ends without an error.
+
+    Other processes that update the same file wait their turn, so none loses another's work.
+    Readers never wait, and find a whole model even if this process is killed.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` wrote.
+
+    Yields
+    ------
+    model
+
+    Examples
+    --------
+    >>> import cnb
+    >>> cnb.TextNB().fit(["win cash", "see you"], ["spam", "ham"]).save("filter.cnb")
+    >>> with cnb.updating("filter.cnb") as model:
+    ...     _ = model.partial_fit(["cash prize"], ["spam"])
+    >>> cnb.load("filter.cnb").class_count_.tolist()
+    [1.0, 2.0]
+    """
+    from cnb.saving.locking import locked
+
+    with locked(os.fsdecode(path)):
+        model = load(path)
+        yield model
+        model.save(path)
 
 
 def new_model(kind: str | type) -> Any:
