@@ -1,20 +1,16 @@
-from cnb.arrays import Codes, Floats
+from cnb.arrays import Array, Codes, Floats
 
-def kernel_guess(
-    counts: Floats,
-    width: float,
+def ratios(
+    counts: Floats, shape: int, bandwidth: float, strength: float, spikes: bool
+) -> Floats: ...
+def choose(counts: Floats, ordered: bool) -> tuple[tuple[int, float, float, bool], float]: ...
+def count_outside_folds(
     bins: Codes,
     labels: Codes,
-    taken: Floats,
-    ratios: Floats,
-    held_out: Floats,
-) -> None: ...
-def bell_guess(
-    counts: Floats,
-    pooling: float,
-    bins: Codes,
-    labels: Codes,
-    taken: Floats,
-    ratios: Floats,
-    held_out: Floats,
-) -> None: ...
+    folds: Codes,
+    weights: Floats,
+    n_bins: int,
+    n_classes: int,
+    n_folds: int,
+) -> Floats: ...
+def choose_each(votes: Floats, counts: Floats | None, ordered: bool) -> tuple[Array, Floats]: ...

@@ -47,6 +47,12 @@ def read_labels(y: Any, rows: int | None) -> Column:
     return column if rows is None else _with_length(column, rows)
 
 
+def read_groups(groups: Any, rows: int) -> Codes:
+    """Each row's group as a number. A row whose group is missing is a group of its own."""
+    codes, values = factorize(_with_length(label_column(groups, "groups")[0], rows))
+    return np.where(codes < 0, len(values) + np.arange(rows), codes).astype(np.int32)
+
+
 def label_column(values: Any, what: str) -> tuple[Column, bool]:
     """`values` as a column, and whether they came as a table of one column."""
     if isinstance(values, list | tuple):

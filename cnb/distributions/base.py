@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from cnb._core.online import OnlineCounts
@@ -27,6 +27,7 @@ class Hyperparameters(NamedTuple):
     var_smoothing: float = math.nan  # NaN for "auto"
     norm: bool = False
     min_categories: Any = None
+    units: Floats | float = 1.0  # by class, the sample weight of one observation
 
 
 class ColumnEstimate(NamedTuple):
@@ -73,6 +74,10 @@ class Distribution(ABC):
     def categories(self, estimate: Any) -> Mapping[int, Categories]:
         """By input column, the values that the terms know by their keys."""
         return {}
+
+    def present(self, statistic: Any) -> Floats:
+        """By class and column, the weight of the rows whose cell is not missing."""
+        raise NotImplementedError
 
     def bias(self, log_prior: Floats) -> Floats:
         return log_prior
@@ -124,9 +129,9 @@ class Distribution(ABC):
 
     @classmethod
     def discretise(
-        cls, column: SampledColumn, weights: Floats, edges: Floats | None
+        cls, column: SampledColumn, weights: Floats, bins: Floats | int
     ) -> SampledColumn:
-        """The column as it will be counted, by the given `edges` if there are any."""
+        """The column as it will be counted. `bins` are edges, or about how many bins to cut."""
         return column
 
     @classmethod
@@ -142,12 +147,6 @@ class Distribution(ABC):
 
     def edges_of(self, place: int) -> Floats | None:
         return None
-
-    def take(self, places: Sequence[int], columns: Sequence[int]) -> Self:
-        """With the learnt parts at `places`, for these input columns."""
-        listed = {name: own for name, own in vars(self).items() if type(own) is tuple and own}
-        picked: Any = {name: tuple(own[place] for place in places) for name, own in listed.items()}
-        return replace(self, **picked | {"columns": tuple(columns)})
 
 
 class IncompatibleCounts(ValueError):

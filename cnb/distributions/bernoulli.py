@@ -41,7 +41,7 @@ class Bernoulli(Discrete):
     def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
         counts, starts = _by_outcome(statistic)
         if given.smoothing is None and self.smoothers:
-            return log_of(self._learnt_shares(counts, starts).T)
+            return log_of(self._learnt_shares(counts, starts, given).T)
         smoothing = given.smoothing or LAPLACE
         pseudo = smoothing.within_columns(counts, starts, smoothing.given_bits(len(self.columns)))
         return log_shares(counts, starts, pseudo, pool_empty=True)
@@ -61,6 +61,9 @@ class Bernoulli(Discrete):
             return None
         own = Sums(statistic.totals.copy())
         return OnlineBits(own.totals, alpha.repeat(2), self.binarize), own
+
+    def present(self, statistic: Sums) -> Floats:
+        return np.asarray(statistic.totals.sum(axis=0))
 
     def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
         levels = [(False, True)] * len(self.columns)
@@ -94,7 +97,7 @@ class Bernoulli(Discrete):
 
     @classmethod
     def discretise(
-        cls, column: SampledColumn, weights: Floats, edges: Floats | None
+        cls, column: SampledColumn, weights: Floats, bins: Floats | int
     ) -> SampledColumn:
         assert column.numbers is not None
         return column.binned(np.zeros(1), (column.numbers > 0).astype(np.int32))

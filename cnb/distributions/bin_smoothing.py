@@ -1,70 +1,107 @@
-"""NaiveBayes's smoothing of one column: each count is pulled toward a smooth prior.
+"""The learnt smoothing of one column's counts by class and bin, or category.
 
-Results are ratios: a class's share of rows in a bin or category, over all rows' share.
+Results are ratios: a class's share of rows in a bin, over all rows' share.
 """
 
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cnb._core import density
-from cnb.arrays import Codes, Floats
+from cnb.arrays import Array, Codes, Floats
+from cnb.data.labels import positions
+from cnb.data.rules import LARGEST
+from cnb.distributions.binning import cut
+from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
+from cnb.serialization.values import Writer
 
-TINY = 1e-9
-
-
-class HeldOutCounts(NamedTuple):
-    """Counts to be left out: the weight `taken[i]` of class `labels[i]` in bin `bins[i]`."""
-
-    bins: Codes
-    labels: Codes
-    taken: Floats
+SHAPES = "flat", "trend", "bell"
 
 
-NOTHING_HELD_OUT = HeldOutCounts(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+class Smoother(NamedTuple):
+    """It starts from a `shape`, which is one of
 
+    flat:  every class is like all classes together;
+    trend: each class is normal over the column's ranks, with a common variance;
+    bell:  likewise, with its own.
 
-@dataclass(frozen=True)
-class Smoother:
-    """The `prior` weighs `prior_strength` rows against a bin's own counts. It is one of
-
-    flat:          every class is like all classes together;
-    kernel:        neighbouring bins are alike, as far as `bandwidth` of all the bins;
-    rank_gaussian: each class is normal over the column's ranks. `bandwidth` rows pull its variance
-                   toward that of the others.
+    That is corrected by the counts within `bandwidth` of the ranks, or if flat by each bin's own,
+    against `prior_strength` pseudo-counts. With `spikes`, single bins may then stand out.
     """
 
-    prior: Literal["flat", "kernel", "rank_gaussian"] = "flat"
+    shape: str = "flat"
     bandwidth: float = 0.0
     prior_strength: float = 1.0
+    spikes: bool = False
+
+    @classmethod
+    def choose(cls, counts: Floats, ordered: bool) -> tuple[Self, float]:
+        """The one that suits these observations, and the nats by which it beats the priors."""
+        if ordered and np.count_nonzero(counts.any(axis=1)) < 2:
+            return cls("bell", 0.08, 1.0, True), 0.0  # one class cannot choose: allow any shape
+        best, gain = density.choose(np.ascontiguousarray(counts.T), ordered)
+        return cls(SHAPES[best[0]], *best[1:]), gain
 
     def ratios(self, counts: Floats) -> Floats:
         """By class and bin, as `counts` are."""
-        sizes = counts.sum(axis=1, keepdims=True)
-        in_bin = counts.sum(axis=0)
-        own = np.where(sizes > TINY, counts * (sizes.sum() / np.maximum(sizes, TINY)), in_bin)
-        prior, _ = self.prior_ratios(counts, NOTHING_HELD_OUT)
-        return np.asarray((own + self.prior_strength * prior) / (in_bin + self.prior_strength))
-
-    def prior_ratios(self, counts: Floats, cells: HeldOutCounts) -> tuple[Floats, Floats]:
-        """The prior's ratios, and each cell's own when it is left out."""
-        ratios, held_out = np.empty(counts.shape), np.empty(len(cells.bins))
-        if self.prior == "kernel":
-            density.kernel_guess(counts, self.bandwidth, *cells, ratios, held_out)
-        elif self.prior == "rank_gaussian" and counts.shape[1] > 1:
-            density.bell_guess(counts, self.bandwidth, *cells, ratios, held_out)
-        else:
-            ratios[:] = held_out[:] = 1
-        return ratios, held_out
+        return density.ratios(np.ascontiguousarray(counts.T), SHAPES.index(self.shape), *self[1:]).T
 
     def write(self) -> dict[str, Any]:
-        return vars(self).copy()
+        return self._asdict()
 
     @classmethod
     def read(cls, fields: Fields, ordered: bool) -> Self:
-        priors: Any = ("flat", "kernel", "rank_gaussian") if ordered else ("flat",)
-        prior = fields.choice("prior", priors)
-        bandwidth = fields.number("bandwidth", 0 if prior == "flat" else 1e-9, LARGEST_FACTOR)
-        return cls(prior, bandwidth, fields.number("prior_strength", 1e-9, LARGEST_FACTOR))
+        shape = fields.choice("shape", SHAPES if ordered else SHAPES[:1])
+        bandwidth = fields.number("bandwidth", 0, 0 if shape == "flat" else 1)
+        strength = fields.number("prior_strength", 1e-9, LARGEST_FACTOR)
+        return cls(shape, bandwidth, strength, fields.flag("spikes"))
+
+
+def cross_fit(
+    codes: Codes, size: int, ordered: bool, seen: Observations
+) -> tuple[Smoother, HeldOutTerm]:
+    """The smoother of all the rows, and each fold's scores by one that is chosen without it."""
+
+    def outside_folds(weights: Floats) -> Floats:
+        shape = size, seen.n_classes, seen.n_folds
+        return density.count_outside_folds(codes, seen.labels, seen.folds, weights, *shape)
+
+    votes = outside_folds(seen.votes)
+    counts = None if seen.weights is seen.votes else outside_folds(seen.weights)[:-1]
+    logs, gains = density.choose_each(votes[:-1], counts, ordered)
+    smoother, gain = Smoother.choose(votes[-1].T, ordered)
+    return smoother, HeldOutTerm.of_tables(logs, codes, np.append(gains, gain), seen)
+
+
+def ranked_gains(column: SampledColumn, seen: Observations) -> Floats:
+    """What a column of numbers gains in bins, which says whether it tells, whatever its kind."""
+    assert column.numbers is not None
+    binned = column.binned(*cut(column.numbers, column.totals(seen.votes)))
+    return cross_fit(binned.codes, binned.size, True, seen)[1].gains
+
+
+class Units(NamedTuple):
+    """The sample weight of one observation of each of `classes`, and of any that came `later`."""
+
+    classes: Array
+    weights: Floats
+    later: float
+
+    def of(self, classes: Array) -> Floats:
+        return np.append(self.weights, self.later)[positions(self.classes, classes)]
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        return {
+            "classes": writer.value(self.classes, "a label", "unit_classes"),
+            "weights": writer.array("units", self.weights),
+            "later": float(self.later),
+        }
+
+    @classmethod
+    def read(cls, fields: Fields) -> Self:
+        later = fields.number("later", 5e-324, LARGEST)
+        if fields.is_null("classes"):
+            return cls(np.empty(0, object), np.empty(0), later)
+        classes = fields.labels("classes")
+        return cls(classes, fields.floats("weights", classes.shape, 5e-324, LARGEST), later)

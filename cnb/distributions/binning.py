@@ -4,41 +4,68 @@ import numpy as np
 
 from cnb.arrays import Codes, Floats, Mask
 
-EVEN_BINS, TAIL_BINS = 96, 32
+MAX_BINS = 128  # finer than the narrowest bend that is tried, so that spikes can stand out
+TAIL_SHARE = 0.25  # of the bins, which go to the two ends
+# Values between two points of a grid are off it if they have at most this many times the rows of
+# either, and at most the inverse share of all such. More are a continuous stretch of their own.
+OFF_GRID = 8
 # Not quite half way between neighbours: a round value in the gap would lie on the edge, and
 # rounding in another unit could move it across.
 EDGE_AT = 0.5 + 2**0.5 / 1e4
 
 
-def cut(values: Floats, weights: Floats) -> tuple[Floats, Codes]:
-    """The edges for distinct `values` of these weights, and each value's bin.
+def cut(values: Floats, weights: Floats, n_bins: int = MAX_BINS) -> tuple[Floats, Codes]:
+    """The edges for ascending `values` of these weights, and each value's bin.
 
     A common value has a bin to itself and the others share the rest evenly, so a column that is
     mostly zero keeps its detail where it is not. Bins narrow toward both ends, where a rare
     class often lies.
     """
-    order = np.argsort(values)
-    ascending = values[order]
-    if len(values) <= EVEN_BINS + TAIL_BINS:
+    if len(values) <= n_bins:
         steps = np.ones(max(len(values) - 1, 0), np.bool_)
     else:
-        steps = _steps(weights[order])
+        steps = _between_grid_points(values, weights)
+        steps[steps] = _steps(np.add.reduceat(weights, np.flatnonzero(np.r_[True, steps])), n_bins)
     lasts = np.flatnonzero(steps)
-    below, above = ascending[lasts], ascending[lasts + 1]
+    below, above = values[lasts], values[lasts + 1]
     edges = below * (1 - EDGE_AT) + above * EDGE_AT
     bins = np.zeros(len(values), np.int32)
-    bins[order[1:]] = np.cumsum(steps)
+    bins[1:] = np.cumsum(steps)
     return np.where((below <= edges) & (edges < above), edges, below), bins
 
 
-def _steps(weights: Floats) -> Mask:
+def _between_grid_points(values: Floats, weights: Floats) -> Mask:
+    """Whether an edge may follow each of the values but the last.
+
+    Odd values between two that recur go with the nearer. That they lie off the grid says how they
+    were made, by imputing or interpolating, and not what was measured.
+    """
+    points = np.flatnonzero(np.rint(weights) > 1)
+    allowed, below = np.ones(len(values) - 1, np.bool_), np.cumsum(weights)
+    if len(points) < 2:
+        return allowed
+    lows, highs = points[:-1], points[1:]
+    between = below[highs - 1] - below[lows]
+    is_odd = between <= np.minimum(
+        OFF_GRID * np.minimum(weights[lows], weights[highs]), between.sum() / OFF_GRID
+    )
+    middles = np.searchsorted(values, values[lows] / 2 + values[highs] / 2, side="right") - 1
+    allowed[lows[0] : highs[-1]] = np.repeat(~is_odd, highs - lows)
+    allowed[middles.clip(lows, highs - 1)] = True
+    return allowed
+
+
+def _steps(weights: Floats, n_bins: int) -> Mask:
     """Whether a new bin begins after each of the ascending values but the last."""
+    if len(weights) <= n_bins:
+        return np.ones(len(weights) - 1, np.bool_)
+    even = n_bins - (tails := round(TAIL_SHARE * n_bins))
     # No value counts for more than one bin's share of what is then counted.
-    rest = np.cumsum(np.sort(weights))[::-1][:EVEN_BINS]
-    cap = (rest / np.arange(EVEN_BINS, 0, -1)).min()
+    rest = np.cumsum(np.sort(weights))[::-1][:even]
+    cap = (rest / np.arange(even, 0, -1)).min()
     mass, common = np.minimum(weights, cap), weights > cap * (1 + 1e-9)
     ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
     least = 4 / len(weights)
     logits = np.log((ranks + least) / (1 - ranks + least))
-    places = EVEN_BINS * ranks + TAIL_BINS * (0.5 + logits / (2 * np.log1p(1 / least)))
+    places = even * ranks + tails * (0.5 + logits / (2 * np.log1p(1 / least)))
     return np.asarray((np.diff(np.floor(places + 1e-7)) > 0) | common[:-1] | common[1:])

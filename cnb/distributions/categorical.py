@@ -1,6 +1,7 @@
 """One of the values seen in training. An unseen value, like a missing one, is no evidence."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class Categorical(Discrete):
     def estimate(self, statistic: CategoryCounts, given: Hyperparameters) -> CategoricalEstimate:
         whole = with_declared_codes(statistic, given.min_categories)
         if given.smoothing is None and self.smoothers:
-            logs = log_of(self._learnt_shares(whole.counts, whole.starts).T)
+            logs = log_of(self._learnt_shares(whole.counts, whole.starts, given).T)
         else:
             smoothing = given.smoothing or LAPLACE
             prior = smoothing.given_categories(whole.levels)
@@ -65,6 +66,10 @@ class Categorical(Discrete):
         own = CategoryCounts(statistic.levels, statistic.counts.copy())
         axes = axes_of([column.keys for column in columns], binned=False)
         return OnlineCategories(own.counts, starts, alpha.repeat(np.diff(starts)), axes), own
+
+    def present(self, statistic: CategoryCounts) -> Floats:
+        spans = pairwise(statistic.starts.tolist())
+        return np.column_stack([statistic.counts[:, a:b].sum(axis=1) for a, b in spans])
 
     def describe(
         self, statistic: CategoryCounts, estimate: CategoricalEstimate

@@ -16,7 +16,7 @@ from cnb.distributions.additive_smoothing import Smoothing, log_shares
 from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
 from cnb.distributions.binning import cut
 from cnb.distributions.discrete import Discrete
-from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
+from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
 from cnb.model.priors import log_of
 from cnb.model.terms import ANY, Terms, lookup
 from cnb.serialization.fields import Fields
@@ -35,12 +35,14 @@ class Density(Discrete):
     """The estimate is log probabilities by bin, of one column after another, and class.
 
     A value on an edge is in the lower bin. If `normalised`, each class's shares sum to exactly 1.
+    The first and last bins of a `bounded` column lie beyond what was learnt, and are no evidence.
     """
 
     kind, section, ordered = "density", "bins", True
 
     edges: tuple[Floats, ...] = ()
     normalised: bool = False
+    bounded: tuple[bool, ...] = ()
 
     @cached_property
     def starts(self) -> Indices:
@@ -52,13 +54,19 @@ class Density(Discrete):
     def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
         """Additive smoothing comes on top of the learnt."""
         (counts,), starts = statistic.totals, self.starts
-        shares = self._learnt_shares(counts, starts)
+        shares = self._learnt_shares(counts, starts, given)
         if given.smoothing is None and not self.normalised:
             return log_of(shares.T)
         totals, sums = (np.add.reduceat(own, starts[:-1], axis=1) for own in (counts, shares))
         counts = shares * np.repeat(totals / sums, np.diff(starts), axis=1)
         pseudo = (given.smoothing or Smoothing(0.0)).within_columns(counts, starts, None)
-        return log_shares(counts, starts, pseudo, pool_empty=True)
+        logs = log_shares(counts, starts, pseudo, pool_empty=True)
+        ends = np.append(starts[:-1][list(self.bounded)], starts[1:][list(self.bounded)] - 1)
+        logs[ends] = logs[ends].mean(axis=1, keepdims=True)
+        return logs
+
+    def present(self, statistic: Sums) -> Floats:
+        return np.add.reduceat(statistic.totals[0], self.starts[:-1], axis=1)
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
         return lookup(estimate, self.edges, binned=True, rule=ANY)
@@ -72,6 +80,7 @@ class Density(Discrete):
             "edge_counts": [len(own) for own in self.edges],
             "edges": writer.array("edges", np.concatenate(self.edges)),
             "normalised": self.normalised,
+            "bounded": [place for place, own in enumerate(self.bounded) if own],
             **self._write_smoothers(),
             **statistic.write(FIELDS, writer),
         }
@@ -85,7 +94,11 @@ class Density(Discrete):
             raise fields.wrong("edges", "ascending within each column")
         learnt = cls._read_smoothers(fields, len(columns))
         counts = Sums.read(fields, FIELDS, n_classes, sum(sizes) + len(sizes))
-        return cls(columns, edges, fields.flag("normalised"), **learnt), counts
+        places = set(fields.integers("bounded", 0, len(columns) - 1))
+        if any(sizes[place] < 2 for place in places):
+            raise fields.wrong("bounded", "places of columns with two edges or more")
+        bounded = tuple(place in places for place in range(len(columns)))
+        return cls(columns, edges, fields.flag("normalised"), bounded, **learnt), counts
 
     def adopt(self, other: Self, statistic: Sums, places: range | Indices) -> Sums:
         for column, edges, place in zip(self.columns, self.edges, places, strict=True):
@@ -110,20 +123,36 @@ class Density(Discrete):
 
     @classmethod
     def discretise(
-        cls, column: SampledColumn, weights: Floats, edges: Floats | None
+        cls, column: SampledColumn, weights: Floats, bins: Floats | int
     ) -> SampledColumn:
         assert column.numbers is not None
-        if edges is not None:
-            return column.binned(edges, np.searchsorted(edges, column.numbers).astype(np.int32))
-        return column.binned(*cut(column.numbers, summed(column.codes + 1, weights)[1:]))
+        if isinstance(bins, int):
+            return column.binned(*cut(column.numbers, column.totals(weights), bins))
+        codes = np.searchsorted(bins, column.numbers).astype(np.int32)
+        return column._replace(bounds=None).binned(bins, codes)
 
     @classmethod
     def learn(
         cls, columns: Sequence[SampledColumn], seen: Observations, weighted: bool
     ) -> tuple[Self, Iterable[HeldOutTerm]]:
         learnt, terms = super().learn(columns, seen, weighted)
-        edges: Any = tuple(column.edges for column in columns)
-        return replace(learnt, edges=edges, normalised=not weighted), terms
+        edges, bounded = tuple(map(_all_edges, columns)), tuple(bool(c.bounds) for c in columns)
+        return replace(learnt, edges=edges, normalised=not weighted, bounded=bounded), terms
 
     def edges_of(self, place: int) -> Floats:
         return self.edges[place]
+
+    def _ratios(self, place: int, observations: Floats) -> Floats:
+        if not self.bounded[place]:
+            return super()._ratios(place, observations)
+        inner = super()._ratios(place, observations[:, 1:-1])
+        return np.pad(inner, [(0, 0), (1, 1)], constant_values=1)
+
+
+def _all_edges(column: SampledColumn) -> Floats:
+    assert column.edges is not None
+    if column.bounds is None:
+        return column.edges
+    return np.concatenate(
+        [[np.nextafter(column.bounds[0], -LARGEST)], column.edges, column.bounds[1:]]
+    )

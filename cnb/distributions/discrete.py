@@ -9,48 +9,53 @@ import numpy as np
 
 from cnb import limits
 from cnb.arrays import Floats, Indices
-from cnb.data.rules import LARGEST
-from cnb.distributions.base import ColumnEstimate, Distribution
-from cnb.distributions.bin_smoothing import Smoother
+from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
+from cnb.distributions.bin_smoothing import Smoother, cross_fit
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
-from cnb.distributions.smoother_search import SmootherSearch, choose
+from cnb.distributions.pooled_smoothing import PooledSmoother
 from cnb.serialization.fields import Fields
+from cnb.threads import run_blocks
+
+CELLS_PER_THREAD = 2**13  # of bins by classes, which take some milliseconds over the folds
 
 
 @dataclass(frozen=True, eq=False)
 class Discrete(Distribution):
-    """`smoothers` are learnt, or absent. They count in observations of the sample weight `unit`."""
+    """`smoothers` are learnt, or absent."""
 
     ordered: ClassVar[bool] = False
 
     _: KW_ONLY
-    smoothers: tuple[Smoother, ...] = ()
-    unit: float = 1.0
+    smoothers: tuple[Smoother | PooledSmoother, ...] = ()
 
     @classmethod
     def learn(
         cls, columns: Sequence[SampledColumn], seen: Observations, weighted: bool
     ) -> tuple[Self, Iterable[HeldOutTerm]]:
-        limits.check_table(seen.n_classes, sum(c.size for c in columns), "bins and categories")
+        n_levels = sum(own.size for own in columns)
+        limits.check_table(seen.n_classes, n_levels, "bins and categories")
         if not (weighted or cls.ordered):
             return cls(range(len(columns))), ()
-        odd = np.flatnonzero(seen.taken != 1)
-        searches = [SmootherSearch(c.codes, c.size, cls.ordered, seen, odd) for c in columns]
-        choices = choose(searches)
-        smoothers = tuple(map(SmootherSearch.smoother, searches, choices))
-        # Each search is dropped as soon as it has served.
-        terms = (searches.pop(0).held_out(choice) for choice in choices)
-        return cls(range(len(columns)), smoothers=smoothers, unit=seen.unit), terms
+        found = run_blocks(
+            lambda own: cross_fit(own.codes, own.size, cls.ordered, seen),
+            columns,
+            seen.n_jobs if n_levels * seen.n_classes > CELLS_PER_THREAD else 1,
+        )
+        smoothers, terms = zip(*found, strict=True)
+        return cls(range(len(columns)), smoothers=smoothers), terms
 
-    def _learnt_shares(self, counts: Floats, starts: Indices) -> Floats:
+    def _learnt_shares(self, counts: Floats, starts: Indices, given: Hyperparameters) -> Floats:
         """By class and value. As when the weights were learnt, they sum to 1 only roughly."""
-        shares = np.empty(counts.shape)
-        for smoother, (start, stop) in zip(self.smoothers, pairwise(starts.tolist()), strict=True):
-            observations = counts[:, start:stop] / self.unit
+        shares: Floats = counts / np.reshape(given.units, (-1, 1))
+        for place, (start, stop) in enumerate(pairwise(starts.tolist())):
+            own = shares[:, start:stop]
             # Every value gets a share, since forgetting may have emptied it.
-            pooled = observations.sum(axis=0) + 1e-6
-            shares[:, start:stop] = smoother.ratios(observations) * (pooled / pooled.sum())
+            pooled = own.sum(axis=0) + 1e-6
+            own[:] = self._ratios(place, own) * (pooled / pooled.sum())
         return shares
+
+    def _ratios(self, place: int, observations: Floats) -> Floats:
+        return self.smoothers[place].ratios(observations)
 
     def _describe(
         self, levels: Iterable[Sequence[Any]], counts: Floats, logs: Floats
@@ -61,14 +66,21 @@ class Discrete(Distribution):
             shares = np.exp(logs[span])
             level_type: Any = "bins" if self.ordered else "categories"
             yield ColumnEstimate(
-                level_type, own, shares / shares.sum(axis=0), counts[:, span].sum()
+                level_type,
+                own,
+                shares / shares.sum(axis=0),
+                counts[:, span].sum(),
+                counts[:, span].T,
             )
 
     def _write_smoothers(self) -> dict[str, Any]:
-        return {"smoothers": [own.write() for own in self.smoothers], "unit": float(self.unit)}
+        return {"smoothers": [own.write() for own in self.smoothers]}
 
     @classmethod
     def _read_smoothers(cls, fields: Fields, n_features: int) -> dict[str, Any]:
         listed = n_features if fields.items("smoothers") or cls.ordered else 0
-        smoothers = (Smoother.read(s, cls.ordered) for s in fields.children("smoothers", listed))
-        return {"smoothers": tuple(smoothers), "unit": fields.number("unit", 5e-324, LARGEST)}
+        smoothers = (
+            (PooledSmoother if "prior" in own.content else Smoother).read(own, cls.ordered)
+            for own in fields.children("smoothers", listed)
+        )
+        return {"smoothers": tuple(smoothers)}

@@ -10,11 +10,18 @@ import numpy as np
 from cnb._core import leave_one_out
 from cnb._core import smoothing as kernels
 from cnb._core.online import LARGEST, OnlineMoments
-from cnb.arrays import Array, Codes, Floats, Indices, Mask
+from cnb.arrays import Array, Floats, Indices, Mask
 from cnb.data.parameters import non_negative
 from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
-from cnb.distributions.bin_smoothing import TINY
-from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
+from cnb.distributions.bin_smoothing import ranked_gains
+from cnb.distributions.held_out import (
+    TINY,
+    HeldOutTerm,
+    Observations,
+    SampledColumn,
+    bounded,
+    summed,
+)
 from cnb.distributions.leave_one_out import LeaveOneOutScores
 from cnb.distributions.quantiles import normal_scores, with_weights
 from cnb.model.terms import Terms, quadratic
@@ -67,6 +74,9 @@ class Gaussian(Distribution):
         own = replace(statistic, values=statistic.values.copy())
         return OnlineMoments(own.values, given.var_smoothing), own
 
+    def present(self, statistic: Moments) -> Floats:
+        return np.asarray(statistic.values[0])
+
     def describe(self, statistic: Moments, estimate: GaussianEstimate) -> Iterator[ColumnEstimate]:
         tables = np.stack([estimate.means, np.sqrt(estimate.variances)], axis=1)
         z, names = normal_scores(tables.shape[2]), ("mean", "deviation")
@@ -95,29 +105,28 @@ class Gaussian(Distribution):
     @classmethod
     def held_out(cls, column: SampledColumn, seen: Observations) -> HeldOutTerm:
         present = column.codes >= 0
-        labels, weights, taken = seen.labels, seen.weights * present, seen.taken * present
-        x = np.where(present, column.values(), 0.0)
+        weights, x = seen.weights * present, np.where(present, column.values(), 0.0)
         x /= max(np.abs(x).max(), 1e-300)
-        sizes = summed(labels, weights, seen.n_classes)
-        means = summed(labels, weights * x, seen.n_classes) / np.maximum(sizes, TINY)
-        gaps = x - means[labels]
-        squares = summed(labels, weights * gaps**2, seen.n_classes)
-        moments = Moments(np.stack([sizes, means, squares])[..., None], np.zeros(1))
-        (mean,), (variance,), (varies,), _ = GaussianEstimate.of(moments, np.array([math.nan]))
-        if not varies:
-            return HeldOutTerm(np.zeros(len(x)), lambda rows, classes: 0.0 * rows * classes, 0.0)
+        # About each class's mean, so that taking a fold away cancels few digits.
+        centres = summed(seen.labels, weights * x) / summed(seen.labels, weights).clip(TINY)
+        gaps = x - centres[seen.labels]
+        sizes, sums, squares = (seen.sums_outside_folds(weights * gaps**n) for n in range(3))
+        shifts = sums / sizes.clip(TINY)
+        spreads = np.where(squares - sums * shifts > TINY * squares[-1], squares - sums * shifts, 0)
+        # Each fold stands as a column.
+        moments = np.stack([sizes, centres + shifts, spreads]).transpose(0, 2, 1)
+        means, variances, varies, _ = GaussianEstimate.of(
+            Moments(moments, np.zeros(len(sizes))), np.array([math.nan])
+        )
+        means, variances = np.nan_to_num(means), np.where(varies[:, None], variances, 1.0)
 
-        def term(gap: Floats, variance: Floats) -> Floats:
-            return -0.5 * (gap**2 / variance + np.log(variance))
+        def scores(rows: Indices) -> Array:
+            folds = seen.folds[rows]
+            own = variances[folds]
+            terms = (x[rows, None] - means[folds]) ** 2 / own + np.log(own)
+            return bounded(-0.5 * terms * (present[rows] & varies[folds])[:, None])
 
-        def other(rows: Indices, classes: Codes) -> Floats:
-            return term(x[rows] - mean[classes], variance[classes]) * present[rows]
-
-        left = np.maximum(sizes[labels] - taken, TINY)
-        stretch, whole = sizes[labels] / left, variance[labels]
-        rest = (squares[labels] - taken * stretch * gaps**2) / left
-        own = term(gaps * stretch, np.where(rest > 1e-6 * whole, rest, whole))
-        return HeldOutTerm.of(own * present, other, seen)
+        return HeldOutTerm(scores, ranked_gains(column, seen))
 
 
 def variance_share(var_smoothing: Any) -> float:

@@ -1,18 +1,18 @@
-"""What a column says about each sampled row, had the model not seen that row."""
+"""What a column says about each sampled row, by a model that has not seen that row's fold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from cnb._core import encoding
+from cnb._core import density, encoding
 from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.data.corpus import Corpus
 from cnb.data.rules import FINITE, Rule
 from cnb.data.storage import Column
 
-MAX_SCORED_CELLS = 2**17
+TINY = 1e-9
+LARGEST_TERM = 100.0  # nats; one wild row must not overflow the sums
 
 
 class SampledColumn(NamedTuple):
@@ -20,28 +20,37 @@ class SampledColumn(NamedTuple):
 
     codes: Codes
     size: int
-    numbers: Floats | None = None  # the values, if they are numbers
+    numbers: Floats | None = None  # the values, ascending, if they are numbers
     corpus: Corpus | None = None  # the rows, if they are texts
     edges: Floats | None = None
-    values_in_bin: Floats | None = None
+    bounds: tuple[float, float] | None = None  # outside which a value is no evidence
 
     @classmethod
     def of_numbers(cls, column: Column, rule: Rule = FINITE) -> Self:
         numbers = column.numbers().astype(np.float64, copy=False)
         rule.check(numbers, column.place)
         codes = np.empty(len(numbers), np.int32)
-        firsts = encoding.code_reals(numbers, None, codes)
-        return cls(codes, len(firsts), numbers[firsts])
+        values = numbers[encoding.code_reals(numbers, None, codes)]
+        order, ranks = values.argsort(), np.full(len(values) + 1, -1, np.int32)
+        ranks[order] = np.arange(len(values), dtype=np.int32)
+        return cls(ranks.take(codes, mode="wrap"), len(values), values[order])
 
     def take(self, rows: Indices) -> Self:
         corpus = None if self.corpus is None else self.corpus.take(rows)
         return self._replace(codes=self.codes.take(rows), corpus=corpus)
 
+    def codes_at(self, rows: Indices) -> Self:
+        """As `take` of ascending rows, but leaving any texts behind."""
+        return self if len(rows) == len(self.codes) else self._replace(codes=self.codes.take(rows))
+
     def binned(self, edges: Floats, bins: Codes) -> Self:
         """`bins` has the bin of each value."""
         codes = np.append(bins, np.int32(-1)).take(self.codes, mode="wrap")
-        variety = np.bincount(bins, minlength=len(edges) + 1).astype(np.float64)
-        return type(self)(codes, len(edges) + 1, edges=edges, values_in_bin=variety)
+        return type(self)(codes, len(edges) + 1, edges=edges, bounds=self.bounds)
+
+    def totals(self, weights: Floats) -> Floats:
+        """The weight of each value or bin."""
+        return summed(self.codes + 1, weights, self.size + 1)[1:]
 
     def values(self) -> Floats:
         """By row, with NaN for a missing cell."""
@@ -56,45 +65,84 @@ class SampledColumn(NamedTuple):
 
 
 class Observations(NamedTuple):
-    """Distinct rows: their classes, their weights, and the weight that is left out with each.
+    """Some `rows` of the sample. Those of a group are in one fold, and so are held out together.
 
-    The weights count observations, one of which has the sample weight `unit`.
+    `weights` count observations, and `units` has the sample weight of one, by class. `votes` are
+    the weights by which a choice is judged: the same, unless a few rows are very heavy.
     """
 
+    rows: Indices
     labels: Codes
     weights: Floats
-    taken: Floats
+    votes: Floats
+    groups: Codes
+    folds: Codes
     classes: Array
-    unit: float = 1.0
+    units: Floats
+    n_jobs: int | None = 1  # for the work on them
 
     @property
     def n_classes(self) -> int:
         return len(self.classes)
 
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
 
-@dataclass(frozen=True)
-class HeldOutTerm:
-    """Log terms, up to a constant per row. A missing cell's are all 0.
+    @property
+    def unit(self) -> Floats:
+        """By row."""
+        return self.units[self.labels]
 
-    `own` has each row's term for its own class, with the row left out. `other(rows, classes)`
-    has the terms for other classes, and broadcasts. `gain` is how much better than the priors the
-    column alone predicts the rows, in nats.
+    @property
+    def taken(self) -> Floats:
+        return np.minimum(self.weights, 1)
+
+    def sums_outside_folds(self, values: Floats) -> Floats:
+        """By fold and class, the sum over the rows of all other folds; and last, over all rows."""
+        shape = 1, self.n_classes, self.n_folds
+        bins = np.zeros(len(values), np.int32)
+        return density.count_outside_folds(bins, self.labels, self.folds, values, *shape)[:, 0]
+
+
+class HeldOutTerm(NamedTuple):
+    """`scores(rows)` has log terms by row and class, up to a constant per row, in single precision.
+
+    `gains` are the nats by which the term beats the priors, judged without each fold in turn, and
+    last on all rows.
     """
 
-    own: Floats
-    other: Callable[[Indices, Codes], Floats]
-    gain: float
+    scores: Callable[[Indices], Array]
+    gains: Floats
+
+    @classmethod
+    def of_tables(cls, logs: Array, codes: Codes, gains: Floats, seen: Observations) -> Self:
+        """`logs` is by fold, code and class, with the line of a missing cell first."""
+        lines, folds, step = logs.reshape(-1, logs.shape[2]), seen.folds, np.intp(logs.shape[1])
+        return cls(lambda rows: lines.take(folds[rows] * step + (codes[rows] + 1), axis=0), gains)
 
     @classmethod
     def of(cls, own: Floats, other: Callable[[Indices, Codes], Floats], seen: Observations) -> Self:
-        step = 1 + len(own) * seen.n_classes // MAX_SCORED_CELLS
-        rows = np.arange(0, len(own), step)
-        terms = other(rows, np.arange(seen.n_classes, dtype=np.int32)[:, None])
-        terms[seen.labels[rows], np.arange(len(rows))] = own[rows]
-        shares = summed(seen.labels, seen.weights, seen.n_classes) / seen.weights.sum()
-        # One wild row must not hide what the column says about all the others.
-        odds = (shares[:, None] * np.exp(np.minimum(terms - own[rows], 5.0))).sum(axis=0)
-        return cls(own, other, -step * float((seen.weights[rows] * np.log(odds)).sum()))
+        rows = np.arange(len(own))
+        scores = other(rows[:, None], np.arange(seen.n_classes, dtype=np.int32))
+        scores[rows, seen.labels] = own
+        return cls.of_scores(scores, seen)
+
+    @classmethod
+    def of_scores(cls, scores: Array, seen: Observations) -> Self:
+        """From every row's held-out scores, which also give its gain."""
+        kept = bounded(scores)
+        shares = summed(seen.labels, seen.votes, seen.n_classes) / seen.votes.sum()
+        leads = kept - kept[np.arange(len(kept)), seen.labels][:, None]
+        # A sure mistake costs as a 1 in 150 chance does, or it would hide all the other rows.
+        gain = -seen.votes @ np.log(np.exp(np.minimum(leads, 5.0)) @ shares)
+        return cls(lambda rows: kept.take(rows, axis=0), np.full(seen.n_folds + 1, gain))
+
+
+def bounded(scores: Array) -> Array:
+    """Scores by row and class, as a held-out term gives them."""
+    behind = scores - scores.max(axis=1, keepdims=True)
+    return np.asarray(np.maximum(behind, -LARGEST_TERM), np.float32)
 
 
 def summed(groups: Array, weights: Floats, size: int = 0) -> Floats:

@@ -8,13 +8,13 @@ import numpy as np
 
 from cnb._core.online import OnlineEvents
 from cnb._core.smoothing import logarithms, poisson_rates
-from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.arrays import Array, Floats, Indices
 from cnb.data.rules import COUNTS
 from cnb.data.storage import Column
 from cnb.distributions.additive_smoothing import LAPLACE, positive_alpha
 from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
-from cnb.distributions.bin_smoothing import TINY
-from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
+from cnb.distributions.bin_smoothing import ranked_gains
+from cnb.distributions.held_out import TINY, HeldOutTerm, Observations, SampledColumn, bounded
 from cnb.distributions.leave_one_out import LeaveOneOutScores
 from cnb.distributions.quantiles import normal_scores, with_weights
 from cnb.model.terms import Terms, linear
@@ -48,6 +48,9 @@ class Poisson(Distribution):
             return None
         own = Sums(statistic.totals.copy())
         return OnlineEvents(own.totals, alpha.copy()), own
+
+    def present(self, statistic: Sums) -> Floats:
+        return np.asarray(statistic.totals[1])
 
     def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
         z = normal_scores(estimate.shape[1])
@@ -88,19 +91,13 @@ class Poisson(Distribution):
     @classmethod
     def held_out(cls, column: SampledColumn, seen: Observations) -> HeldOutTerm:
         present = column.codes >= 0
-        labels, weights, taken = seen.labels, seen.weights * present, seen.taken * present
-        x = np.where(present, column.values(), 0.0)
-        sizes = summed(labels, weights, seen.n_classes)
-        sums = summed(labels, weights * x, seen.n_classes)
+        weights, x = seen.weights * present, np.where(present, column.values(), 0.0)
+        sizes, sums = seen.sums_outside_folds(weights), seen.sums_outside_folds(weights * x)
+        pooled = (sums.sum(axis=1) + 1) / sizes.sum(axis=1).clip(TINY)
+        rates = np.where(sizes > TINY, (sums + 1) / sizes.clip(TINY), pooled[:, None])
 
-        def rate(total: Floats, size: Floats) -> Floats:
-            pooled = (sums.sum() + 1) / max(sizes.sum(), TINY)
-            own = (np.maximum(total, 0) + 1) / np.maximum(size, TINY)
-            return np.asarray(np.where(size > TINY, own, pooled))
+        def scores(rows: Indices) -> Array:
+            own = rates[seen.folds[rows]]
+            return bounded(x[rows, None] * np.log(own) - own * present[rows, None])
 
-        rates, own_rates = rate(sums, sizes), rate(sums[labels] - taken * x, sizes[labels] - taken)
-
-        def other(rows: Indices, classes: Codes) -> Floats:
-            return np.asarray(x[rows] * np.log(rates)[classes] - rates[classes] * present[rows])
-
-        return HeldOutTerm.of(x * np.log(own_rates) - own_rates * present, other, seen)
+        return HeldOutTerm(scores, ranked_gains(column, seen))

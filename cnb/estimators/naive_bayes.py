@@ -7,10 +7,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from cnb.arrays import ColumnName, Floats, Priors
+from cnb.arrays import ArrayLike, Codes, ColumnName, Floats, MatrixLike, Priors
 from cnb.data.cells import plain_value
 from cnb.data.inference import ParsingOptions, infer_parsers
 from cnb.data.labelled import LabelledRows
+from cnb.data.labels import read_groups
+from cnb.data.pairing import check_row_order
 from cnb.data.parameters import flag, non_negative
 from cnb.data.reading import Schema
 from cnb.data.sparse import SparseTable
@@ -21,9 +23,10 @@ from cnb.distributions.gaussian import variance_share
 from cnb.estimators.base import BaseNB, read_only, require_rows
 from cnb.estimators.summary import Summary
 from cnb.estimators.threshold import Threshold
-from cnb.statistics.sample import Sample
+from cnb.statistics.sample import Sample, positions_of
 from cnb.training import streams
-from cnb.training.learning import learn_spec
+from cnb.training.learning import Settings, learn_spec
+from cnb.training.selection import no_usable_column
 from cnb.training.spec import IGNORED, ModelSpec
 from cnb.training.state import ModelState, RowCounter
 from cnb.training.subsets import NativeTraining, Training
@@ -43,6 +46,8 @@ class NaiveBayes(BaseNB):
         Settles text with two readings: "decimal" is "." or ",", and "date_order" is "dmy" or "mdy".
         "not_missing" lists usual markers, such as "NA", that are real values. "separator" says
         that the cells are a text file's, split at that character, so that numerals are numbers.
+    missing : {"auto", "skip"}, default="auto"
+        With "auto", a missing cell is evidence in the columns where held-out rows show that it is.
     weighting : bool, default=True
         False gives textbook naive Bayes, in which every column counts in full.
     priors : "uniform", array-like or mapping, optional
@@ -85,6 +90,7 @@ class NaiveBayes(BaseNB):
         columns: Mapping[Any, str] | str | None = None,
         missing_values: Mapping[Any, Any] | Sequence[Any] | Hashable = None,
         parsing: Mapping[str, str | Sequence[str]] | None = None,
+        missing: Literal["auto", "skip"] = "auto",
         weighting: bool = True,
         priors: Priors | None = None,
         alpha: float | None = None,
@@ -96,6 +102,7 @@ class NaiveBayes(BaseNB):
         self.columns = columns
         self.missing_values = missing_values
         self.parsing = parsing
+        self.missing = missing
         self.weighting = weighting
         self.priors = priors
         self.alpha = alpha
@@ -123,6 +130,36 @@ class NaiveBayes(BaseNB):
         weighting, classes = state.spec.weighting, state.statistics.classes
         return read_only(weighting.offsets_of(classes) if weighting else np.zeros(len(classes)))
 
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | float | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from these rows alone, and return the model.
+
+        Parameters
+        ----------
+        X : array or data frame
+            The rows.
+        y : array-like
+            Each row's label.
+        sample_weight : array-like or float, optional
+            A weight of 2 counts the row twice, though as one observation; 0 drops it.
+        groups : array-like, optional
+            Rows of one group, such as one customer, are held out together when the model judges
+            its choices. By default, the groups are the copies and near-copies that it finds.
+        """
+        rows = self._read(X, y, sample_weight)
+        check_row_order(X=X, groups=groups)
+        counter = self._start(
+            rows, None if groups is None else read_groups(groups, rows.table.rows)
+        )
+        if not counter.spec.distributions and None in self._wanted_kinds(counter.schema):
+            raise no_usable_column()
+        return self._set_state(self._finish(self._count(counter, rows)))
+
     def summary(self) -> Summary:
         """Each column's kind, weight, missing share and table by class."""
         state = self._state()
@@ -149,21 +186,32 @@ class NaiveBayes(BaseNB):
             )
         return rows
 
-    def _start(self, rows: LabelledRows | Sample | None) -> RowCounter:
+    def _start(self, rows: LabelledRows | Sample | None, groups: Codes | None = None) -> RowCounter:
         if isinstance(rows, LabelledRows):
             self._schema_of(rows.table)
             rows = Sample.of_table(rows)
         sample: Sample = require_rows(rows if rows and rows.seen.any() else None)
         sample = sample.without_empty_classes().settled()
         schema = self._schema_of(sample.rows.table)
+        settings = self._settings(schema)
+        missing = map(_missing_values, _by_column(self.missing_values, "missing_values", schema))
+        options = ParsingOptions.of(self.parsing)
+        parsers = infer_parsers(sample.rows.table, settings.kinds, list(missing), options)
+        groups = None if groups is None else groups[positions_of(sample.rows.keys)]
+        return RowCounter(schema, learn_spec(sample, parsers, settings, groups))
+
+    def _settings(self, schema: Schema) -> Settings:
         wanted, choices = self._wanted_kinds(schema), (*COLUMN_KINDS, IGNORED)
         for kind in wanted:
             if kind is not None and not (isinstance(kind, str) and kind in choices):
                 raise ValueError(f"A kind in columns must be one of {choices}, not {kind!r}.")
-        missing = map(_missing_values, _by_column(self.missing_values, "missing_values", schema))
-        options, weighted = ParsingOptions.of(self.parsing), flag(self.weighting, "weighting")
-        parsers = infer_parsers(sample.rows.table, wanted, list(missing), options)
-        return RowCounter(schema, learn_spec(sample, wanted, parsers, weighted))
+        if not (isinstance(self.missing, str) and self.missing in ("auto", "skip")):
+            raise ValueError(
+                f"missing must be 'auto' or 'skip', not {reprlib.repr(self.missing)}. Values that "
+                "mean missing go in missing_values."
+            )
+        weighted = flag(self.weighting, "weighting")
+        return Settings(wanted, weighted, self.missing == "auto", n_jobs=self.n_jobs)
 
     def _plus(self, old: ModelState | None, rows: LabelledRows) -> ModelState:
         return streams.learnt(self, old, super()._plus(old, rows), rows)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -30,7 +30,8 @@ class ColumnSummary:
     that have them.
 
     A bin is a pair: above the first, up to the second. An ignored column is not counted, so its
-    `missing` share is NaN.
+    `missing` share is NaN. Where a missing cell is evidence, `missing_shares` has each class's
+    share of them, and `missing_terms` the weighted terms of a present cell and of a missing one.
     """
 
     name: Hashable
@@ -42,6 +43,8 @@ class ColumnSummary:
     table: Floats
     dated: bool
     level_type: str
+    missing_shares: Floats | None = None
+    missing_terms: Floats | None = None
 
     def to_pandas(self) -> Any:
         import pandas as pd
@@ -51,6 +54,8 @@ class ColumnSummary:
 
     def _shown(self) -> TextTable:
         lines = self._ranges() if self.level_type == "bins" else self._commonest()
+        if self.missing_shares is not None and self.level_type != "parameters":
+            lines = chain(lines, [("(missing)", self.missing_shares)])
         style = ".4g" if self.level_type == "parameters" else ".1%"
         rows = [["", *label_texts(self.classes[:SHOWN_CLASSES].tolist())]]
         rows += [[text, *(f"{v:{style}}" for v in line[:SHOWN_CLASSES])] for text, line in lines]
@@ -106,12 +111,17 @@ class Summary(Mapping[Hashable, ColumnSummary]):
             spec.parser.columns if spec.parser else (),
         )
         dates = {j for j, parser in enumerate(parsers) if parser.is_temporal}
+        gaps = {
+            j: (counts[1] / counts.sum(axis=0).clip(1e-300), logs)
+            for j, (counts, logs) in state.missing_terms().items()
+        }
         columns = []
         for j, name in enumerate(names):
             level_type, levels, table, present, *_ = found.get(j, nothing)
             missing = float(np.maximum(round(1 - present / total, 12), 0.0))
+            gap = gaps.get(j, (None, None))
             described = levels, classes, table, j in dates, level_type
-            columns.append(ColumnSummary(name, kinds[j], weights[j], missing, *described))
+            columns.append(ColumnSummary(name, kinds[j], weights[j], missing, *described, *gap))
         return cls(columns)
 
     def __getitem__(self, name: Hashable) -> ColumnSummary:
@@ -141,6 +151,7 @@ class Summary(Mapping[Hashable, ColumnSummary]):
         rows = [["column", "kind", "weight", "missing"]]
         for name, column in zip(label_texts(list(self)), self.values(), strict=True):
             missing = "" if math.isnan(column.missing) else f"{column.missing:.1%}"
+            missing = missing if column.missing_terms is None else f"evidence, {missing}"
             rows.append([name, column.kind, f"{column.weight:.2f}", missing])
         counted = [column for column in self.values() if len(column.levels)]
         heaviest = sorted(counted, key=lambda column: -column.weight)[:SHOWN_TABLES]

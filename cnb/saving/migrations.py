@@ -21,7 +21,7 @@ VERSION = 2
 Document: TypeAlias = dict[str, Any]
 
 # By model, the parameters that version 1 lacks, with the plain values that stand for them.
-NEW_PARAMETERS: dict[str, Document] = {"NaiveBayes": {"parsing": None}}
+NEW_PARAMETERS: dict[str, Document] = {"NaiveBayes": {"missing": "skip", "parsing": None}}
 
 CLASSIC = {
     "GaussianNB": ("gaussian", "moments"),
@@ -57,13 +57,14 @@ def _from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
         {"threshold": None} | NEW_PARAMETERS.get(model, {}) | old.child("parameters").content
     )
     new = old.content | {"parameters": parameters, "parser": None, "weighting": None}
+    new |= {"units": None, "missing": []}
     if "classes" not in new:
         return new
     if model == "NaiveBayes":
         return new | _table_from_version_1(old, arrays)
     kind, section = CLASSIC[model]
     moved = {name: new[name] for name in ("binarize", "counting", "calibration") if name in new}
-    new[section] = old.child(section).content | moved | {"smoothers": [], "unit": 1.0}
+    new[section] = old.child(section).content | moved | {"smoothers": []}
     return new | {"distributions": [{"kind": kind, "columns": None, "section": section}]}
 
 
@@ -85,13 +86,14 @@ def _table_from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
             continue
         smoothers = [_smoother(columns[j]) for j in own if weighted or kind == "density"]
         section = new.get(SECTIONS[kind]) or old.child(SECTIONS[kind]).content
-        new[SECTIONS[kind]] = section | {"smoothers": smoothers, "unit": plan.raw("unit")}
+        new[SECTIONS[kind]] = section | {"smoothers": smoothers}
         listed.append({"kind": kind, "columns": own, "section": SECTIONS[kind]})
     if weighted:
         by_column = plan.floats("weights", (len(kinds),))
         arrays["term weights"] = by_column[[j for entry in listed for j in entry["columns"]]]
         offsets = {name: plan.raw(name) for name in ("classes", "offsets")}
         new["weighting"] = {"weights": "term weights", **offsets}
+    new["units"] = {"classes": None, "weights": None, "later": plan.raw("unit")}
     formats = list(map(_format_from_version_1, columns, kinds))
     parser = {"formats": formats, "columns": list(range(len(kinds)))}
     return new | {"parser": parser, "distributions": listed}
@@ -140,6 +142,7 @@ def _bins_from_version_1(old: Fields, kinds: list[str], arrays: dict[str, Array]
             "edge_counts": sizes[~is_bit].tolist(),
             "edges": "bin edges",
             "weights": "bin weights",
+            "bounded": [],
             "normalised": not plan.flag("weighted"),
         },
     }

@@ -14,6 +14,8 @@ from cnb import limits
 from cnb.config import __version__
 from cnb.data.reading import Schema
 from cnb.distributions import KINDS
+from cnb.distributions.bin_smoothing import Units
+from cnb.distributions.missingness import Missingness
 from cnb.estimators.base import BaseNB
 from cnb.saving.migrations import VERSION, migrate
 from cnb.saving.parsers import read_parser, write_parser
@@ -153,6 +155,8 @@ def _write(state: ModelState, writer: Writer) -> dict[str, Any]:
         "cutoff": writer.value(float(state.cutoff), "the threshold"),
         "parser": spec.parser and write_parser(spec.parser, writer),
         "weighting": spec.weighting and spec.weighting.write(writer),
+        "units": spec.units and spec.units.write(writer),
+        "missing": [own.write() for own in spec.missing],
         "distributions": listed,
         **sections,
     }
@@ -193,7 +197,10 @@ def _read_spec(fields: Fields, n_features: int, n_classes: int) -> tuple[ModelSp
     if not fields.is_null("weighting"):
         sizes = [len(own.columns) for own in distributions]
         weighting = Weighting.read(fields.child("weighting"), sizes)
-    return ModelSpec(tuple(distributions), parser, weighting), tuple(parts)
+    units = None if fields.is_null("units") else Units.read(fields.child("units"))
+    counted = {j for own in distributions if units and own.kind != "text" for j in own.columns}
+    missing = Missingness.read_all(fields, "missing", counted)
+    return ModelSpec(tuple(distributions), parser, weighting, units, missing), tuple(parts)
 
 
 def _read_columns(entry: Fields, n_features: int) -> Sequence[int]:

@@ -65,6 +65,13 @@ def position_keys(rows: Indices) -> Array:
     return keys
 
 
+def positions_of(keys: Array) -> Indices:
+    """The inverse of `position_keys`."""
+    for _ in range(2):
+        keys = (keys ^ keys >> np.uint64(25)) * np.uint64(pow(int(MIXER), -1, 2**64)) & KEY_MASK
+    return keys.astype(np.intp)
+
+
 def choose(
     keys: Array, labels: Codes, n_classes: int, capacity: Capacity, words: Indices | None = None
 ) -> Mask:

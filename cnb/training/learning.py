@@ -1,6 +1,8 @@
-"""Learns the spec of NaiveBayes from a sample: kinds, then bins, then smoothing, then weights."""
+"""Learns the spec of NaiveBayes from a sample: groups, kinds, bins, smoothing, and then weights."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,63 +10,109 @@ from cnb.arrays import Codes, Floats
 from cnb.data.parser import ColumnParser, TableParser
 from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.base import Distribution
-from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn, summed
+from cnb.distributions.bin_smoothing import Units
+from cnb.distributions.binning import MAX_BINS
+from cnb.distributions.held_out import TINY, HeldOutTerm, Observations, SampledColumn, summed
+from cnb.distributions.missingness import Missingness
+from cnb.statistics.grouping import grouped
 from cnb.statistics.sample import Sample
-from cnb.training.kinds import TypedColumn, is_identifier, kept_parser, read_column
-from cnb.training.repeats import Repeats
+from cnb.training import selection
+from cnb.training.kinds import TypedColumn, kept_parser, read_column
+from cnb.training.observations import observe
 from cnb.training.spec import IGNORED, ModelSpec, Weighting
-from cnb.training.weights import fit_weights
+from cnb.training.weights import choose_prior, fit_weights
+
+# Columns of numbers get fewer bins where all their tables by class would have more cells than this.
+MAX_CELLS, MIN_BINS = 2**22, 8
+
+
+class Settings(NamedTuple):
+    """`kinds` has those that the user chose, and None for the rest. `bins` are edges, by column."""
+
+    kinds: Sequence[str | None]
+    weighted: bool = True
+    uses_missing: bool = True
+    bins: Mapping[int, Floats | None] = {}
+    n_jobs: int | None = None
 
 
 def learn_spec(
-    sample: Sample,
-    wanted: Sequence[str | None],
-    parsers: Sequence[ColumnParser],
-    weighted: bool,
-    edges: Mapping[int, Floats | None] | None = None,
+    sample: Sample, parsers: Sequence[ColumnParser], settings: Settings, groups: Codes | None = None
 ) -> ModelSpec:
-    """`wanted` has the kinds that the user chose, and None for the rest. Given `edges` are kept."""
-    table, labels, weights, _ = sample.rows
-    typed = [read_column(table.column(j), wanted[j], own) for j, own in enumerate(parsers)]
-    repeats = _set_identifiers_aside(typed, wanted, table.names, labels, weights)
-    columns = {}
-    for j, own in enumerate(typed):
-        if own.kind != IGNORED:
-            column = (
-                own.cells if len(labels) == len(repeats.firsts) else own.cells.take(repeats.firsts)
-            )
-            given = edges.get(j) if edges else None
-            columns[j] = COLUMN_KINDS[own.kind].discretise(column, repeats.weights, given)
+    """`groups` are the user's, for the rows of the sample."""
+    typed, seen = _read_columns(sample, parsers, settings, groups)
+    columns = _discretised(typed, seen, settings)
+    distributions, terms = [], dict[int, HeldOutTerm]()
+    for kind, block in _blocks({j: typed[j].kind for j in columns}):
+        learnt, held_out = kind.learn([columns[j] for j in block], seen, settings.weighted)
+        distributions.append(replace(learnt, columns=tuple(block)))
+        terms.update(zip(block, held_out, strict=True) if settings.weighted else ())
+    parser = TableParser(tuple(map(kept_parser, typed)))
+    spec = ModelSpec(tuple(distributions), parser, units=_units(sample, seen))
+    if not settings.weighted:
+        return spec
 
-    # Copies of a column are learnt once, and share its weight.
+    # Copies of a column are weighed once, and share that weight.
     firsts: dict[tuple[str, bytes], int] = {}
     original_of = {
         j: firsts.setdefault((typed[j].kind, own.fingerprint()), j) for j, own in columns.items()
     }
-    taken = repeats.taken(_by_chance([columns[j] for j in firsts.values()], repeats))
-    seen = Observations(repeats.labels, repeats.weights, taken, sample.classes, repeats.unit)
-
-    learnt: dict[int, tuple[Distribution, int]] = {}
-    terms: dict[int, HeldOutTerm] = {}
-    for kind, block in _blocks({j: typed[j].kind for j in firsts.values()}):
-        distribution, held_out = kind.learn([columns[j] for j in block], seen, weighted)
-        learnt.update((j, (distribution, place)) for place, j in enumerate(block))
-        terms.update(zip(block, held_out, strict=True) if weighted else ())
-    distributions = tuple(
-        learnt[original_of[block[0]]][0].take([learnt[original_of[j]][1] for j in block], block)
-        for _, block in _blocks({j: typed[j].kind for j in columns})
+    distinct = list(firsts.values())
+    gaps = (
+        Missingness.learn({j: columns[j] for j in distinct}, seen) if settings.uses_missing else []
     )
+    weighed = [terms[j] for j in distinct] + [term for _, term in gaps]
+    fit = fit_weights(weighed, seen, choose_prior(weighed, seen), settings.n_jobs)
 
-    weighting = None
-    if weighted:
-        by_column = np.zeros(table.n_features)
-        by_column[sorted(terms)], offsets = fit_weights([terms[j] for j in sorted(terms)], seen)
-        sources = np.fromiter(original_of.values(), np.intp)
-        by_column[list(columns)] = by_column[sources] / np.bincount(sources)[sources]
-        by_term = tuple(by_column[list(own.columns)] for own in distributions)
-        weighting = Weighting(by_term, sample.classes, offsets)
+    by_column, sources = np.zeros(len(typed)), np.fromiter(original_of.values(), np.intp)
+    by_column[distinct], gap_weights = np.split(fit.weights, [len(distinct)])
+    by_column[list(original_of)] = by_column[sources] / np.bincount(sources)[sources]
+    by_term = tuple(by_column[list(own.columns)] for own in distributions)
+    missing = tuple(
+        own._replace(weight=weight)
+        for (own, _), weight in zip(gaps, gap_weights.tolist(), strict=True)
+        if weight
+    )
+    return replace(spec, weighting=Weighting(by_term, sample.classes, fit.offsets), missing=missing)
 
-    return ModelSpec(distributions, TableParser(tuple(map(kept_parser, typed))), weighting)
+
+def _read_columns(
+    sample: Sample, parsers: Sequence[ColumnParser], settings: Settings, groups: Codes | None
+) -> tuple[list[TypedColumn], Observations]:
+    table, labels, weights = sample.rows[:3]
+    typed = [read_column(table.column(j), settings.kinds[j], own) for j, own in enumerate(parsers)]
+
+    def observed(columns: list[TypedColumn]) -> Observations:
+        # A column in other units agrees wherever the first does, which is no more of a surprise.
+        used = {own.cells.codes.tobytes(): own.cells for own in columns if own.kind != IGNORED}
+        distinct = list(used.values())
+        seen = observe(distinct, labels, weights, sample.classes, groups)
+        return seen._replace(n_jobs=settings.n_jobs)
+
+    seen = observed(typed)
+    firsts = (
+        seen.rows if groups is not None else seen.rows[grouped(seen.groups.astype(np.int64))[1]]
+    )
+    kept = selection.select(table, typed, settings.kinds, seen, np.sort(firsts))
+    is_same = all(old.kind == new.kind for old, new in zip(typed, kept, strict=True))
+    return kept, seen if is_same else observed(kept)
+
+
+def _discretised(
+    typed: Sequence[TypedColumn], seen: Observations, settings: Settings
+) -> dict[int, SampledColumn]:
+    """The columns that are used, of the observed rows, as they will be counted."""
+    n_tables = seen.n_classes * sum(own.cells.numbers is not None for own in typed)
+    n_bins = min(max(MAX_CELLS // max(n_tables, 1), MIN_BINS), MAX_BINS)
+    return {
+        j: COLUMN_KINDS[own.kind].discretise(
+            own.cells.take(seen.rows),
+            seen.votes,
+            n_bins if (given := settings.bins.get(j)) is None else given,
+        )
+        for j, own in enumerate(typed)
+        if own.kind != IGNORED
+    }
 
 
 def _blocks(kinds: Mapping[int, str]) -> Iterator[tuple[type[Distribution], list[int]]]:
@@ -75,48 +123,11 @@ def _blocks(kinds: Mapping[int, str]) -> Iterator[tuple[type[Distribution], list
             yield kind, columns[start : start + size]
 
 
-def _set_identifiers_aside(
-    columns: list[TypedColumn],
-    wanted: Sequence[str | None],
-    names: Sequence[Hashable] | None,
-    labels: Codes,
-    weights: Floats,
-) -> Repeats:
-    """Marks identifiers as ignored, and finds the rows that repeat in the other columns."""
-
-    def repeats() -> Repeats:
-        return Repeats.of([c.cells.codes for c in columns if c.kind != IGNORED], labels, weights)
-
-    found = repeats()
-    rows = slice(None) if found.natural or len(found.firsts) == len(labels) else found.firsts
-    used = {j: column.cells for j, column in enumerate(columns) if column.kind != IGNORED}
-    identifiers = [
-        j
-        for j, cells in used.items()
-        if wanted[j] is None
-        and is_identifier(columns[j], cells.codes[rows], names[j] if names else "")
-    ]
-    if len(identifiers) == len(used):
-        # With nothing else to go on, a run of whole numbers is more likely meant as a feature.
-        identifiers = [j for j, c in used.items() if c.numbers is None and c.size == len(labels)]
-    for j in identifiers:
-        columns[j] = columns[j]._replace(kind=IGNORED)
-    return repeats() if identifiers else found
-
-
-def _by_chance(columns: Sequence[SampledColumn], repeats: Repeats) -> Floats:
-    """The weight that each repeated row would have if its columns were independent."""
-    expected = np.zeros(len(repeats.weights))
-    rows = np.flatnonzero(repeats.weights > 1)
-    labels = repeats.labels.astype(np.intp)
-    sizes = summed(labels, repeats.weights)[labels[rows]]
-    chances = sizes.copy()
-    for column in columns:
-        if repeats.natural or not (chances > 1).any():
-            break
-        slots = labels * (column.size + 1) + (column.codes + 1)
-        chances *= summed(slots, repeats.weights)[slots[rows]] / sizes
-        if column.values_in_bin is not None:
-            chances /= np.append(column.values_in_bin, 1)[column.codes[rows]]
-    expected[rows] = chances
-    return expected
+def _units(sample: Sample, seen: Observations) -> Units:
+    """What an observation owes to copies grows with the rows that the sample left out."""
+    _, labels, weights = sample.rows[:3]
+    sizes, scale = np.bincount(labels), weights.max()
+    of_one_row = summed(labels, (weights / scale) ** 2) / summed(labels, weights / scale).clip(TINY)
+    of_copies = np.maximum(seen.units - scale * of_one_row, 0)
+    units = seen.units + of_copies * np.maximum(sample.seen / sizes - 1, 0)
+    return Units(sample.classes, units, float(units.min()))

@@ -10,6 +10,8 @@ from cnb.arrays import Array, Floats
 from cnb.data.labels import positions
 from cnb.data.parser import TableParser
 from cnb.distributions.base import Distribution, IncompatibleCounts
+from cnb.distributions.bin_smoothing import Units
+from cnb.distributions.missingness import Missingness
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.base import ColumnError
@@ -50,12 +52,15 @@ class Weighting(NamedTuple):
 class ModelSpec:
     """The statistics have a part for each distribution. A column that none reads is ignored.
 
-    With no `weighting`, the model is textbook naive Bayes.
+    With no `weighting`, the model is textbook naive Bayes. Learnt smoothing counts in `units`.
+    `missing` has the columns in which a missing cell is evidence.
     """
 
     distributions: tuple[Distribution, ...]
     parser: TableParser | None = None
     weighting: Weighting | None = None
+    units: Units | None = None
+    missing: tuple[Missingness, ...] = ()
 
     def kinds(self, n_features: int) -> list[str]:
         found = {j: own.kind for own in self.distributions for j in own.columns}

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
+import numpy as np
+
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories
 from cnb.data.labelled import LabelledRows
@@ -13,6 +15,7 @@ from cnb.data.reading import Schema
 from cnb.data.tables import Table
 from cnb.distributions.base import Hyperparameters, IncompatibleCounts
 from cnb.model.scoring_model import ScoringModel
+from cnb.model.terms import presence
 from cnb.model.text_term import TextTerm
 from cnb.statistics.base import ColumnError
 from cnb.statistics.by_class import Statistics, count_rows
@@ -122,13 +125,30 @@ class ModelState:
     def estimates(self, given: Hyperparameters) -> list[Any]:
         """Each distribution's."""
         parts = zip(self.spec.distributions, self.statistics.parts, strict=True)
+        if self.spec.units is not None:
+            given = given._replace(units=self.spec.units.of(self.statistics.classes))
         with self.counter.naming_columns():
             return [own.estimate(part, given) for own, part in parts]
+
+    def missing_terms(self) -> dict[int, tuple[Floats, Floats]]:
+        """Where a missing cell is evidence: by column, the weight of present and missing cells in
+        each class, and their terms. Both have a line for present, and one for missing."""
+        spec, statistics, found = self.spec, self.statistics, {}
+        waiting = {own.column: own for own in spec.missing}
+        for own, part in zip(spec.distributions, statistics.parts, strict=True):
+            if spec.units is None or waiting.keys().isdisjoint(own.columns):
+                continue
+            units = spec.units.of(statistics.classes)
+            for column, present in zip(own.columns, own.present(part).T, strict=True):
+                if column in waiting:
+                    counts = np.array([present, np.maximum(statistics.class_count - present, 0)])
+                    found[column] = counts, waiting.pop(column).logs((counts / units).T)
+        return found
 
     def scoring_model(self, estimates: list[Any], log_prior: Floats) -> ScoringModel:
         classes, weighting = self.statistics.classes, self.spec.weighting
         bias = log_prior + weighting.offsets_of(classes) if weighting else log_prior
-        terms = []
+        terms: list[Any] = []
         categories: dict[int, Categories] = {}
         for number, own in enumerate(self.spec.distributions):
             found = own.terms(estimates[number], classes)
@@ -138,6 +158,7 @@ class ModelState:
             )
             categories.update(own.categories(estimates[number]))
             bias = own.bias(bias)
+        terms += [presence(j, *logs) for j, (_, logs) in self.missing_terms().items()]
         return ScoringModel(
             classes,
             self.schema.n_features,

@@ -6,7 +6,7 @@ from typing import Any
 from cnb.data.coding import factorize
 from cnb.data.labelled import LabelledRows
 from cnb.statistics.sample import Sample
-from cnb.training.learning import learn_spec
+from cnb.training.learning import Settings, learn_spec
 from cnb.training.pieces import add
 from cnb.training.spec import IGNORED, ModelSpec
 from cnb.training.state import ModelState
@@ -30,7 +30,7 @@ def learnt(model: Any, old: ModelState | None, new: ModelState, rows: LabelledRo
         counts = (model._count(counter, own) for own in (kept.labelled(), rows))
         new = replace(add(*counts), cutoff=old.cutoff)
     else:
-        new = replace(new, spec=_reweighted(old.spec, warmup.sample))
+        new = replace(new, spec=_reweighted(old.spec, warmup.sample, model._settings(old.schema)))
     return replace(new, warmup=warmup.renewed())
 
 
@@ -56,10 +56,12 @@ def _check_ignored(model: Any, state: ModelState, sample: Sample) -> None:
         factorize(table.column(j))
 
 
-def _reweighted(old: ModelSpec, sample: Sample) -> ModelSpec:
+def _reweighted(old: ModelSpec, sample: Sample, settings: Settings) -> ModelSpec:
     """Rows that the sample has dropped cannot be counted again, so kinds and bins stay."""
     assert old.parser is not None
     parsers = old.parser.columns
     edges = {j: own.edges_of(at) for own in old.distributions for at, j in enumerate(own.columns)}
-    spec = learn_spec(sample, old.kinds(len(parsers)), parsers, old.weighting is not None, edges)
-    return replace(spec, parser=old.parser)
+    settings = settings._replace(
+        kinds=old.kinds(len(parsers)), weighted=old.weighting is not None, bins=edges
+    )
+    return replace(learn_spec(sample, parsers, settings), parser=old.parser)

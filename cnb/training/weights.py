@@ -1,8 +1,8 @@
-"""Fits one weight per column and one offset per class for conditional log-likelihood.
+"""Fits one weight per term and one offset per class to the held-out scores.
 
 The idea is that of Zaidi et al., "Alleviating Naive Bayes Attribute Independence Assumption by
-Attribute Weighting", JMLR 14, 2013. Here the evidence is leave-one-out, so a column that only
-memorises its rows earns nothing.
+Attribute Weighting", JMLR 14, 2013. A few rows cannot give each of many terms a weight, but they
+can give all of them one temperature. That is the prior, and a weight leaves it as rows allow.
 """
 
 from collections.abc import Sequence
@@ -10,181 +10,128 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cnb._core.weighting import LogLoss
-from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.arrays import Array, Floats, Indices
 from cnb.distributions.held_out import HeldOutTerm, Observations
-from cnb.threads import spans
-from cnb.training.minimise import minimise
+from cnb.training.newton import Solution, solve
+from cnb.training.softmax import MAX_RIVALS, Judges, SampledSoftmax
 
-USUAL_WEIGHT = 0.7  # of an informative column that no other repeats
-PENALTY = 1.0
-OFFSET_PENALTY = 1.0
-OPTIMISM_PER_DOF = 1.5  # nats that one free weight may gain by chance
-MIN_TRUST = 0.02
-TOO_FEW_TO_JUDGE = 16
+WEIGHT_DEVIATION = 0.5  # a priori, of a telling term's weight: most lie between 0 and 1
+ROWS_PER_WEIGHT = 3  # with fewer, the weights stay near their prior
+OFFSET_PRECISION = 1.0  # a priori, a class's offset is within a nat or so
+LUCKY_GAIN = 1.0  # nats; a term that gains this much is as likely to tell as any other
 
-MAX_NEGATIVES = 8
+# These bound the time. Further terms keep their prior weights, and further rows are not asked.
+MAX_FREE_TERMS = 128
 MAX_MARGINS = 2**21
-MAX_SCORED = 2**26
-MIN_ROWS, PILOT_ROWS = 256, 1000
-LARGEST_MARGIN = 100.0
+MAX_FREE_SCORES, MAX_SCORES = 2**24, 2**28
+TEMPERATURE_SCORES = 2**14  # one number needs few rows
 
 
-class SampledSoftmax(NamedTuple):
-    """By column, negative and row: the column's lead of that class over the row's own."""
+class WeightPrior(NamedTuple):
+    """Independent normals for the terms' weights, and then the classes' offsets.
 
-    margins: Array
-    base: Floats
-    negatives: Codes
-    labels: Codes
-    weights: Floats
-
-
-def fit_weights(columns: Sequence[HeldOutTerm], seen: Observations) -> tuple[Floats, Floats]:
-    """The weights, and the offsets from the log priors.
-
-    Being relative to the priors, the offsets carry over from a sample that favours rare classes.
+    `trust` is the probability that the terms beat the class priors at all, and multiplies the
+    result. `blend` is the terms' weights by fold, for those that are not fitted.
     """
-    n_features, classes = len(columns), seen.n_classes
-    if classes < 2 or not n_features:
-        return np.full(n_features, USUAL_WEIGHT), np.zeros(classes)
-    inclusion_probability = _inclusion_probability(np.array([column.gain for column in columns]))
-    most = min(MAX_MARGINS // min(classes - 1, MAX_NEGATIVES), MAX_SCORED // classes) // n_features
-    rough = USUAL_WEIGHT * inclusion_probability / np.sqrt(max(inclusion_probability.sum(), 1))
-    if classes - 1 > MAX_NEGATIVES:
-        # Negatives are drawn by their likelihood, which takes a rough fit to know.
-        pilot = _sampled_softmax(columns, rough, seen, min(most // 4, PILOT_ROWS))
-        rough = 0.8 * _fit(pilot, inclusion_probability, classes)[0]
-    return _fit(_sampled_softmax(columns, rough, seen, most), inclusion_probability, classes)
+
+    centre: Floats
+    precision: Floats
+    trust: float = 1.0
+    blend: Floats | None = None
 
 
-def _fit(
-    softmax: SampledSoftmax, inclusion_probability: Floats, classes: int
-) -> tuple[Floats, Floats]:
-    n_features = len(inclusion_probability)
-    loss, rows = LogLoss(*softmax, classes), softmax.weights.sum()
+class WeightFit(NamedTuple):
+    """`curvature` is the loss's along each weight and offset, and 0 for a term that is not `free`.
 
-    # The penalty keeps doubtful columns near 0, and lets columns that agree share one weight.
-    redundancy = _redundancy(softmax)
-    expected = inclusion_probability / redundancy
-    l2_penalty = PENALTY * (1 + 3 * n_features / rows) / np.maximum(expected, 0.01)
-    centre = np.concatenate([USUAL_WEIGHT * expected, np.zeros(classes)])
-    penalty = np.concatenate([l2_penalty, np.full(classes, OFFSET_PENALTY)])
+    `softmax` and `solution` have the free terms alone, and the second is not yet scaled by trust.
+    """
 
-    def objective(point: Floats) -> tuple[float, Floats]:
-        gradient, pull = np.empty_like(point), penalty * (point - centre)
-        return loss.at(point, gradient) + pull @ (point - centre) / 2, gradient + pull
+    weights: Floats
+    offsets: Floats
+    curvature: Floats
+    free: Indices
+    softmax: SampledSoftmax | None = None
+    solution: Solution | None = None
 
-    slopes, curvature = np.empty((2, n_features + classes))
-    loss.at(centre, slopes, curvature)
-    lowest = np.concatenate([np.zeros(n_features), np.full(classes, -np.inf)])
-    point = minimise(objective, centre, lowest, curvature + penalty, 1e-8 * rows)
 
-    # Shrink by the part of the gain that luck explains, after van Houwelingen and le Cessie.
-    gain = loss.at(np.zeros_like(point), slopes) - loss.at(point, slopes, curvature)
-    freedom = (curvature / (curvature + penalty))[:n_features][point[:n_features] > 0].sum()
-    # Picking a few columns out of many is lucky too.
-    picked = inclusion_probability.mean()
-    luck = OPTIMISM_PER_DOF * freedom - n_features * picked * np.log(picked) * (1 - picked) ** 2
-    point *= max(MIN_TRUST, 1 - (luck / max(gain, 1e-9)) ** 2)
+def choose_prior(terms: Sequence[HeldOutTerm], seen: Observations) -> WeightPrior:
+    """Averages simple models by how well they predict the held-out rows.
 
-    # A handful of rows cannot judge a few columns, which then keep the benefit of the doubt.
-    small_sample_blend = round(
-        min(1.0, rows / n_features) ** 2 / (1 + (rows / TOO_FEW_TO_JUDGE) ** 6), 4
+    Each gives one temperature to all the terms, or to each as far as it is likely to tell. The
+    latter is judged anew without each fold, so a term that is lucky on these rows earns nothing.
+    """
+    n_terms, n_classes = len(terms), seen.n_classes
+    gains = np.array([term.gains for term in terms]).reshape(n_terms, seen.n_folds + 1)
+    chances = inclusion_probabilities(gains)
+    blends = np.array([chances, np.ones_like(chances)])
+    # From textbook naive Bayes down to well below the mean of the terms.
+    temperatures = 0.5 ** np.arange((8 * n_terms + 1).bit_length(), dtype=np.float32)
+
+    judges = Judges.of(seen, TEMPERATURE_SCORES // n_classes)
+    pooled = _pooled(terms, blends, judges, seen)
+    evidence = np.array([judges.gains(scores, temperatures) for scores in pooled])
+    posterior = np.exp(evidence - evidence.max())
+    log_bayes_factor = evidence.max() + np.log(posterior.mean())
+    blend = np.tensordot(posterior @ temperatures / posterior.sum(), blends, 1)
+
+    variances = WEIGHT_DEVIATION**2 * chances[:, -1].clip(min=1e-4)
+    variances /= 1 + ROWS_PER_WEIGHT * n_terms / seen.votes.sum()
+    return WeightPrior(
+        np.append(blend[:, -1], np.zeros(n_classes)),
+        np.append(1 / variances, np.full(n_classes, OFFSET_PRECISION)),
+        float(1 / (1 + np.exp(-max(log_bayes_factor, -30)))),
+        blend,
     )
-    point *= 1 - small_sample_blend
-    return point[:n_features] + small_sample_blend * USUAL_WEIGHT / redundancy, point[n_features:]
 
 
-def _inclusion_probability(gains: Floats) -> Floats:
-    """How likely each column is to be more than noise, given how many of the others are."""
-    odds, share = np.exp(np.clip(gains - 1, -30, 30)), 0.5
-    for _ in range(30):
+def inclusion_probabilities(gains: Floats) -> Floats:
+    """By term and fold: how likely it is to be more than noise, given how many others are."""
+    odds, share = np.exp(np.clip(gains - LUCKY_GAIN, -30, 30)), np.full(gains.shape[1], 0.5)
+    for _ in range(20):  # expectation-maximisation
         chances = share * odds / (share * odds + 1 - share)
-        share = (chances.sum() + 1) / (len(gains) + 2)
+        share = (chances.sum(axis=0) + 1) / (len(gains) + 2)
     return np.asarray(chances)
 
 
-def _sampled_softmax(
-    columns: Sequence[HeldOutTerm], rough: Floats, seen: Observations, most: int
-) -> SampledSoftmax:
-    """About `most` rows, each against its negatives. `rough` has rough column weights."""
-    rng = np.random.default_rng(0)
-    count, n_features = min(seen.n_classes - 1, MAX_NEGATIVES), len(columns)
-    most = max(most, MIN_ROWS)
-    rows, weights = np.arange(len(seen.labels)), seen.weights
-    sizes = np.bincount(seen.labels, seen.weights, seen.n_classes)
-    if len(rows) > most:
-        # Half the places go evenly to the classes, so that rare ones keep theirs.
-        even = 1 / (seen.n_classes * np.bincount(seen.labels)[seen.labels])
-        chances = np.minimum(most / 2 * (1 / len(rows) + even), 1)
-        rows = np.flatnonzero(rng.random(len(rows)) < chances)
-        weights = seen.weights[rows] / chances[rows]
-    # The loss counts as many rows as there are independent observations.
-    observations = seen.weights[rows] / seen.taken[rows]
-    shares = weights / weights.sum()
-    weights = np.maximum(shares / (shares**2 / observations).sum(), 1e-100)
+def fit_weights(
+    terms: Sequence[HeldOutTerm], seen: Observations, prior: WeightPrior, n_jobs: int | None = 1
+) -> WeightFit:
+    """The offsets are relative to the log priors, so they suit any mix of the classes."""
+    n_terms, n_classes = len(terms), seen.n_classes
+    ranked = np.argsort([-term.gains[-1] for term in terms], kind="stable")
+    free, fixed = np.sort(ranked[:MAX_FREE_TERMS]), ranked[MAX_FREE_TERMS:]
+    point, curvature = prior.centre.copy(), np.zeros(n_terms + n_classes)
+    judges = Judges.of(seen, _affordable_rows(n_terms, n_classes))
+    if not (n_terms and len(judges.rows)):
+        point *= prior.trust
+        return WeightFit(point[:n_terms], point[n_terms:], curvature, free)
 
-    labels, log_prior = seen.labels[rows], np.log(np.maximum(sizes / sizes.sum(), 1e-300))
-    if count == seen.n_classes - 1:
-        negatives = (
-            labels + np.arange(1, seen.n_classes, dtype=np.int32)[:, None]
-        ) % seen.n_classes
-        base = log_prior[negatives]
-    else:
-        blocks = [
-            _draw_negatives(columns, rough, log_prior, rows[start:stop], labels[start:stop], rng)
-            for start, stop in spans(len(rows), max(1, 2**16 // seen.n_classes))
-        ]
-        negatives, base = (
-            np.ascontiguousarray(np.hstack(part)) for part in zip(*blocks, strict=True)
-        )
-    margins = np.empty((n_features, *negatives.shape), np.float32)
-    for column, out in zip(columns, margins, strict=True):
-        lead = column.other(rows, negatives) - column.own.take(rows)
-        np.clip(lead, -LARGEST_MARGIN, LARGEST_MARGIN, out=out)
-    return SampledSoftmax(margins, base - log_prior[labels], negatives, labels, weights)
+    blend = prior.blend
+    blend = np.tile(point[:n_terms, None], seen.n_folds + 1) if blend is None else blend
+    (settled,) = _pooled([terms[j] for j in fixed], blend[None, fixed], judges, seen)
+    scores = [terms[j].scores(judges.rows) for j in free]
+    softmax = SampledSoftmax.of(judges, settled, scores, point[free])
+    at = np.append(free, n_terms + np.arange(n_classes))
+    lowest = np.where(at < n_terms, 0, -np.inf)
+    penalty = point[at], prior.precision[at]
+    solution = solve(*softmax[1:], n_classes, *penalty, lowest, point[at], n_jobs=n_jobs)
+    point[at], curvature[at] = solution.point, solution.curvature
+    weights, offsets = np.split(prior.trust * point, [n_terms])
+    return WeightFit(weights, offsets, curvature, free, softmax, solution)
 
 
-def _draw_negatives(
-    columns: Sequence[HeldOutTerm],
-    rough: Floats,
-    log_prior: Floats,
-    rows: Indices,
-    labels: Codes,
-    rng: np.random.Generator,
-) -> tuple[Codes, Floats]:
-    """Some of many classes for each row, and their log priors, raised to stand for the rest.
-
-    This is priority sampling: likely negatives are sure to be drawn, and sums stay unbiased.
-    """
-    everyone = np.arange(len(log_prior), dtype=np.int32)[:, None]
-    scores = np.repeat(log_prior[:, None], len(rows), axis=1)
-    for column, weight in zip(columns, rough, strict=True):
-        scores += weight * column.other(rows, everyone)
-    priority = scores + rng.standard_exponential(scores.shape)
-    priority[labels, np.arange(len(rows))] = -np.inf
-    ranked = np.argpartition(-priority, MAX_NEGATIVES, axis=0)
-    negatives, runner_up = np.sort(ranked[:MAX_NEGATIVES], axis=0), ranked[MAX_NEGATIVES, None]
-    raised = np.take_along_axis(priority, runner_up, 0) - np.take_along_axis(scores, negatives, 0)
-    return negatives.astype(np.int32), log_prior[negatives] + np.maximum(raised, 0)
+def _affordable_rows(n_terms: int, n_classes: int) -> int:
+    n_free, n_rivals = np.clip([n_terms, n_classes - 1], 1, [MAX_FREE_TERMS, MAX_RIVALS]).tolist()
+    per_free_term = min(MAX_MARGINS // n_rivals, MAX_FREE_SCORES // n_classes)
+    return int(min(per_free_term // n_free, MAX_SCORES // (n_classes * max(n_terms, 1))))
 
 
-def _redundancy(softmax: SampledSoftmax) -> Floats:
-    """How many columns say what each one says: its squared correlations within classes, summed."""
-    n_features, count, rows = softmax.margins.shape
-    step = 1 + count * rows // (2048 if n_features < 256 else 512)
-    margins = softmax.margins[:, :, ::step].astype(np.float64)
-    labels = softmax.labels[::step]
-    order = np.argsort(labels, kind="stable")
-    _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
-    margins = margins[:, :, order]
-    margins -= np.repeat(np.add.reduceat(margins, starts, axis=2) / sizes, sizes, axis=2)
-    units = margins.reshape(n_features, -1)
-    units /= np.sqrt((units**2).sum(axis=1, keepdims=True)) + 1e-6
-    if n_features <= units.shape[1]:
-        total = ((units @ units.T) ** 2).sum(axis=1)
-    else:
-        total = (units @ (units.T @ units) * units).sum(axis=1)
-    by_chance = (n_features - 1) / max(len(labels) - len(sizes), 1)
-    return np.asarray(np.maximum(total - by_chance, 1))
+def _pooled(
+    terms: Sequence[HeldOutTerm], blends: Floats, judges: Judges, seen: Observations
+) -> Array:
+    """By blend, row and class, the terms' scores summed by weights that are by term and fold."""
+    total = np.zeros((len(blends), len(judges.rows), seen.n_classes), np.float32)
+    folds, blends = seen.folds[judges.rows].astype(np.intp), blends.astype(np.float32)
+    for j, term in enumerate(terms):
+        total += blends[:, j].take(folds, axis=1)[..., None] * term.scores(judges.rows)
+    return total

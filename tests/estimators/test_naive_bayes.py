@@ -221,6 +221,10 @@ def test_sparse_input_is_refused():
 )
 @pytest.mark.parametrize("y", [[0, 1, 1], [0, 0, 0], [0, 1, 2]])
 def test_degenerate_tables_give_probabilities(kind, cells, y):
+    if kind is None and np.isnan(cells).all():
+        with pytest.raises(ValueError, match=r"No column of X is usable.*columns="):
+            NaiveBayes().fit(np.array(cells)[:, None], y)
+        return
     fitted = NaiveBayes(columns=kind).fit(np.array(cells)[:, None], y)
     answers = fitted.predict_proba([[0], [1e300], [np.nan]])
     np.testing.assert_allclose(answers.sum(axis=1), 1)

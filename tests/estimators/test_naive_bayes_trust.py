@@ -1,5 +1,7 @@
 """NaiveBayes's probabilities hold up on awkward tables."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,7 +121,11 @@ def test_noise_gives_the_prior(rows, width, classes, rng):
 def test_identifiers_are_ignored(model, name, values, copies):
     order = np.argsort(Y, kind="stable")
     frame, rows = X.iloc[order].assign(**{name: values}), np.tile(np.arange(600), copies)
-    fitted = NaiveBayes().fit(frame.iloc[rows], Y[order][rows])
+    is_number = isinstance(values, np.ndarray)
+    with (
+        pytest.warns(UserWarning, match=f"Left out column '{name}'") if is_number else nullcontext()
+    ):
+        fitted = NaiveBayes().fit(frame.iloc[rows], Y[order][rows])
     assert fitted.kinds_[name] == "ignore"
     answers = fitted.predict_proba(NEW.assign(**{name: values[0]}))
     np.testing.assert_allclose(answers, model.predict_proba(NEW), atol=1e-3)

@@ -2,35 +2,34 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, special, stats
+from scipy import special, stats
 
-from cnb._core.weighting import LogLoss
 from cnb.data import labelled
 from cnb.data.columns import as_column
-from cnb.distributions.bin_smoothing import Smoother
+from cnb.distributions.bin_smoothing import Smoother, cross_fit
 from cnb.distributions.binning import cut
 from cnb.distributions.gaussian import Gaussian
-from cnb.distributions.held_out import Observations
+from cnb.distributions.held_out import HeldOutTerm, Observations
 from cnb.distributions.poisson import Poisson
-from cnb.distributions.smoother_search import SmootherSearch
 from cnb.statistics import sample
-from cnb.training.minimise import minimise
+from cnb.training.weights import WeightPrior, choose_prior, fit_weights
 
 
-def observed(rng, rows, classes):
-    weights = rng.choice([1.0, 1.0, 3.0], rows)
-    taken = np.where(rng.random(rows) < 0.5, weights, 1.0)
+def observed(rng, rows, classes, weights=None):
+    weights = rng.choice([1.0, 1.0, 3.0], rows) if weights is None else weights
+    numbers = np.arange(rows, dtype=np.int32)
+    labels, folds, units = numbers % classes, numbers // classes % 10, np.ones(classes)
     return Observations(
-        (np.arange(rows) % classes).astype(np.int32), weights, taken, np.arange(classes)
+        numbers, labels, weights, weights, numbers, folds, np.arange(classes), units
     )
 
 
 def test_a_common_value_has_its_own_bin_and_the_tails_have_small_ones(rng):
-    values = np.append(0, rng.normal(size=10_000))
-    edges, bins = cut(values, np.append(1e5, np.ones(10_000)))
+    values = np.sort(np.append(0, rng.normal(size=10_000)))
+    edges, bins = cut(values, np.where(values == 0, 1e5, 1))
     np.testing.assert_array_equal(bins, np.searchsorted(edges, values))
     sizes = np.bincount(bins)
-    assert sizes[bins[0]] == 1
+    assert sizes[bins[values == 0]] == 1
     assert 120 < len(sizes) <= 130
     assert sizes.max() < 110
     assert max(sizes[0], sizes[-1]) < 10
@@ -42,80 +41,104 @@ def test_neighbouring_and_extreme_floats_get_their_own_bins():
     assert np.searchsorted(edges, values).tolist() == list(range(6))
 
 
-def test_kernel_smoothing(rng):
+def test_values_off_a_grid_go_with_the_nearest_point(rng):
+    values = np.sort(np.r_[0:30, rng.uniform(0, 29, 1000)])
+    _, bins = cut(values, np.where(values % 1, 1.0, 40.0))
+    np.testing.assert_array_equal(bins, np.rint(values))
+
+
+def test_a_continuous_stretch_between_two_common_values_keeps_its_bins(rng):
+    values = np.sort(np.r_[0, 1, rng.random(1000)])
+    assert len(cut(values, np.where(values % 1, 1.0, 5000.0))[0]) > 100
+
+
+@pytest.mark.parametrize("shape", ["flat", "trend", "bell"])
+def test_smoothing_follows_its_formula(shape, rng):
     counts = rng.poisson(2, (3, 20)).astype(float)
-    blurred = counts @ np.exp(-(np.subtract.outer(range(20), range(20)) ** 2) / (2 * 2.0**2))
-    shares = counts.sum(axis=1, keepdims=True) / counts.sum()
-    guess = (blurred / shares + 0.5) / (blurred.sum(axis=0) + 0.5)
-    expected = (counts / shares + 16 * guess) / (counts.sum(axis=0) + 16)
-    np.testing.assert_allclose(Smoother("kernel", 0.1, 16).ratios(counts), expected)
+    in_bin, sizes, total = counts.sum(axis=0), counts.sum(axis=1)[:, None], counts.sum()
+    shares, kernel = sizes / total, np.eye(20)
+    start = shares * np.ones(20)
+    if shape != "flat":
+        ranks = ((in_bin.cumsum() - in_bin / 2) / total + (np.arange(20) + 0.5) / 20) / 2
+        z = special.logit(ranks) / (1 + special.logit(ranks) ** 2 / 13) ** 0.25
+        means = (counts @ z[:, None] + in_bin @ z / total) / (sizes + 1)
+        squares = (counts * (z - means) ** 2).sum(axis=1)[:, None]
+        pooled = squares.sum() / total
+        variances = (squares + 6 * pooled) / (sizes + 6) if shape == "bell" else pooled
+        variances += in_bin @ np.diff(z, append=z[-2]) ** 2 / 12 / total
+        start = shares * stats.norm.pdf(z, means, np.sqrt(variances))
+        start = (total * start / start.sum(axis=0) + shares) / (total + 1)
+        kernel = np.linalg.matrix_power(np.exp(-2 * abs(ranks[:, None] - ranks) / 0.1), 2)
+        kernel /= kernel.diagonal()
+    pseudo = 4 * start / shares
+    curve = start * (counts @ kernel + pseudo) / ((in_bin * start) @ kernel + pseudo)
+    found = Smoother(shape, 0.1 * (shape != "flat"), 4.0).ratios(counts)
+    np.testing.assert_allclose(found, curve / curve.sum(axis=0) / shares, rtol=1e-6)
+
+
+def test_a_spike_needs_real_support():
+    counts = np.array([np.full(60, 40.0), np.full(60, 10.0)])
+    counts[:, 20], counts[:, 40] = (0, 2), (0, 50)
+    smoother, _ = Smoother.choose(counts, ordered=True)
+    risks = (ratios := smoother.ratios(counts))[1] / (ratios[1] + 4 * ratios[0])
+    assert risks[40] > 0.9
+    assert abs(risks[20] - risks[19]) < 0.1
+
+
+def test_the_plainest_smoother_wins_unless_the_counts_bend(rng):
+    x = np.linspace(-2, 2, 100)
+    for log_odds, is_bent in [(x, False), (2 * np.sin(4 * x), True)]:
+        ones = rng.binomial(10, special.expit(log_odds)).astype(float)
+        smoother, gain = Smoother.choose(np.array([10 - ones, ones]), ordered=True)
+        assert (0 < smoother.bandwidth < 0.1, smoother.spikes) == (is_bent, False)
+        assert gain > 50
 
 
 @pytest.mark.parametrize("ordered", [True, False])
-def test_left_out_evidence_equals_recounting(ordered, rng):
-    seen, bins = observed(rng, 120, 2), rng.integers(-1, 12, 120).astype(np.int32)
-    search = SmootherSearch(bins, 12, ordered, seen, np.flatnonzero(seen.taken != 1))
-    for choice in range(len(search.scores)):
-        smoother, evidence = search.smoother(choice), search.held_out(choice)
-        lead = evidence.own - evidence.other(np.arange(120), 1 - seen.labels)
-        assert not lead[bins < 0].any()
-        for row in np.flatnonzero(bins >= 0)[:20]:
-            counts, label = search.counts.copy(), seen.labels[row]
-            counts[label, bins[row]] -= seen.taken[row]
-            logs = np.log(smoother.ratios(counts)[:, bins[row]])
-            # A rank Gaussian keeps its ranks and common variance when a row is left out.
-            tolerance = 0.05 if smoother.prior == "rank_gaussian" else 1e-9
-            assert lead[row] == pytest.approx(logs[label] - logs[1 - label], abs=tolerance)
+def test_held_out_terms_equal_learning_without_the_fold(ordered, rng):
+    seen, bins = observed(rng, 120, 3), rng.integers(-1, 12, 120).astype(np.int32)
+    _, term = cross_fit(bins, 12, ordered, seen)
+    for fold in range(10):
+        counts, rows = np.zeros((3, 13)), np.flatnonzero(seen.folds == fold)
+        np.add.at(counts, (seen.labels, bins), seen.weights * (seen.folds != fold))
+        smoother, gain = Smoother.choose(counts[:, :12], ordered)
+        logs = np.vstack([np.log(smoother.ratios(counts[:, :12]).T), np.zeros(3)])
+        np.testing.assert_allclose(term.scores(rows), logs[bins[rows]], atol=1e-6)
+        assert term.gains[fold] == pytest.approx(gain)
 
 
 @pytest.mark.parametrize("kind", [Gaussian, Poisson])
-def test_left_out_parametric_evidence_equals_refitting(kind, rng):
+def test_held_out_parametric_terms_equal_refitting(kind, rng):
     seen, x = observed(rng, 40, 2), rng.poisson(5, 40).astype(float)
-    found = kind.held_out(kind.encode(as_column(x, "x")), seen)
-    lead = found.own - found.other(np.arange(40), 1 - seen.labels)
-    for row, label in enumerate(seen.labels):
-        weights, logs = seen.weights - seen.taken * (np.arange(40) == row), []
-        for own in (weights * (seen.labels == k) for k in (label, 1 - label)):
+    scores = kind.held_out(kind.encode(as_column(x, "x")), seen).scores(np.arange(40))
+    for row, fold in enumerate(seen.folds):
+        logs = []
+        for own in (seen.weights * (seen.folds != fold) * (seen.labels == k) for k in (0, 1)):
             mean = np.average(x, weights=own)
             if kind is Poisson:
                 logs.append(stats.poisson.logpmf(x[row], mean + 1 / own.sum()))
             else:
                 deviation = np.average((x - mean) ** 2, weights=own) ** 0.5
                 logs.append(stats.norm.logpdf(x[row], mean, deviation))
-        assert lead[row] == pytest.approx(logs[0] - logs[1])
+        assert np.diff(scores[row]) == pytest.approx(np.diff(logs), abs=1e-5)
 
 
-@pytest.mark.parametrize(("rows", "classes"), [(5, 2), (300, 2), (521, 4)])
-def test_the_loss_its_derivatives_and_its_minimum(rows, classes, rng):
-    labels = rng.integers(0, classes, rows).astype(np.int32)
-    rivals = (labels + np.arange(1, classes, dtype=np.int32)[:, None]) % classes
-    drifts = np.array([-1, 1, -0.2])[:, None, None]
-    margins = rng.normal(drifts, 1, (3, *rivals.shape)).astype(np.float32)
-    base, weights = rng.normal(size=rivals.shape), rng.random(rows)
-    loss = LogLoss(margins, base, rivals, labels, weights, classes)
+@pytest.mark.parametrize("classes", [2, 30])
+def test_weights_undo_the_scale_of_true_scores(classes, rng):
+    seen = observed(rng, 6000, classes, np.ones(6000))
+    true = rng.normal(size=(2, 6000, classes)) + np.eye(classes)[seen.labels]
+    terms = [HeldOutTerm.of_scores(own, seen) for own in (true[0], 4 * true[1])]
+    fit = fit_weights(terms, seen, choose_prior(terms, seen))
+    np.testing.assert_allclose(fit.weights, [1, 0.25], rtol=0.1)
 
-    def slow(point):
-        leads = base + np.tensordot(point[:3], margins, 1) + point[3:][rivals] - point[3:][labels]
-        return weights @ special.logsumexp(np.vstack([leads, np.zeros(rows)]), axis=0)
+    # As sure a prior as the rows are takes the weights half way to it.
+    prior = WeightPrior(np.r_[0.8 * fit.weights, fit.offsets], fit.curvature)
+    np.testing.assert_allclose(fit_weights(terms, seen, prior).weights, 0.9 * fit.weights, 0.04)
 
-    point, steps = rng.random(3 + classes), 1e-4 * np.eye(3 + classes)
-    gradient, curvature = np.empty((2, len(point)))
-    assert loss.at(point, gradient, curvature) == pytest.approx(slow(point))
-    up, down = (np.array([slow(point + sign * step) for step in steps]) for sign in (1, -1))
-    np.testing.assert_allclose(gradient, (up - down) / 2e-4, atol=1e-5)
-    np.testing.assert_allclose(curvature, (up + down - 2 * slow(point)) / 1e-8, atol=1e-3)
 
-    lowest = np.append(np.zeros(3), np.full(classes, -np.inf))
-    found = minimise(
-        lambda at: (loss.at(at, gradient) + at @ at / 2, gradient + at),
-        point,
-        lowest,
-        curvature + 1,
-        1e-12,
-    )
-    bounds = optimize.Bounds(lowest, np.inf)
-    best = optimize.minimize(lambda at: slow(at) + at @ at / 2, point, bounds=bounds, tol=1e-13)
-    np.testing.assert_allclose(found, best.x, atol=1e-4)
+def test_keys_give_back_their_positions():
+    rows = np.array([0, 1, 77, 2**31, 2**49 - 1])
+    np.testing.assert_array_equal(sample.positions_of(sample.position_keys(rows)), rows)
 
 
 def test_the_sample_is_bounded_and_keeps_rare_classes(monkeypatch):

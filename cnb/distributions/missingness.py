@@ -1,0 +1,57 @@
+"""Whether a cell is missing, as evidence. It needs no counts but those of the cells present."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cnb.arrays import Floats
+from cnb.distributions.bin_smoothing import Smoother, cross_fit
+from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
+from cnb.serialization.fields import LARGEST_FACTOR, Fields
+
+
+class Missingness(NamedTuple):
+    """The learnt parts of one input column's term."""
+
+    column: int
+    smoother: Smoother
+    weight: float = 1.0
+
+    @classmethod
+    def learn(
+        cls, columns: Mapping[int, SampledColumn], seen: Observations
+    ) -> list[tuple[Self, HeldOutTerm]]:
+        """For the columns whose gaps tell more than the best of so many would by luck."""
+        masks = {j: own.codes < 0 for j, own in columns.items() if own.corpus is None}
+        gaps = {j: mask for j, mask in masks.items() if mask.any()}
+        found = []
+        for j, mask in gaps.items():
+            smoother, term = cross_fit(mask.astype(np.int32), 2, False, seen)
+            if term.gains[-1] > np.log(1 + len(gaps)):
+                found.append((cls(j, smoother), term))
+        return found
+
+    def logs(self, observations: Floats) -> Floats:
+        """The weighted terms of a present and of a missing cell, from counts by class and those."""
+        return np.asarray(self.weight * np.log(self.smoother.ratios(observations).T))
+
+    def write(self) -> dict[str, Any]:
+        return {"column": self.column, "smoother": self.smoother.write(), "weight": self.weight}
+
+    @classmethod
+    def read_all(cls, fields: Fields, name: str, counted: set[int]) -> tuple[Self, ...]:
+        """Each must be of one of the `counted` columns."""
+        found = tuple(
+            cls(
+                own.integer("column", 0, 2**53),
+                Smoother.read(own.child("smoother"), ordered=False),
+                own.number("weight", 0, LARGEST_FACTOR),
+            )
+            for own in fields.children(name)
+        )
+        columns = [own.column for own in found]
+        if not (counted.issuperset(columns) and all(a < b for a, b in pairwise(columns))):
+            raise fields.wrong(name, "of ascending columns that are counted")
+        return found

@@ -1,0 +1,75 @@
+"""The smoothing that saved models may have, though training does not choose it any more.
+
+Each bin is pulled toward a smooth prior by one number of rows, whatever the sizes of the classes.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cnb.arrays import Floats
+from cnb.distributions.held_out import TINY
+from cnb.serialization.fields import LARGEST_FACTOR, Fields
+
+POOLED_ROWS = 0.5  # pull each neighbourhood and each mean toward all classes' own
+STRAY_ROWS = 2  # follow no normal curve, so that its tails are never certain
+
+
+class PooledSmoother(NamedTuple):
+    """The `prior` weighs `prior_strength` rows against a bin's own counts. It is one of
+
+    flat:          every class is like all classes together;
+    kernel:        neighbouring bins are alike, as far as `bandwidth` of all the bins;
+    rank_gaussian: each class is normal over the column's ranks. `bandwidth` rows pull its variance
+                   toward that of the others.
+    """
+
+    prior: str
+    bandwidth: float
+    prior_strength: float
+
+    def ratios(self, counts: Floats) -> Floats:
+        prior: Floats | float = 1.0
+        if self.prior == "kernel":
+            places = np.arange(counts.shape[1]) / (self.bandwidth * counts.shape[1])
+            distances = np.abs(places[:, None] - places)
+            near = counts @ np.where(distances < 8, np.exp(-0.5 * distances.clip(max=8) ** 2), 0)
+            prior = _pulled(near, counts.sum(axis=1, keepdims=True), 1.0, POOLED_ROWS)
+        elif self.prior == "rank_gaussian" and counts.shape[1] > 1:
+            prior = _normal_ratios(counts, self.bandwidth)
+        return _pulled(counts, counts.sum(axis=1, keepdims=True), prior, self.prior_strength)
+
+    def write(self) -> dict[str, Any]:
+        return self._asdict()
+
+    @classmethod
+    def read(cls, fields: Fields, ordered: bool) -> Self:
+        prior = fields.choice(
+            "prior", ("flat", "kernel", "rank_gaussian") if ordered else ("flat",)
+        )
+        bandwidth = fields.number("bandwidth", 0 if prior == "flat" else 1e-9, LARGEST_FACTOR)
+        return cls(prior, bandwidth, fields.number("prior_strength", 1e-9, LARGEST_FACTOR))
+
+
+def _pulled(counts: Floats, sizes: Floats, prior: Floats | float, strength: float) -> Floats:
+    in_bin = counts.sum(axis=0)
+    own = np.where(sizes > TINY, counts * (sizes.sum() / np.maximum(sizes, TINY)), in_bin)
+    return np.asarray((own + strength * prior) / (in_bin + strength))
+
+
+def _normal_ratios(counts: Floats, pooling: float) -> Floats:
+    in_bin, sizes = counts.sum(axis=0), counts.sum(axis=1, keepdims=True)
+    total, n_bins = in_bin.sum() + TINY, len(in_bin)
+    ranks = ((in_bin.cumsum() - in_bin / 2) / total + (np.arange(n_bins) + 0.5) / n_bins) / 2
+    logits = np.log(ranks / (1 - ranks))
+    scores = logits / (1 + logits**2 / 13) ** 0.25
+    gaps = np.diff(scores)
+    grain = (TINY + in_bin @ np.append(gaps, gaps[-1]) ** 2 / 12) / total
+    sums = counts @ scores[:, None]
+    squares = (counts @ scores[:, None] ** 2 - sums**2 / sizes.clip(TINY)).clip(0) * (sizes > TINY)
+    means = (sums + POOLED_ROWS * sums.sum() / total) / (sizes + POOLED_ROWS)
+    variances = (squares + pooling * squares.sum() / total) / (sizes + pooling) + grain
+    heights = np.exp(-0.5 * (scores - means) ** 2 / variances) / np.sqrt(variances) + 1e-12
+    ratios = heights / np.maximum((heights * sizes / total).sum(axis=0), 1e-300)
+    stray = STRAY_ROWS / total
+    return np.asarray((np.where(sizes > TINY, ratios, 1) + stray) / (1 + stray))

@@ -1,0 +1,100 @@
+"""The held-out log loss, on a bounded number of rows and of rival classes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.distributions.held_out import Observations, summed
+
+MAX_RIVALS = 8  # for each row; they are the likeliest, so the rest hold little probability
+MIN_ROWS = 256  # however costly each is
+
+
+class Judges(NamedTuple):
+    """Some `rows` of the observations, with the log shares of the classes in their votes."""
+
+    rows: Indices
+    labels: Codes
+    votes: Floats
+    log_prior: Floats
+
+    @classmethod
+    def of(cls, seen: Observations, room: int) -> Self:
+        """About `room` rows, of which rare classes get more than their share.
+
+        A class that lies in one fold is unknown when that is held out, so it has no say.
+        """
+        outside = seen.sums_outside_folds(np.ones(len(seen.labels)))
+        is_known = outside.min(axis=0) > 0
+        rows, votes = np.flatnonzero(is_known[seen.labels] & (is_known.sum() > 1)), seen.votes
+        if len(rows) > (room := max(room, MIN_ROWS)):
+            sizes = summed(seen.labels, votes, seen.n_classes)
+            shares = np.maximum(room / sizes.sum(), room / (4 * seen.n_classes * sizes))
+            votes = votes * np.minimum(shares, 1)[seen.labels]
+            rows = rows[np.random.default_rng(0).random(len(rows)) < votes[rows]]
+            votes = np.maximum(votes, 1)
+        labels, votes = seen.labels[rows], np.maximum(votes[rows], 1e-100)
+        sizes = summed(labels, votes, seen.n_classes) + 1e-200
+        return cls(rows, labels, votes, np.log(sizes / sizes.sum()))
+
+    def gains(self, scores: Array, temperatures: Array) -> Floats:
+        """The nats by which scores by row and class beat the priors, at each temperature."""
+        leads = np.ascontiguousarray(scores.T) - scores[np.arange(len(scores)), self.labels]
+        joint = temperatures[:, None, None] * leads + self.log_prior[:, None]
+        top = joint.max(axis=1)
+        losses = top + np.log(np.exp(joint - top[:, None]).sum(axis=1))
+        return np.asarray(-losses @ self.votes)
+
+
+class SampledSoftmax(NamedTuple):
+    """The arguments of `solve`, for these `rows` of the observations.
+
+    `margins` is by term, rival and row: how far the term puts the rival ahead of the row's class.
+    `base` is the lead that the rival has besides.
+    """
+
+    rows: Indices
+    margins: list[Array]
+    base: Floats
+    rivals: Codes
+    labels: Codes
+    weights: Floats
+
+    @classmethod
+    def of(cls, judges: Judges, settled: Array, scores: Sequence[Array], rough: Floats) -> Self:
+        """All scores are by row and class. The `settled` ones need no weight."""
+        (rows, labels, votes, log_prior), n_classes = judges, settled.shape[1]
+        joint = settled + log_prior
+        if n_classes - 1 <= MAX_RIVALS:
+            rivals = (labels + np.arange(1, n_classes, dtype=np.int32)[:, None]) % n_classes
+            raised: Floats | float = 0.0
+        else:
+            guess = joint + sum(
+                weight * own for weight, own in zip(rough.tolist(), scores, strict=True)
+            )
+            rivals, raised = _draw_rivals(guess, labels)
+        starts = np.arange(len(rows)) * n_classes
+        theirs, own = starts + rivals, starts + labels
+        margins = [term.take(theirs) - term.take(own) for term in scores]
+        base = joint.take(theirs) - joint.take(own) + raised
+        return cls(rows, margins, base, rivals, labels, votes)
+
+    def margins_of(self, scores: Array) -> Array:
+        """Of one more term, from its scores for these rows."""
+        starts = np.arange(len(self.rows)) * scores.shape[1]
+        return np.asarray(scores.take(starts + self.rivals) - scores.take(starts + self.labels))
+
+
+def _draw_rivals(scores: Floats, labels: Codes) -> tuple[Codes, Floats]:
+    """By rival and row: some of many classes, and how much each is raised to stand for the rest.
+
+    This is priority sampling: likely rivals are sure to be drawn, and sums stay unbiased.
+    """
+    priority = scores + np.random.default_rng(0).standard_exponential(scores.shape)
+    priority[np.arange(len(labels)), labels] = -np.inf
+    ranked = np.argpartition(-priority, MAX_RIVALS, axis=1)
+    rivals, runner_up = np.sort(ranked[:, :MAX_RIVALS]), ranked[:, MAX_RIVALS, None]
+    raised = np.take_along_axis(priority, runner_up, 1) - np.take_along_axis(scores, rivals, 1)
+    return np.ascontiguousarray(rivals.T, np.int32), np.ascontiguousarray(raised.T.clip(min=0))
