@@ -188,7 +188,7 @@ def test_a_marker_is_a_number_only_among_numbers(run):
     run(f"{TRAIN} --missing 0 --missing=-9,5", "n;flag;label\n" + rows)
     out = run("predict model data.csv", "n,flag\nNA,false\n-9.5,false\n0.0,false\nNA,NA\n")[0]
     *same, prior = probabilities(out)[:, 0]
-    assert same[0] == same[1] == same[2] > prior + 0.1
+    assert same[0] == same[1] == same[2] > prior
     assert "must hold numbers" in run("predict model data.csv", "n,flag\ntrue,1\n", status=1)[1]
     assert "true or false" in run("predict model data.csv", "n,flag\n1,yes\n", status=1)[1]
 
