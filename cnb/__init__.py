@@ -41,6 +41,7 @@ _NAMES = {
     "estimators.poisson": ["PoissonNB"],
     "estimators.text": ["TextNB"],
     "estimators.threshold": ["best_threshold"],
+    "reporting": ["report"],
     "saving": ["load", "updating"],
     "tuning.search": ["GridSearchCV", "RandomizedSearchCV"],
     "tuning.splitters": ["GroupKFold", "LeaveOneOut", "RepeatedStratifiedKFold", "StratifiedKFold"],
@@ -82,6 +83,7 @@ if TYPE_CHECKING:
     from cnb.metrics.ranking import precision_recall_curve as precision_recall_curve
     from cnb.metrics.ranking import roc_auc as roc_auc
     from cnb.metrics.ranking import roc_curve as roc_curve
+    from cnb.reporting import report as report
     from cnb.saving import load as load
     from cnb.saving import updating as updating
     from cnb.tuning.search import GridSearchCV as GridSearchCV

@@ -8,10 +8,11 @@ import sys
 import pytest
 
 import cnb
+from cnb.estimators.scorecard import Scorecard
 from cnb.metrics.comparison import Comparison
 from cnb.tuning.validation import CrossValidation
 
-RETURNED_TYPES = [Comparison, CrossValidation]
+RETURNED_TYPES = [Comparison, CrossValidation, Scorecard]
 
 
 def is_ours(member):

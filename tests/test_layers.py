@@ -7,6 +7,7 @@ import cnb
 
 LAYERS = [
     ["cli", "__main__"],
+    ["reporting"],
     ["plot", "dask", "capi", "mail"],
     ["saving", "tuning"],
     ["estimators"],

@@ -18,7 +18,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -51,6 +51,9 @@ from cnb.training.state import ModelState, RowCounter
 from cnb.training.subsets import AdditiveTraining, Training
 
 Found = TypeVar("Found")
+
+if TYPE_CHECKING:
+    from cnb.estimators.effects import Effect
 
 commit_lock = threading.Lock()
 if hasattr(os, "register_at_fork"):
@@ -401,6 +404,13 @@ class BaseNB(Thresholds):
             return Scorer(replace(model, cutoff=self._cutoff(state)))
 
         return state.derive("scorer", make)
+
+    def _effects(self) -> "dict[int, Effect]":
+        from cnb.estimators.effects import column_effects
+
+        state = self._state()
+        model = self._scorer(state).model
+        return state.derive("effects", lambda: column_effects(state, self._estimates(state), model))
 
     def _log_prior(self, state: ModelState) -> Floats:
         if not np.count_nonzero(state.statistics.class_count):

@@ -15,7 +15,7 @@ from cnb.data.labels import encode_labels, positions
 from cnb.data.tables import Table
 from cnb.estimators.reasons import Decisions, Reasons, margins, rivals_of
 from cnb.metrics.display import TextTable, tables_as_text
-from cnb.metrics.wording import cell_text, label_text
+from cnb.metrics.wording import cell_text, column_texts
 
 if TYPE_CHECKING:
     import pandas
@@ -337,8 +337,7 @@ class Explanation:
         return np.fromiter([*values, None], object)[codes]
 
     def _name(self, row: int, index: int) -> str:
-        column = self.columns[index]
-        name = f"column {column}" if isinstance(column, int) else label_text(column)
+        (name,) = column_texts([self.columns[index]])
         if self.cells is None:
             return name
         return f"{name} = {cell_text(self._values(np.array([row]), index)[0])}"

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from cnb.arrays import ArrayLike, Codes, ColumnName, Floats, MatrixLike, Priors
+from cnb.arrays import ArrayLike, Codes, ColumnName, Floats, Label, MatrixLike, Priors
 from cnb.data.cells import plain_value
 from cnb.data.inference import ParsingOptions, infer_parsers
 from cnb.data.labelled import LabelledRows
@@ -21,6 +21,9 @@ from cnb.distributions.additive_smoothing import Smoothing
 from cnb.distributions.base import Hyperparameters
 from cnb.distributions.gaussian import variance_share
 from cnb.estimators.base import BaseNB, read_only, require_rows
+from cnb.estimators.effects import describe_columns
+from cnb.estimators.importances import importances
+from cnb.estimators.scorecard import Scale, Scorecard, make_scorecard
 from cnb.estimators.summary import Summary
 from cnb.estimators.threshold import Threshold
 from cnb.statistics.sample import Sample, positions_of
@@ -67,6 +70,8 @@ class NaiveBayes(BaseNB):
         The labels, sorted.
     kinds_ : dict
         Each column's kind.
+    feature_importances_ : ndarray
+        Each column's share of the mean absolute contribution.
     weights_ : ndarray
         How far each column's evidence counts.
 
@@ -160,12 +165,52 @@ class NaiveBayes(BaseNB):
             raise no_usable_column()
         return self._set_state(self._finish(self._count(counter, rows)))
 
-    def summary(self) -> Summary:
-        """Each column's kind, weight, missing share and table by class."""
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the mean absolute contribution, over the training rows."""
         state = self._state()
-        if not state.statistics.class_count.any():
-            raise self._not_fitted()
-        return Summary.of(_names(state.schema), state, self._estimates(state))
+        described = describe_columns(state, self._estimates(state))
+        return importances(state, described, self._effects())
+
+    def summary(self) -> Summary:
+        """Each column's importance, kind and missing share, and what its values add to the score.
+
+        Returns
+        -------
+        Summary
+            A mapping by column, which prints as tables and has `to_pandas()`.
+        """
+        state, effects = self._state(), self._effects()
+        described = describe_columns(state, self._estimates(state))
+        return Summary.of(state, described, effects, importances(state, described, effects))
+
+    def scorecard(
+        self,
+        points: float = 600,
+        odds: float = 50,
+        pdo: float = 20,
+        *,
+        positive: Label | None = None,
+    ) -> Scorecard:
+        """The model as a card of whole points. It needs two classes, and `interactions=False`.
+
+        Parameters
+        ----------
+        points, odds : float, default=600 and 50
+            Odds of `odds` to 1 against the event score `points`.
+        pdo : float, default=20
+            The points that double the odds.
+        positive : label, optional
+            The event, such as a default on a loan. By default, the second of `classes_`.
+
+        Returns
+        -------
+        Scorecard
+            It prints as tables, and has `to_pandas()` and `points(X)`.
+        """
+        state = self._state()
+        scale = Scale(points, odds, pdo)
+        return make_scorecard(state, self._scorer(state).model, self._effects(), positive, scale)
 
     def blank(self) -> Self:
         """A new model with this one's kinds, bins and weights, for good, and none of its rows.

@@ -96,7 +96,8 @@ class Thresholds(Estimator, ABC):
         sample_weight : array-like of shape (n_samples,), optional
             How many rows each row counts as.
         cv : int, "loo", splitter or iterable of (train, test), optional
-            Choose on out-of-fold scores. An unfitted model is then fitted on all the rows.
+            Choose on out-of-fold scores. A number gives shuffled, stratified folds. An unfitted
+            model is then fitted on all the rows.
         groups : array-like of shape (n_samples,), optional
             Choose on out-of-fold scores, from folds that keep each group together.
 
@@ -118,10 +119,11 @@ class Thresholds(Estimator, ABC):
         if cv is None and groups is None:
             rows = _for_class(self.classes_, positive, y, self.decision_function(X), sample_weight)
             return self.set_threshold(_choose(goal, rows), positive=positive, log_odds=True)
+        from cnb.tuning.folds import shuffled
         from cnb.tuning.validation import cross_validate
 
         given: dict[str, Any] = {"groups": groups, "sample_weight": sample_weight}
-        found = cross_validate(self, X, y, cv=cv, error_score="raise", **given)
+        found = cross_validate(self, X, y, cv=shuffled(cv, groups), error_score="raise", **given)
         _require_two_classes(len(found.classes))
         actual = found.classes.take(found._actual)
         rows = _for_class(found.classes, positive, actual, found.log_odds, found._weights)

@@ -10,7 +10,7 @@ from cnb.arrays import ArrayLike, Floats, Label, Mask, MatrixLike
 from cnb.data.pairing import check_row_order
 from cnb.metrics.delong import Area, standard_error
 from cnb.metrics.display import TextTable, tables_as_html, tables_as_text
-from cnb.metrics.intervals import critical_value
+from cnb.metrics.intervals import critical_value, mean_and_error
 from cnb.metrics.probability import row_log_losses
 from cnb.metrics.scored import ScoredRows, read_scored
 
@@ -139,10 +139,11 @@ def compare(
     right = [_is_right(rows, own) for rows, own in zip((a, b), thresholds, strict=True)]
     areas = Area.of(a), Area.of(b)
     area_error = standard_error(areas[0].influence - areas[1].influence, a)
+    means = [float(np.average(own, weights=weights)) for own in losses]
     return Comparison(
         _mcnemar(right[0], right[1], weights, z),
         _normal_test(areas[0].value, areas[1].value, area_error, z),
-        _paired_means(*losses, weights, z),
+        _normal_test(means[0], means[1], mean_and_error(losses[0] - losses[1], weights)[1], z),
         confidence,
     )
 
@@ -183,16 +184,6 @@ def _fair_coin_tail(heads: float, tosses: float) -> float:
     fewer = np.arange(heads, 0, -1)
     steps = np.cumprod(fewer / (tosses - fewer + 1))
     return math.exp(ways - tosses * math.log(2)) * float(1 + steps.sum())
-
-
-def _paired_means(first: Floats, second: Floats, weights: Floats, z: float) -> Difference:
-    means, rows = (
-        [float(np.average(own, weights=weights)) for own in (first, second)],
-        weights.sum(),
-    )
-    variance = np.average((first - second - (means[0] - means[1])) ** 2, weights=weights)
-    error = math.sqrt(variance / (rows - 1)) if rows > 1 else math.nan
-    return _normal_test(means[0], means[1], error, z)
 
 
 def _normal_test(first: float, second: float, error: float, z: float) -> Difference:

@@ -99,6 +99,15 @@ def as_csv(labels: Array, cells: Array) -> str:
     return text.getvalue()
 
 
+def commonest_errors(counts: Array, limit: int) -> tuple[Indices, Indices]:
+    """The actual and the predicted class of each."""
+    actual, predicted = np.nonzero(counts)
+    wrong = actual != predicted
+    actual, predicted = actual[wrong], predicted[wrong]
+    worst = _largest(counts[actual, predicted], limit)
+    return actual[worst], predicted[worst]
+
+
 def _matrix_table(view: MatrixView) -> TextTable:
     names = label_texts(view.labels)
     show = count_text if view.normalize is None else ratio_text
@@ -115,17 +124,14 @@ def _numbered(matrix: TextTable) -> TextTable:
 
 
 def _error_table(view: MatrixView) -> TextTable:
-    actual, predicted = np.nonzero(view.counts)
-    wrong = actual != predicted
-    actual, predicted = actual[wrong], predicted[wrong]
-    worst = _largest(view.counts[actual, predicted], MAX_SHOWN_ERRORS)
+    actual, predicted = commonest_errors(view.counts, MAX_SHOWN_ERRORS)
     rows = [["actual", "predicted", "count"]]
     if view.normalize is not None:
         rows[0].append(f"share of {SHARE_OF[view.normalize]}")
-    for cell in zip(actual[worst], predicted[worst], strict=True):
+    for cell in zip(actual, predicted, strict=True):
         row = [*label_texts(view.labels[list(cell)]), count_text(view.counts[cell])]
         rows.append(row if view.normalize is None else [*row, ratio_text(view.cells[cell])])
-    caption = f"The {len(worst)} commonest errors among {len(view.labels):,} classes"
+    caption = f"The {len(actual)} commonest errors among {len(view.labels):,} classes"
     return TextTable(caption, rows, names=2)
 
 

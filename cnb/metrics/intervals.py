@@ -1,4 +1,6 @@
-"""Confidence intervals for ratios of counts. A weight counts as that many rows."""
+"""Confidence intervals for means and for ratios of counts. A weight counts as that many rows."""
+
+import math
 
 import numpy as np
 
@@ -12,6 +14,13 @@ def critical_value(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
     return NormalDist().inv_cdf((1 + confidence) / 2)
+
+
+def mean_and_error(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean, and its standard error."""
+    mean, rows = float(np.average(values, weights=weights)), weights.sum()
+    variance = np.average((values - mean) ** 2, weights=weights)
+    return mean, math.sqrt(variance / (rows - 1)) if rows > 1 else math.nan
 
 
 def wilson(hits: Array, misses: Array, z: float) -> tuple[Floats, Floats]:

@@ -32,10 +32,22 @@ def label_text(label: Any, width: int = LABEL_WIDTH) -> str:
     return f"{head}…{tail}"
 
 
-def label_texts(labels: Any) -> list[str]:
+def label_texts(labels: Any, width: int = LABEL_WIDTH) -> list[str]:
     """Each label's text; in full, if shortening would make two alike."""
-    texts = [label_text(label) for label in labels]
+    texts = [label_text(label, width) for label in labels]
     return texts if len(set(texts)) == len(texts) else [label_text(x, 1000) for x in labels]
+
+
+def class_text(label: Any, width: int = LABEL_WIDTH) -> str:
+    """A label in a sentence, where a bare number would be mistaken for an amount."""
+    return (
+        label_text(label, width) if isinstance(label, str) else f"class {label_text(label, width)}"
+    )
+
+
+def column_texts(names: Any) -> list[str]:
+    """Each column's name, or for a position "column 3"."""
+    return label_texts([f"column {name}" if isinstance(name, int) else name for name in names])
 
 
 def cell_text(value: Any) -> str:

@@ -8,6 +8,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from cnb.plot.curves import precision_recall, reliability, roc
+from cnb.plot.effects import effect
 from cnb.plot.explanation import explanation
 from cnb.plot.features import distributions
 from cnb.plot.heat_maps import correlation, matrix
@@ -16,6 +17,7 @@ from cnb.plot.search import search_curve
 __all__ = [
     "correlation",
     "distributions",
+    "effect",
     "explanation",
     "matrix",
     "precision_recall",

@@ -33,10 +33,10 @@ def literal() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def name_ticks(axis: Axis, names: Sequence[str], fitting: int = 45) -> None:
+def name_ticks(axis: Axis, names: Sequence[str], fitting: int = 45, **style: Any) -> None:
     """Names positions 0, 1, 2...; slanted along the bottom if wider than `fitting` letters."""
     step = max(1, -(-len(names) // MAX_TICKS))
-    shown, style = names[::step], literal()
+    shown, style = names[::step], literal() | style
     if len(shown) > 15:
         style["fontsize"] = "small"
     widest = max(map(text_width, shown), default=0)

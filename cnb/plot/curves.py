@@ -56,7 +56,7 @@ def roc(
     ax = _unit_square(ax, "false positive rate", "true positive rate (recall)")
     ax.plot([0, 1], [0, 1], **GUIDE)
     ax.plot(*counts.drop_intermediate().roc(), label=_entry(name, "AUC", counts.area_under_roc()))
-    name_lines(ax, loc="lower right")
+    name_lines(ax, fontsize="small", loc="lower right")
     return ax
 
 
@@ -110,7 +110,7 @@ def precision_recall(
         where="pre",
         label=_entry(name, "average precision", area),
     )
-    name_lines(ax, loc="lower left" if area > 0.4 else "upper right")
+    name_lines(ax, fontsize="small", loc="lower left" if area > 0.4 else "upper right")
     return ax
 
 
@@ -171,7 +171,7 @@ def reliability(
     [line] = ax.plot(predicted, observed, label=_entry(name, "Brier score", brier))
     areas = 6 + 400 * sizes / sizes.sum()
     ax.scatter(predicted, observed, areas, color=line.get_color(), clip_on=False, zorder=3)
-    name_lines(ax, loc="upper left")
+    name_lines(ax, fontsize="small", loc="upper left")
     return ax
 
 

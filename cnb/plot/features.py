@@ -76,6 +76,8 @@ def distributions(
             _draw_histograms(panel, numbers, codes, colours, bins)
             if isinstance(values[0], datetime | timedelta):
                 _mark_times(panel, values[0])
+            else:
+                _mark_numbers(panel)
         title = label_text(name) if isinstance(name, str) else f"column {label_text(name)}"
         panel.set_title(title, fontsize="medium", **literal())
         if (cell := panel.get_subplotspec()) is None or cell.is_first_col():
@@ -119,6 +121,15 @@ def _draw_histograms(
     ):
         ax.stairs(heights, edges, color=colour, fill=True, alpha=0.5 / max(len(colours), 2))
         ax.stairs(heights, edges, color=colour, linewidth=1.2)
+
+
+def _mark_numbers(ax: Axes) -> None:
+    """Fewer ticks for longer numbers. matplotlib allows every number three letters."""
+    letters = max(
+        len(f"{end:.0f}" if abs(end) >= 1 else f"{end:.2g}") for end in ax.dataLim.intervalx
+    )
+    if letters > 3:
+        ax.locator_params("x", nbins=3 if letters > 5 else 4, min_n_ticks=2)
 
 
 def _mark_times(ax: Axes, example: datetime | timedelta) -> None:

@@ -145,6 +145,11 @@ def _pairwise_correlations(residuals: Floats) -> Floats:
     return ratio(filled @ filled.T, np.sqrt(squares * squares.T))
 
 
+def side_for(names: list[str]) -> float:
+    """The inches that a heat map of these rows needs."""
+    return min(2.4 + 0.42 * len(names), 7) + 0.06 * max(map(text_width, names))
+
+
 def _draw(
     cells: Array,
     names: list[str],
@@ -154,8 +159,7 @@ def _draw(
     show: Callable[[float], str],
     ax: Axes | None,
 ) -> Axes:
-    side = min(2.4 + 0.42 * len(names), 8) + 0.06 * max(map(text_width, names))
-    ax = axes_or_new(ax, side + 1, side)
+    ax = axes_or_new(ax, side_for(names) + 1, side_for(names))
     colours = colormaps[palette].with_extremes(bad="0.85")
     image = ax.imshow(cells, colours, vmin=limits[0], vmax=limits[1])
     ticks = MaxNLocator(6, steps=[1, 2, 5, 10], integer=cells.dtype.kind == "i")

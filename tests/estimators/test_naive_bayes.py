@@ -1,6 +1,7 @@
 """NaiveBayes: columns, their kinds, and its answers."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -205,9 +206,12 @@ def test_text_is_not_bernoulli():
 def test_the_summary_spells_out_dates_and_durations():
     days = pd.to_timedelta(np.arange(-20, 40) * 360, "D")
     frame = pd.DataFrame({"born": pd.Timestamp("1970") + days, "wait": abs(days) / 8640})
-    text = repr(NaiveBayes().fit(frame, np.arange(60) % 2).summary())
-    assert "up to 1969-07-05" in text
-    assert "up to 6:30:01" in text
+    labels = {"born": frame.born < "1970", "wait": frame.wait > "6h"}
+    born, wait = (NaiveBayes().fit(frame[[name]], y).summary() for name, y in labels.items())
+    assert re.search(r"above 19\d\d-\d\d-\d\d, up to 19\d\d-\d\d-\d\d ", repr(born))
+    assert re.search(r"up to \d+:30:0\d ", repr(wait))
+    assert "up to 1969-07-05" in str(born["born"].effect.level_names())
+    assert "up to 6:30:0" in str(wait["wait"].effect.level_names())
 
 
 def test_sparse_input_is_refused():

@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -126,3 +127,33 @@ def test_bad_choices_of_columns():
         cnb.plot.distributions(np.ones((2, 500)), [0, 1])
     with pytest.raises(ValueError, match="holds categories"):
         cnb.plot.correlation([["a"], ["b"]], [0, 1], [0])
+
+
+def overlapping(ax):
+    ax.figure.draw_without_rendering()
+    low, high = ax.get_xlim()
+    shown = [own for own in ax.get_xticklabels() if low <= own.get_position()[0] <= high]
+    boxes = [own.get_window_extent() for own in shown if not own.get_rotation()]
+    assert len(shown) >= 2
+    return any(first.overlaps(second) for first, second in itertools.combinations(boxes, 2))
+
+
+def test_long_numbers_do_not_overlap(rng):
+    X = rng.uniform([0, -4e5, 100_000, 0], [9e5, 4e5, 100_900, 0.0009], (200, 4))
+    y = X[:, 0] > 4e5
+    assert not any(map(overlapping, cnb.plot.distributions(X, y)))
+    assert not overlapping(cnb.plot.effect(cnb.NaiveBayes().fit(X, y), 0))
+
+
+def test_an_effect_is_the_curve_that_the_model_uses():
+    X = pd.DataFrame({"dose": [1.0, 2, 3, 4, None, 9], AWKWARD: [AWKWARD, "b"] * 3})
+    model = cnb.GaussianNB().fit(X[["dose"]], [0, 0, 1, 0, 1, 1])
+    ax, levels = cnb.plot.effect(model, "dose"), model._effects()[0].levels
+    expected = model.explain(pd.DataFrame({"dose": levels})).contributions[:, 0]
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), expected.clip(-37, 37))
+    model = cnb.CategoricalNB().fit(X, [0, 1] * 3)
+    ax = cnb.plot.effect(model, AWKWARD)
+    assert sorted(bar.get_width() for bar in ax.patches) == pytest.approx(np.log([1 / 4, 4]))
+    assert AWKWARD in drawn_texts(ax)
+    with pytest.raises(ValueError, match="no effect to draw for 'size'"):
+        cnb.plot.effect(model, "size")

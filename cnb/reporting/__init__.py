@@ -1,0 +1,80 @@
+"""One file that shows how well a model does, and why."""
+
+import os
+
+from cnb.arrays import ArrayLike, FilePath, Label, MatrixLike
+from cnb.serialization.container import replacing
+from cnb.tuning.arguments import CV, SupportsFit
+
+
+def report(
+    model: SupportsFit,
+    X: MatrixLike,
+    y: ArrayLike,
+    path: FilePath,
+    *,
+    cv: CV | None = None,
+    groups: ArrayLike | None = None,
+    positive: Label | None = None,
+    sample_weight: ArrayLike | None = None,
+    title: str = "Model report",
+) -> None:
+    """Writes one self-contained page or workbook on how well a model does, and why.
+
+    It has the confusion matrix, metrics with intervals beside a baseline, the ROC,
+    precision-recall and reliability curves, a table of thresholds, each column's importance and
+    effect or the telling words, and the worst mistakes with their reasons. Those quote the rows.
+
+    Parameters
+    ----------
+    model : classifier
+        An unfitted one is cross-validated. A fitted one is scored on these rows, which it should
+        not have learnt. Neither is changed.
+    X : table of shape (n_samples, n_features), or texts
+        The rows.
+    y : array-like of shape (n_samples,)
+        The labels.
+    path : str or path
+        It ends in ".html" or ".xlsx". A file that is there is replaced once the new one is whole.
+    cv : int, "loo", splitter or iterable of (train, test), default 5
+        A number gives shuffled, stratified folds. If it is given, a fitted model
+        is cross-validated too.
+    groups : array-like of shape (n_samples,), optional
+        Each row's group, such as its customer, which cross-validation keeps in one fold.
+    positive : label, optional
+        The class to set against the rest. By default, the later of two in sorted order.
+    sample_weight : array-like of shape (n_samples,), optional
+        How many rows each row counts as.
+    title : str, default "Model report"
+        The heading.
+
+    Examples
+    --------
+    >>> import cnb
+    >>> texts = ["Win a prize", "Lunch at noon?", "A free prize", "See you at lunch"] * 5
+    >>> cnb.report(cnb.TextNB(), texts, ["spam", "ham"] * 10, "spam.html")
+    """
+    path = os.fsdecode(path)
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in (".html", ".htm", ".xlsx"):
+        raise ValueError(f"A report is an .html or an .xlsx file, so it cannot be {path!r}.")
+    try:
+        from cnb.reporting import assessment, curves, evidence, performance
+
+        if suffix == ".xlsx":
+            from cnb.reporting.workbook import as_workbook as render
+        else:
+            from cnb.reporting.page import as_page as render
+    except ModuleNotFoundError as error:
+        message = f"A report needs {error.name}: install cnb with its `report` extra."
+        raise ModuleNotFoundError(message, name=error.name) from error
+
+    with replacing(path) as file:  # first, so that a bad path is found before the work
+        found = assessment.Assessment.of(model, X, y, cv, groups, positive, sample_weight)
+        sections = [performance.overview(found, model), performance.confusion(found)]
+        if len(found.classes) > 2:
+            sections.append(performance.by_class(found))
+        sections += [curves.scores(found), curves.thresholds(found)]
+        if found.explains:
+            sections += evidence.columns(found)
+        file.write(render(title, [*sections, evidence.mistakes(found)]))

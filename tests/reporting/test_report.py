@@ -1,0 +1,142 @@
+import base64
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.linear_model import LogisticRegression
+
+import cnb
+
+AWKWARD = ["=1+1", "<b>$a_b$ & 007"]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.rows, self.sources, self.text = set(), [], [], path.read_text("utf-8")
+        self.feed(self.text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name == "src"]
+        if tag == "tr":
+            self.rows.append([])
+        elif tag in ("td", "th"):
+            self.rows[-1].append("")
+
+    def handle_data(self, data):
+        if self.lasttag in ("td", "th") and data.strip():
+            self.rows[-1][-1] += data
+
+    def row(self, start):
+        return next(row[1:] for row in self.rows if row[0].startswith(start))
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Laying pictures out takes most of a report's time."""
+    monkeypatch.setattr(Figure, "savefig", lambda *args, **options: None)
+
+
+def table(rng, classes):
+    codes = np.arange(120) % len(classes)
+    X = pd.DataFrame({"<i>": rng.normal(size=120) + codes}, np.arange(120) + 1000)
+    X["=kind"] = np.where(rng.random(120) < 0.2 + 0.6 * (codes % 2), "<script>", "@x")
+    return X, np.take(classes, codes)
+
+
+def test_an_unfitted_model_is_cross_validated(rng, tmp_path):
+    X, y = table(rng, AWKWARD)
+    X, y = X.iloc[order := np.argsort(X["<i>"].to_numpy())], y[order]
+    model = cnb.NaiveBayes(threshold=0.3)
+    cnb.report(model, X, y, tmp_path / "r.html", title="<u>")
+    assert not hasattr(model, "classes_")
+    page = Page(tmp_path / "r.html")
+    found = cnb.cross_validate(model, X, y, cv=cnb.StratifiedKFold(shuffle=True, random_state=0))
+    matrix = found.confusion_matrix
+    assert "Cross-validated in 5 folds" in page.text
+    assert page.row("=1+1") == [str(count) for count in matrix.counts[1]]
+    assert page.row("Accuracy") == [
+        f"{x:.3f}" for x in (matrix.accuracy, *matrix.accuracy_interval(), 0.5)
+    ]
+    assert page.row("Area")[1:3] == [f"{x:.3f}" for x in cnb.roc_auc_interval(y, found.log_odds)]
+    assert page.row("0.3 (in use)")[1] == f"{matrix.recall[1]:.1%}"
+    called = found.probabilities[:, 1] >= 0.6
+    assert page.row("0.6")[-1] == str(np.sum(called & (y != "=1+1")))
+    mistakes = [row for row in page.rows if re.fullmatch(r"1\d\d\d", row[0])]
+    wrong = X.index[found.predictions != y]
+    assert len(mistakes) == min(len(wrong), 20)
+    assert all(int(row[0]) in wrong and row[1] != row[2] for row in mistakes)
+    assert not page.tags & {"b", "i", "u", "script", "link"}
+    pictures = [source.removeprefix("data:image/svg+xml;base64,") for source in page.sources]
+    texts = {
+        text
+        for own in pictures
+        for text in ElementTree.fromstring(base64.b64decode(own)).itertext()
+    }
+    assert {*AWKWARD, "<i>", "<script>"} <= texts
+
+
+def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(rng, tmp_path):
+    X, y = table(rng, [*AWKWARD, "007"])
+    model = cnb.NaiveBayes().fit(X, y)
+    cnb.report(model, X, y, tmp_path / "r.XLSX", title="=title()")
+    book = openpyxl.load_workbook(tmp_path / "r.XLSX")
+    cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
+    assert {cell.data_type for cell in cells} == {"s", "n"}
+    assert {*AWKWARD, "007", "=kind", "=title()"} <= {cell.value for cell in cells}
+    assert book["Summary"]["A3"].value.startswith("The fitted model was scored on the 120 rows")
+    counts = [row[1:4] for row in book["Confusion matrix"].values][4:7]
+    assert np.array_equal(counts, cnb.confusion_matrix(y, model.predict(X)))
+    assert len(book["Curves"]._images) == 3
+
+
+@pytest.mark.parametrize("n_classes", [2, 8])
+@pytest.mark.parametrize(
+    ("model", "section"),
+    [
+        (cnb.GaussianNB(), "Effects"),
+        (cnb.MultinomialNB(), "Telling words"),
+        (cnb.TextNB(), "Telling words"),
+        (cnb.NaiveBayes(columns="text"), "Telling words"),
+        (cnb.GridSearchCV(cnb.BernoulliNB(), {"alpha": [1, 2]}, cv=2), "Importance"),
+        (LogisticRegression(), "Worst mistakes"),
+    ],
+    ids=lambda own: type(own).__name__,
+)
+def test_every_kind_of_model(rng, tmp_path, undrawn, model, section, n_classes):
+    y, weights = np.arange(96) % n_classes, rng.integers(1, 3, 96)
+    X = rng.poisson(0.5 + np.column_stack([y, y % 2]))
+    if "Text" in repr(model) or "text" in repr(model):
+        X = [[f"a{a} b{b}"] if "text" in repr(model) else f"a{a} b{b}" for a, b in X]
+    given = {"cv": 2, "groups": np.arange(96) // 8, "sample_weight": weights}
+    cnb.report(model, X, y, tmp_path / "r.html", positive=0 if n_classes == 2 else None, **given)
+    page, expected = Page(tmp_path / "r.html"), cnb.cross_validate(model, X, y, **given)
+    assert f">{section}</h2>" in page.text
+    assert page.row("Accuracy")[0] == f"{expected.confusion_matrix.accuracy:.3f}"
+    if n_classes == 2:
+        assert page.row("Sensitivity")[0] == f"{expected.confusion_matrix.recall[0]:.3f}"
+
+
+def test_rows_of_one_class_can_be_scored(tmp_path, undrawn):
+    model = cnb.GaussianNB().fit([[0], [1], [5], [6]], [0, 0, 1, 1])
+    cnb.report(model, [[0.5], [0.7]], [0, 0], tmp_path / "r.html")
+    assert Page(tmp_path / "r.html").row("Sensitivity")[0] == ""
+
+
+def test_a_report_that_fails_leaves_the_old_file(rng, tmp_path):
+    X, y = table(rng, AWKWARD)
+    (path := tmp_path / "r.html").write_text("old")
+    for options, message in [
+        ({"positive": "maybe"}, "not one of the labels"),
+        ({"cv": cnb.RepeatedStratifiedKFold(n_splits=2, n_repeats=2)}, "more than once"),
+        ({"path": tmp_path / "r.pdf"}, "an .html or an .xlsx"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            cnb.report(cnb.NaiveBayes(), X, y, **{"path": path} | options)
+    assert [own.read_text() for own in tmp_path.iterdir()] == ["old"]
