@@ -50,6 +50,7 @@ def roc_auc_interval(
     y_score: MatrixLike,
     confidence: float = 0.95,
     *,
+    logit: bool = False,
     positive: Label | None = None,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
@@ -66,6 +67,9 @@ def roc_auc_interval(
         Each row's score for the positive class, or a column per class as from `predict_proba`.
     confidence : float, default 0.95
         The share of such intervals that hold the true value.
+    logit : bool, default False
+        Whether to make it symmetric in the area's log-odds, and not in the area as is usual.
+        That holds the true value more often where a class is small or the area is near 1.
     positive : label, optional
         The class to set against the rest. By default, the later of two in sorted order.
     labels : array-like, optional
@@ -95,6 +99,10 @@ def roc_auc_interval(
         bound = float(((1 - confidence) / 2) ** (1 / sizes[sizes > 0].min()))
         return (bound, 1.0) if area else (0.0, 1 - bound)
     radius = z * standard_error(influence, rows)
+    if logit:
+        odds = area / (1 - area) * np.exp(np.array([-radius, radius]) / (area * (1 - area)))
+        low, high = (odds / (1 + odds)).tolist()
+        return low, high
     low, high = np.clip([area - radius, area + radius], 0, 1).tolist()
     return low, high
 

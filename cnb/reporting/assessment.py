@@ -42,19 +42,18 @@ class Assessment:
         if not hasattr(model, "predict_proba"):
             raise TypeError(f"A report needs a classifier with predict_proba, not {model!r}.")
         data = Dataset(X, y, Metadata().plus(model, groups, sample_weight))
-        if is_fitted := hasattr(model, "classes_"):
+        if is_scored := hasattr(model, "classes_") and cv is None:
             data.include(np.asarray(model.classes_))
         if len(data.classes) < 2:
             raise ValueError("A report needs at least two classes, but y has one.")
         index = 1 if len(data.classes) == 2 else None
         if positive is not None:
             index = index_of_positive(data.classes, positive)
-        if is_fitted and cv is None:
+        if is_scored:
             given, rows = EstimatorPredictions(data.classes, model, data.X), np.arange(data.rows)
             outputs = rows, given.class_index[0], given.log_probabilities[0]
             return cls(data, *outputs, index, _deciding(model), [(_deciding(model), rows)], False)
 
-        data = Dataset(data.X, y, Metadata().plus(model, groups, sample_weight))
         asked: dict[str, Any] = {
             "return_estimator": True,
             "return_indices": True,

@@ -137,3 +137,10 @@ def test_intervals_of_scores_cover_at_their_rate(rng):
         low, high = np.transpose([cnb.roc_auc_interval(y, first), *paired])
         covered.append((low <= truth) & (truth <= high))
     assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.03)
+
+
+def test_the_logit_interval_covers_a_high_area_from_few_rows(rng):
+    y, shift = np.arange(40) < 20, math.sqrt(2) * stats.norm.ppf(0.95)
+    drawn = rng.normal(size=(500, 40)) + shift * y
+    low, high = np.transpose([cnb.roc_auc_interval(y, own, logit=True) for own in drawn])
+    assert np.mean((low <= 0.95) & (high >= 0.95)) == pytest.approx(0.95, abs=0.03)

@@ -85,7 +85,7 @@ def test_an_unfitted_model_is_cross_validated(rng, tmp_path):
 def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(rng, tmp_path):
     X, y = table(rng, [*AWKWARD, "007"])
     model = cnb.NaiveBayes().fit(X, y)
-    cnb.report(model, X, y, tmp_path / "r.XLSX", title="=title()")
+    cnb.report(model, X.to_dict("list"), y, tmp_path / "r.XLSX", title="=title()")
     book = openpyxl.load_workbook(tmp_path / "r.XLSX")
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells} == {"s", "n"}
