@@ -26,6 +26,15 @@ def check_table(classes: int, lines: int, of_what: str) -> None:
         )
 
 
+def check_cells(n_cells: int, of_what: str) -> None:
+    """For a table that holds only the cells in use."""
+    if n_cells > MAX_TABLE_CELLS:
+        raise ValueError(
+            f"The classes' {of_what} would make a table of more than {MAX_TABLE_CELLS:,} cells, "
+            "which is the limit."
+        )
+
+
 def check_categories(categories: int) -> None:
     if categories > MAX_CATEGORIES:
         raise ValueError(

@@ -1,109 +1,108 @@
 """The log loss of calibrated text scores, with its first and second derivatives."""
 
-from libc.math cimport exp, fabs, log
+from libc.math cimport exp, log, sqrt
 from libc.stdint cimport int32_t
 
 import numpy as np
 
-# Curvature below this is left out, which makes many classes cheap and only slows Newton's method.
-cdef double NEGLIGIBLE = 1e-6
+# A class this far behind the best is left out, which makes many classes cheap.
+cdef double NEGLIGIBLE = -16
+
+SHARED_PARAMETERS = N_SHARED
 
 
-def log_loss(const double[:, ::1] evidence, const double[::1] log_lengths,
-             const int32_t[::1] labels, const double[::1] weights, const double[::1] log_prior,
-             const int32_t[::1] groups, const double[::1] point):
-    """The weighted loss, gradient and Hessian at `point`: a scale, then each group's offset, slope.
+cdef inline void features_of(const Objective* objective, const double* sums, Py_ssize_t stride,
+                             Py_ssize_t k, double gain, double log_length,
+                             double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(N_SUMS):
+        out[i] = gain * sums[i * stride + k]
+    out[SIZE_OFFSET] = objective.log_sizes[k] if objective.n_parameters == N_SHARED else 0
+    out[SIZE_SLOPE] = out[SIZE_OFFSET] * log_length
 
-    A class scores log_prior + scale * evidence + offset + slope * log_length.
+
+cdef inline void add_own(Objective* objective, Py_ssize_t k, int32_t label, const double* gaps,
+                         double log_length, double weight) noexcept nogil:
+    """The derivatives that involve the offset and slope of class k."""
+    cdef Py_ssize_t i, other, size = objective.n_parameters, own = N_SHARED + 2 * k
+    cdef double* hessian = objective.hessian
+    cdef double bend, share = weight * objective.spare[k], slope = share - weight * (k == label)
+    objective.gradient[own] += slope
+    objective.gradient[own + 1] += slope * log_length
+    for i in range(N_SHARED):
+        hessian[i * size + own] += share * gaps[i]
+        hessian[i * size + own + 1] += share * gaps[i] * log_length
+    for other in range(k, objective.n_classes):
+        bend, i = share * ((other == k) - objective.spare[other]), N_SHARED + 2 * other
+        if bend != 0:
+            hessian[own * size + i] += bend
+            hessian[own * size + i + 1] += bend * log_length
+            hessian[(own + 1) * size + i] += bend * log_length * (other > k)
+            hessian[(own + 1) * size + i + 1] += bend * log_length * log_length
+
+
+cdef double add_text(Objective* objective, const double* sums, Py_ssize_t stride, double length,
+                     int32_t label, double weight) noexcept nogil:
+    cdef Py_ssize_t i, j, k, best = 0
+    cdef Py_ssize_t n_classes = objective.n_classes, size = objective.n_parameters
+    cdef const double* factors = objective.factors
+    cdef double* shares = objective.spare
+    cdef double gain = 1 / sqrt(length), log_length = log(length), top, loss, total = 1
+    cdef double[N_SHARED] features, means = [0, 0, 0, 0, 0]
+    for k in range(n_classes):
+        shares[k] = (
+            objective.log_prior[k] + objective.offsets[k] + objective.slopes[k] * log_length
+            + gain * (factors[SCALE] * sums[k] + factors[SMOOTHING] * sums[stride + k]
+                      + factors[BLEND] * sums[2 * stride + k]))
+    for k in range(n_classes):
+        best = k if shares[k] > shares[best] else best
+    top = shares[best]
+    loss = top - shares[label]
+    for k in range(n_classes):
+        shares[k] = exp(shares[k] - top) if k != best and shares[k] - top > NEGLIGIBLE else 0
+        total += shares[k]
+    if total == 1 and best == label:
+        return 0
+    shares[best] = 1
+    for k in range(n_classes):
+        if shares[k] > 0:
+            shares[k] /= total
+            features_of(objective, sums, stride, k, gain, log_length, features)
+            for i in range(N_SHARED):
+                means[i] += shares[k] * features[i]
+    for k in range(n_classes):
+        if shares[k] == 0 and k != label:
+            continue
+        features_of(objective, sums, stride, k, gain, log_length, features)
+        for i in range(N_SHARED):
+            features[i] -= means[i]
+        for i in range(N_SHARED):
+            objective.gradient[i] -= weight * features[i] if k == label else 0
+            for j in range(i, N_SHARED):
+                objective.hessian[i * size + j] += weight * shares[k] * features[i] * features[j]
+        if size > N_SHARED:
+            add_own(objective, k, label, features, log_length, weight)
+    return weight * (loss + log(total))
+
+
+def log_loss(const double[:, :, ::1] sums, const double[::1] lengths, const int32_t[::1] labels,
+             const double[::1] weights, const double[::1] log_prior, const double[::1] log_sizes,
+             const double[::1] factors, const double[::1] offsets, const double[::1] slopes,
+             Py_ssize_t size):
+    """The weighted loss, its gradient by `size` parameters, and the upper triangle of its Hessian.
+
+    `sums` is by feature, text and class. A text with no known word is left out.
     """
-    cdef Py_ssize_t classes = evidence.shape[1], size = point.shape[0], count = size // 2
-    cdef double[::1] gradient = np.zeros(size)
+    cdef Py_ssize_t row, n_classes = sums.shape[2]
+    cdef double[::1] gradient = np.zeros(size), spare = np.empty(n_classes)
     cdef double[:, ::1] hessian = np.zeros((size, size))
-    cdef double[::1] shares = np.empty(classes), chance = np.zeros(count), pull = np.zeros(count)
-    cdef Py_ssize_t row, k, g, h, best, label
-    cdef double loss = 0, length, weight, top, total, mean, spread, gap, bend
+    cdef double loss = 0
+    cdef Objective objective = Objective(n_classes, size, &factors[0], &offsets[0], &slopes[0],
+                                         &log_prior[0], &log_sizes[0], &gradient[0], &hessian[0, 0],
+                                         &spare[0])
     with nogil:
-        for row in range(evidence.shape[0]):
-            length, weight, label, best = log_lengths[row], weights[row], labels[row], 0
-            for k in range(classes):
-                g = 1 + 2 * groups[k]
-                shares[k] = (log_prior[k] + point[0] * evidence[row, k]
-                             + point[g] + point[g + 1] * length)
-                best = k if shares[k] > shares[best] else best
-            top, total, mean, spread = shares[best], 1, 0, 0
-            loss += weight * (top - shares[label])
-            shares[best] = 1
-            for k in range(classes - 1):
-                k += k >= best
-                shares[k] = exp(shares[k] - top)
-                total += shares[k]
-            if total < 1 + NEGLIGIBLE and best == label:
-                continue
-            loss += weight * log(total)
-            total = 1 / total
-            for k in range(classes):
-                shares[k] *= total
-                mean += shares[k] * evidence[row, k]
-            for k in range(classes):
-                gap = evidence[row, k] - mean
-                chance[groups[k]] += shares[k]
-                pull[groups[k]] += shares[k] * gap
-                spread += shares[k] * gap * gap
-            gradient[0] += weight * (mean - evidence[row, label])
-            hessian[0, 0] += weight * spread
-            for g in range(count):
-                gap = weight * (chance[g] - (g == groups[label]))
-                gradient[1 + 2 * g] += gap
-                gradient[2 + 2 * g] += gap * length
-                hessian[0, 1 + 2 * g] += weight * pull[g]
-                hessian[0, 2 + 2 * g] += weight * pull[g] * length
-                if chance[g] > NEGLIGIBLE:
-                    for h in range(g, count):
-                        bend = weight * chance[g] * ((g == h) - chance[h])
-                        hessian[1 + 2 * g, 1 + 2 * h] += bend
-                        hessian[1 + 2 * g, 2 + 2 * h] += bend * length
-                        hessian[2 + 2 * g, 2 + 2 * h] += bend * length * length
-                chance[g] = pull[g] = 0
-        for g in range(count):
-            for h in range(g + 1, count):
-                hessian[2 + 2 * g, 1 + 2 * h] = hessian[1 + 2 * g, 2 + 2 * h]
-        for g in range(size):
-            for h in range(g):
-                hessian[g, h] = hessian[h, g]
-    return loss, gradient.base, hessian.base
-
-
-def two_class_log_loss(const double[:, ::1] evidence, const double[::1] log_lengths,
-                       const int32_t[::1] labels, const double[::1] weights,
-                       const double[::1] log_prior, const int32_t[::1] groups,
-                       const double[::1] point):
-    """`log_loss` for two classes in two groups, where all follows from the log-odds."""
-    cdef Py_ssize_t row, i, j, first = 1 + 2 * groups[0], second = 1 + 2 * groups[1]
-    cdef double offset = log_prior[1] - log_prior[0] + point[second] - point[first]
-    cdef double slope = point[second + 1] - point[first + 1]
-    cdef double loss = 0, sign, margin, odds, wrong, bend
-    cdef double[3] feature, pull = [0, 0, 0]
-    cdef double[9] curve = [0, 0, 0, 0, 0, 0, 0, 0, 0]
-    with nogil:
-        for row in range(evidence.shape[0]):
-            feature[0] = evidence[row, 1] - evidence[row, 0]
-            feature[1], feature[2], sign = 1, log_lengths[row], 2 * labels[row] - 1
-            margin = sign * (point[0] * feature[0] + offset + slope * feature[2])
-            odds = exp(-fabs(margin))
-            wrong = (odds if margin > 0 else 1) / (1 + odds)
-            loss += weights[row] * (log(1 + odds) + (fabs(margin) - margin) / 2)
-            bend = weights[row] * wrong * (1 - wrong)
-            for i in range(3):
-                pull[i] -= weights[row] * sign * wrong * feature[i]
-                for j in range(3):
-                    curve[3 * i + j] += bend * feature[i] * feature[j]
-    cdef double[::1] gradient = np.empty(5)
-    cdef double[:, ::1] hessian = np.empty((5, 5))
-    cdef int[5] source = [0, 1, 2, 1, 2]
-    cdef double[5] signs = [1, 1, 1, 1, 1]
-    signs[first] = signs[first + 1] = -1
-    for i in range(5):
-        gradient[i] = signs[i] * pull[source[i]]
-        for j in range(5):
-            hessian[i, j] = signs[i] * signs[j] * curve[3 * source[i] + source[j]]
+        for row in range(sums.shape[1]):
+            if lengths[row] > 0:
+                loss += add_text(&objective, &sums[0, row, 0], sums.shape[1] * n_classes,
+                                 lengths[row], labels[row], weights[row])
     return loss, gradient.base, hessian.base

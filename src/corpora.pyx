@@ -37,25 +37,6 @@ def copy_rows(const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
                 count += 1
 
 
-def count_words(const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
-                const int32_t[::1] new_ids, const int32_t[::1] labels, const double[::1] weights,
-                bint binary, double[:, ::1] counts, double[::1] texts, double[::1] tokens):
-    """Adds each row that is not empty to its words' counts and its class's texts and tokens."""
-    cdef Py_ssize_t row, at, label, length, times
-    cdef double weight
-    with nogil:
-        for row in range(starts.shape[0] - 1):
-            label, weight, length = labels[row], weights[row], 0
-            if weight == 0 or starts[row] == starts[row + 1]:
-                continue
-            for at in range(starts[row], starts[row + 1]):
-                times = 1 if binary else entries[at, 1]
-                counts[new_ids[entries[at, 0]], label] += weight * times
-                length += times
-            texts[label] += weight
-            tokens[label] += weight * length
-
-
 def fingerprints(const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
                  const uint64_t[::1] hashes):
     """A hash of each row's set of words."""

@@ -21,7 +21,7 @@ cdef class Snapshot:
     def __cinit__(self, scorer, description):
         cdef Handle* handle = &self.handle
         cdef TextScorer text = scorer if isinstance(scorer, TextScorer) else None
-        cdef Tables tables = scorer if text is None else text.priors
+        cdef Tables tables = scorer if text is None else text.finisher
         self.owners = [scorer, description]
         handle.owner, handle.tiled = <void*>self, &tables.tiled
         cdef const cnb_scoring_model* model = &tables.tiled.model

@@ -1,4 +1,4 @@
-"""The evidence of a text's words, for each class.
+"""The scores of a text's words, for each class.
 
 A word's terms come straight from its counts, so learning a message rebuilds nothing. They are
 tabulated once enough text has been scored to pay for it.
@@ -7,10 +7,10 @@ tabulated once enough text has been scored to pay for it.
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND
-from libc.math cimport NAN, isnan, log, sqrt
+from libc.math cimport INFINITY, NAN, log, sqrt
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cnb._core.dense_view cimport Cells
 from cnb._core.likelihood cimport DECISION, DONE, NO_MEMORY, WINNERS, Query, score_rows
@@ -18,82 +18,97 @@ from cnb._core.simd cimport CNB_TILE, cnb_prefetch_bytes
 from cnb._core.tokens cimport (
     CnbEncoding, CnbWorkspace, Rules, Texts, explain_failure, find_words, free_workspace,
     poll_interrupts)
-from cnb._core.word_smoothing cimport (
-    BERNOULLI, COMPLEMENT, Variant, chance, complement_of, inverse_size, pseudo_counts,
-    read_smoothing, sum_of,
-)
+from cnb._core.word_smoothing cimport new_estimate, set_sizes
+from cnb._core.word_terms cimport WordTerms, tabulate, word_terms
 
 import numpy as np
 
 cdef Py_ssize_t SHORT_TEXT = 2000  # characters; not worth releasing the GIL for
+cdef Py_ssize_t SPARE = 2  # numbers per class, for working out one word's terms
 
 
-cdef inline void word_terms(const TextModel* model, Py_ssize_t word, double* out) noexcept nogil:
-    cdef const double* counts = model.counts + word * model.classes
-    cdef Variant variant = model.smoothing.variant
-    cdef double p, overall = sum_of(counts, model.classes)
-    cdef Py_ssize_t k
-    for k in range(model.classes):
-        p = chance(variant, model.pseudo, counts[k], overall, model.shrink[k])
-        p = log(p / complement_of(p) if variant == BERNOULLI else p)
-        out[k] = NAN if overall == 0 else -p if variant == COMPLEMENT else p
+cdef inline WordTerms terms_of(const TextModel* model, int32_t word, double* spare) noexcept nogil:
+    cdef const Tabulated* table = &model.table
+    cdef WordTerms terms
+    cdef Py_ssize_t start
+    if word >= table.n_words:
+        terms.values, terms.classes = spare, <int32_t*>(spare + model.n_classes)
+        word_terms(&model.source, word, &terms)
+        return terms
+    if table.is_dense:
+        return WordTerms(model.n_classes, 0, NULL, <double*>table.values + word * model.n_classes)
+    start = table.starts[word]
+    return WordTerms(table.starts[word + 1] - start, table.bases[word],
+                     <int32_t*>table.classes + start, <double*>table.values + start)
+
+
+cdef inline void prefetch(const TextModel* model, const CnbWorkspace* work) noexcept nogil:
+    cdef const Tabulated* table = &model.table
+    cdef Py_ssize_t i, word
+    for i in range(<Py_ssize_t>work.size if table.n_words else 0):
+        word = min(work.ids[i], table.n_words)
+        word = word * model.n_classes if table.is_dense else table.starts[word]
+        cnb_prefetch_bytes(table.values + word, 0, 1)
+        if not table.is_dense:
+            cnb_prefetch_bytes(table.classes + word, 0, 1)
 
 
 cdef void weigh(const TextModel* model, const int32_t* ids, const uint32_t* counts,
                 Py_ssize_t size, double* spare, double* out) noexcept nogil:
-    """One text's calibrated evidence for each class, from its distinct known words."""
-    cdef Py_ssize_t i, k, classes = model.classes
-    cdef const double* terms = spare
-    cdef double times, length = 0, first = 0, second = 0, gain = model.scale
-    cdef bint binary = model.smoothing.binary
-    memset(out, 0, classes * sizeof(double))
+    """One text's score for each class, from its distinct words."""
+    cdef Py_ssize_t i, k, n_classes = model.n_classes
+    cdef double times, gain, log_length, length = 0, bases = 0, first = 0, second = 0
+    cdef bint binary = model.source.estimate.binary
+    cdef WordTerms terms
+    memset(out, 0, n_classes * sizeof(double))
     for i in range(size):
-        if model.terms == NULL:
-            word_terms(model, ids[i], spare)
-        else:
-            terms = model.terms + ids[i] * classes
-        if isnan(terms[0]):
+        terms, times = terms_of(model, ids[i], spare), 1 if binary else counts[i]
+        if not terms.size:
             continue
-        times = 1 if binary else counts[i]
         length += times
-        if classes == 2:  # in registers
-            first += times * terms[0]
-            second += times * terms[1]
+        if n_classes == 2:  # in registers
+            first += times * terms.values[0]
+            second += times * terms.values[1]
+        elif terms.size == n_classes:
+            for k in range(n_classes):
+                out[k] += times * terms.values[k]
         else:
-            for k in range(classes):
-                out[k] += times * terms[k]
+            bases += times * terms.base
+            for k in range(terms.size):
+                out[terms.classes[k]] += times * terms.values[k]
     if length == 0:
+        memcpy(out, model.bias, n_classes * sizeof(double))
         return
-    if classes == 2:
+    if n_classes == 2:
         out[0], out[1] = first, second
-    if model.by_length:
-        gain /= sqrt(length)
-    length = log(length)
-    for k in range(classes):
-        out[k] = (gain * (out[k] + model.absent[k]) + model.calibration[k]
-                  + model.calibration[classes + k] * length)
+    gain, log_length = 1 / sqrt(length) if model.by_length else 1, log(length)
+    for k in range(n_classes):
+        out[k] = model.bias[k] + (
+            gain * (out[k] + bases + length * model.class_bases[k] + model.absent[k])
+            + model.offsets[k] + model.slopes[k] * log_length)
 
 
 cdef Py_ssize_t row_bytes(const TextModel* model, Output output) noexcept nogil:
     if output == WINNERS:
         return sizeof(int32_t)
-    return sizeof(double) * (1 if output == DECISION and model.classes == 2 else model.classes)
+    return sizeof(double) * (1 if output == DECISION and model.n_classes == 2 else model.n_classes)
 
 
-cdef Status finish(const TextModel* model, const double* evidence, Py_ssize_t rows, Output output,
+cdef Status finish(const TextModel* model, const double* scores, Py_ssize_t rows, Output output,
                    void* out) noexcept nogil:
     cdef Cells no_columns
     memset(&no_columns, 0, sizeof(Cells))
     no_columns.rows = rows
-    cdef Query query = Query(&no_columns, NULL, evidence)
-    return score_rows(model.priors, &query, output, out)
+    cdef Query query = Query(&no_columns, NULL, scores)
+    return score_rows(model.finisher, &query, output, out)
 
 
 cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t count,
                         Output output, void* out) noexcept nogil:
-    cdef size_t i
-    cdef Py_ssize_t row, done = 0, classes = model.classes
-    cdef double* spare = <double*>malloc((min(count, CNB_TILE) + 1) * classes * sizeof(double))
+    cdef Py_ssize_t row, done = 0, n_classes = model.n_classes
+    cdef double* spare = <double*>malloc(
+        (min(count, CNB_TILE) + SPARE) * n_classes * sizeof(double))
+    cdef double* scores = spare + SPARE * n_classes
     cdef Status status = DONE
     cdef CnbWorkspace[2] works
     cdef CnbWorkspace* work
@@ -104,17 +119,16 @@ cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t
     for row in range(count + 1):
         if row < count:
             work = &works[row & 1]
-            if find_words(&model.rules, texts[row], model.vocabulary, work):
+            if find_words(&model.rules, texts[row], model.source.vocabulary, work):
                 status = NO_MEMORY
                 break
-            for i in range(work.size if model.terms != NULL else 0):
-                cnb_prefetch_bytes(model.terms + work.ids[i] * classes, 0, 1)
+            prefetch(model, work)
         if row == 0:
             continue
         work = &works[(row - 1) & 1]
-        weigh(model, work.ids, work.counts, work.size, spare, spare + (row - done) * classes)
+        weigh(model, work.ids, work.counts, work.size, spare, scores + (row - 1 - done) * n_classes)
         if row - done == CNB_TILE or row == count:
-            status = finish(model, spare + classes, row - done, output,
+            status = finish(model, scores, row - done, output,
                             <char*>out + done * row_bytes(model, output))
             done = row
             if status != DONE:
@@ -128,69 +142,104 @@ cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t
 @cython.final
 @cython.auto_pickle(False)
 cdef class TextScorer:
-    """Scores by one version of a word table. Except in `score_small`, the caller must pin it."""
+    """Scores by one version of a TextTerm's tables, which the caller pins but for `score_small`.
 
-    def __cinit__(self, WordTable table not None, Py_ssize_t version, Rules rules not None,
-                  Scorer priors not None, smoothing, const double[::1] sizes, double words, absent,
-                  calibration):
+    The `finisher` has no columns, and a bias of 0, or -inf where this one's `bias` has that.
+    """
+
+    def __cinit__(self, term, const double[::1] bias, Scorer finisher not None):
         cdef TextModel* model = &self.model
-        cdef Py_ssize_t k, classes = priors.tiled.model.n_classes
-        if priors.tiled.model.n_features or not table.rows.shape[1] == sizes.shape[0] == classes:
-            raise ValueError("The counts and the priors have different classes.")
-        self.table, self.version, self.priors, self.owners = table, version, priors, []
-        model.priors, model.rules, model.classes = &priors.tiled, rules.rules, classes
-        model.vocabulary = &table.vocabulary.table
-        model.smoothing = read_smoothing(smoothing)
-        model.total = sum_of(&sizes[0], classes)
-        model.pseudo = pseudo_counts(&model.smoothing, model.total, words)
-        model.shrink = self.hold([
-            inverse_size(model.smoothing.variant, sizes[k], model.total, model.pseudo.added)
-            for k in range(classes)], classes)
-        model.absent = self.hold(absent, classes)
-        model.calibration = self.hold([calibration.offsets, calibration.slopes], 2 * classes)
-        model.scale, model.by_length = calibration.scale, calibration.by_length
+        cdef Source* source = &model.source
+        cdef Py_ssize_t k, n_classes = finisher.tiled.model.n_classes
+        counts, smoothing, calibration = term.counts, term.smoothing, term.calibration
+        cdef const double[::1] sizes = smoothing.sizes(counts), absent = smoothing.absent(counts)
+        cdef const double[::1] offsets = calibration.offsets, slopes = calibration.slopes
+        self.counts, self.version, self.correction = counts.table, counts.version, term.correction
+        if finisher.tiled.model.n_features or not (
+                n_classes == self.counts.table.n_classes == sizes.shape[0] == bias.shape[0]
+                == offsets.shape[0] == slopes.shape[0]
+                == (n_classes if self.correction is None else self.correction.table.n_classes)):
+            raise ValueError("The parts of the term have different classes.")
+        cdef double* memory = <double*>malloc(7 * n_classes * sizeof(double))
+        if memory == NULL:
+            raise MemoryError()
+        self.memory, self.finisher = memory, finisher
+        model.finisher, model.n_classes = &finisher.tiled, n_classes
+        model.rules, model.by_length = (<Rules?>term.tokenizer.rules).rules, calibration.by_length
+        source.vocabulary, source.counts = &self.counts.vocabulary.table, &self.counts.table
+        source.scale, source.blend = calibration.scale, calibration.blend
+        if self.correction is not None and source.blend:
+            source.corrected = &self.correction.vocabulary.table
+            source.correction = &self.correction.table
+        source.estimate = new_estimate(smoothing, n_classes, memory + 5 * n_classes)
+        set_sizes(&source.estimate, &sizes[0], counts.words)
+        for k in range(n_classes):
+            memory[k] = bias[k] if bias[k] > -INFINITY else 0
+            memory[n_classes + k] = (
+                source.scale * source.estimate.sign * log(source.estimate.class_factors[k]))
+            memory[2 * n_classes + k] = 0 if absent is None else source.scale * absent[k]
+            memory[3 * n_classes + k], memory[4 * n_classes + k] = offsets[k], slopes[k]
+        model.bias, model.class_bases = memory, memory + n_classes
+        model.absent, model.offsets = memory + 2 * n_classes, memory + 3 * n_classes
+        model.slopes = memory + 4 * n_classes
 
-    cdef const double* hold(self, values, Py_ssize_t size) except NULL:
-        cdef const double[::1] held = np.ascontiguousarray(values, np.float64).reshape(size)
-        self.owners.append(held.base)
-        return &held[0]
+    def __dealloc__(self):
+        free(self.memory)
 
     cdef bint open(self, TextModel* model) noexcept:
-        if not self.table.pin(self.version):
+        if not self.counts.pin(self.version):
             return False
         with cython.critical_section(self):
             model[0] = self.model
-        model.counts = &self.table.rows[0, 0] if self.table.rows.shape[0] else NULL
         return True
 
     cdef void close(self) noexcept:
-        self.table.unpin()
+        self.counts.unpin()
 
     cpdef expect(self, Py_ssize_t characters):
         """Tabulates the terms if this much more text makes it worthwhile."""
-        cdef Py_ssize_t words = self.model.vocabulary.size
-        cdef const double* terms
+        cdef Py_ssize_t n_words = self.model.source.vocabulary.size
+        cdef const Py_ssize_t[::1] starts
+        cdef const int32_t[::1] classes
+        cdef const double[::1] values, bases
         with cython.critical_section(self):
-            if self.untabulated_work < 0 or not words:
+            if self.untabulated_work < 0 or not n_words:
                 return
             self.untabulated_work += characters
-            if self.untabulated_work < 2 * words:
+            if self.untabulated_work < 2 * n_words:
                 return
             self.untabulated_work = -1
-        terms = self.hold(self.terms(np.arange(words, dtype=np.int32)), words * self.model.classes)
+        starts, classes, values, bases = self.tables = tabulate(&self.model.source)
         with cython.critical_section(self):
-            self.model.terms = terms
+            self.model.table = Tabulated(&starts[0], &classes[0], &values[0], &bases[0], n_words,
+                                         starts[n_words] == n_words * self.model.n_classes)
+
+    def tabulated(self):
+        """The four arrays of word_terms.tabulate, then the classes' bases and absent terms."""
+        cdef Py_ssize_t k, n_classes = self.model.n_classes
+        starts, classes, values, bases = tabulate(&self.model.source)
+        size, n_words = starts[len(starts) - 1], len(starts) - 1
+        by_class = np.array([self.model.class_bases[k] for k in range(2 * n_classes)])
+        return starts, classes[:size], values[:size], bases[:n_words], *by_class.reshape(2, -1)
 
     def terms(self, const int32_t[::1] words):
-        """Uncalibrated log terms by word and class. They are NaN for a forgotten word, or -1."""
-        cdef double[:, ::1] out = np.full((words.shape[0], self.model.classes), NAN)
-        cdef Py_ssize_t i
+        """What each word adds to the sum, by class. NaN for a forgotten word, or for -1."""
+        cdef double[:, ::1] out = np.full((words.shape[0], self.model.n_classes), NAN)
+        cdef double[::1] spare = np.empty(SPARE * self.model.n_classes)
+        cdef Py_ssize_t i, k
+        cdef WordTerms terms
         cdef TextModel model
         open_pinned(self, &model)
         with nogil:
             for i in range(words.shape[0]):
-                if <size_t>words[i] < model.vocabulary.size:
-                    word_terms(&model, words[i], &out[i, 0])
+                if <size_t>words[i] >= model.source.vocabulary.size:
+                    continue
+                terms = terms_of(&model, words[i], &spare[0])
+                for k in range(model.n_classes if terms.size else 0):
+                    out[i, k] = terms.base + model.class_bases[k]
+                for k in range(terms.size):
+                    out[i, k if terms.size == model.n_classes else terms.classes[k]] += (
+                        terms.values[k])
         self.close()
         return out.base
 
@@ -225,7 +274,7 @@ cdef class TextScorer:
             PyUnicode_DATA(cell), len(<str>cell), <CnbEncoding>PyUnicode_KIND(cell))
         try:
             self.expect(text.size)
-            out = self.priors.allocate(1, output)
+            out = self.finisher.allocate(1, output)
             PyObject_GetBuffer(out, &view, PyBUF_WRITABLE)
             if score_texts(&model, &text, 1, output, view.buf) != DONE:
                 out = None
@@ -234,12 +283,12 @@ cdef class TextScorer:
             self.close()
         return out
 
-    def evidence(self, const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
-                 const int32_t[::1] new_ids):
-        """What tokenised texts add to the log prior. `new_ids` finds their words in the table."""
-        cdef Py_ssize_t row, at, size, classes = self.model.classes
-        cdef double[:, ::1] out = np.empty((starts.shape[0] - 1, classes))
-        cdef double[::1] spare = np.empty(classes)
+    def scores(self, const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
+               const int32_t[::1] new_ids):
+        """Those of tokenised texts, for the finisher. `new_ids` finds their words in the table."""
+        cdef Py_ssize_t row, at, size
+        cdef double[:, ::1] out = np.empty((starts.shape[0] - 1, self.model.n_classes))
+        cdef double[::1] spare = np.empty(SPARE * self.model.n_classes)
         cdef int32_t[::1] ids = np.empty(new_ids.shape[0] + 1, np.int32)
         cdef uint32_t[::1] counts = np.empty(new_ids.shape[0] + 1, np.uint32)
         cdef TextModel model

@@ -50,6 +50,13 @@ cdef int find_words(const CnbRules* rules, CnbText text, const CnbVocabulary* vo
     return cnb_encode(rules, text, <CnbVocabulary*>vocabulary, False, workspace)
 
 
+cdef int32_t find_word(const CnbVocabulary* vocabulary, const CnbVocabulary* source,
+                       int32_t word) noexcept nogil:
+    cdef int32_t found = -1
+    cnb_translate(<CnbVocabulary*>vocabulary, source, &word, 1, False, &found)
+    return found
+
+
 cdef void free_workspace(CnbWorkspace* workspace) noexcept nogil:
     cnb_free_workspace(workspace)
 

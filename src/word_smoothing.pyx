@@ -1,4 +1,4 @@
-"""From word counts to probabilities. The formulas themselves are in word_smoothing.pxd.
+"""From word counts to log terms. The formulas themselves are in word_smoothing.pxd.
 
 A class's size is its count of tokens or, for Bernoulli counts, of texts.
 """
@@ -6,93 +6,176 @@ A class's size is its count of tokens or, for Bernoulli counts, of texts.
 from libc.math cimport log
 from libc.stdint cimport int32_t
 
+from cnb._core.word_tables cimport Row, WordTable, find_cell, remainder, row_sum
+
 import numpy as np
 
 VARIANTS = {"multinomial": MULTINOMIAL, "complement": COMPLEMENT, "bernoulli": BERNOULLI}
 
 
-cdef Smoothing read_smoothing(object smoothing) except *:
-    return Smoothing(VARIANTS[smoothing.variant], smoothing.binary, smoothing.pooled,
-                     smoothing.alpha, smoothing.m)
+cdef Estimate new_estimate(object smoothing, Py_ssize_t n_classes, double* memory) except *:
+    cdef Estimate estimate
+    variant, estimate.binary, estimate.alpha, estimate.m, estimate.pooled = smoothing
+    estimate.variant = VARIANTS[variant]
+    estimate.sign = -1 if estimate.variant == COMPLEMENT else 1
+    estimate.n_classes, estimate.shrink = n_classes, memory
+    estimate.class_factors = memory + n_classes
+    return estimate
 
 
-def absent_terms(settings, const double[::1] sizes, count_of_counts):
-    """By class, the sum of log(1 - p) over the vocabulary, taking words of equal counts as one."""
-    cdef Smoothing smoothing = read_smoothing(settings)
-    cdef double shrink, total = sum_of(&sizes[0], sizes.shape[0])
-    cdef PseudoCounts pseudo = pseudo_counts(&smoothing, total, 0)
-    cdef double[::1] sums = np.zeros(sizes.shape[0])
-    cdef const double[::1] pairs, words
-    cdef Py_ssize_t i, k
-    for k in range(sizes.shape[0]):
-        pairs, words = count_of_counts[k][0].view(np.float64), count_of_counts[k][1]
-        shrink = inverse_size(BERNOULLI, sizes[k], total, pseudo.added)
-        for i in range(words.shape[0]):
-            sums[k] += words[i] * log(complement_of(
-                chance(BERNOULLI, pseudo, pairs[2 * i], pairs[2 * i + 1], shrink)))
+cdef void set_sizes(Estimate* estimate, const double* sizes, double n_words) noexcept nogil:
+    cdef double outcomes = 2 if estimate.variant == BERNOULLI else max(n_words, 1)
+    cdef double size, factor, total = 0, added = estimate.alpha * outcomes + estimate.m
+    cdef Py_ssize_t k
+    for k in range(estimate.n_classes):
+        total += sizes[k]
+    estimate.flat = 0 if estimate.pooled else estimate.alpha + estimate.m / outcomes
+    estimate.share = estimate.m / total if estimate.pooled and total > 0 else 0
+    estimate.word_unit = 1 / (total + added) if total + added > 0 else 1
+    estimate.factorises = not (estimate.variant == BERNOULLI and estimate.share > 0)
+    for k in range(estimate.n_classes):
+        size = (total - sizes[k] if estimate.variant == COMPLEMENT else sizes[k]) + added
+        estimate.shrink[k] = 1 / size if size > 0 else 0
+        factor = estimate.shrink[k] / estimate.word_unit
+        if estimate.variant != COMPLEMENT:
+            factor = factor * estimate.share if estimate.share > 0 else odds(estimate, 0, 0, k)
+        estimate.class_factors[k] = bounded(factor) if factor > 0 else 1
+
+
+cdef inline void multiply(double* product, double* logs, double ratio,
+                          int32_t times) noexcept nogil:
+    """One logarithm serves many words."""
+    if times > 1:
+        logs[0] += times * log(ratio)
+        return
+    product[0] *= ratio
+    if not 1e-100 < product[0] < 1e100:
+        logs[0] += log(product[0])
+        product[0] = 1
+
+
+cdef double sum_terms(const Estimate* estimate, const SparseRows* counts, const int32_t* entries,
+                      Py_ssize_t n_entries, const int32_t* ids, double* spare,
+                      double* out) noexcept nogil:
+    cdef Py_ssize_t i, at, k, n_classes = estimate.n_classes
+    cdef double overall, factor, length = 0, shared = 1, shared_logs = 0
+    cdef double* products = spare
+    cdef double* inverses = spare + n_classes
+    cdef const double* cell
+    cdef int32_t word, times
+    cdef Row row
+    for k in range(n_classes):
+        products[k], inverses[k], out[k] = 1, 1 / estimate.class_factors[k], 0
+    for i in range(n_entries):
+        word, times = ids[entries[2 * i]], 1 if estimate.binary else entries[2 * i + 1]
+        overall = row_sum(counts, word) if word >= 0 else 0
+        if overall <= 0:
+            continue
+        length += times
+        row, factor = counts.rows[word], word_factor(estimate, overall)
+        multiply(&shared, &shared_logs, factor, times)
+        factor = 1 / factor
+        for at in range(row.start, row.start + row.size if estimate.factorises else 0):
+            k = counts.classes[at]
+            multiply(products + k, out + k,
+                     odds(estimate, counts.values[at], overall, k) * factor * inverses[k], times)
+        for k in range(0 if estimate.factorises else n_classes):
+            cell = find_cell(counts, word, k)
+            multiply(products + k, out + k, factor * inverses[k]
+                     * odds(estimate, 0 if cell == NULL else cell[0], overall, k), times)
+    shared_logs += log(shared)
+    for k in range(n_classes):
+        out[k] += shared_logs + length * log(estimate.class_factors[k])
+        out[k] = estimate.sign * (out[k] + (log(products[k]) if products[k] != 1 else 0))
+    return length
+
+
+def absent_terms(smoothing, const double[::1] sizes, const double[:, ::1] count_of_counts):
+    """By class, the sum of log(1 - p) over the vocabulary, taking words of equal counts as one.
+
+    Each line is a class, a count, the count over all classes, and how many words have those.
+    The class -1 stands for every class.
+    """
+    cdef Py_ssize_t i, k, first, n_classes = sizes.shape[0]
+    cdef double[::1] sums = np.zeros(n_classes), memory = np.empty(2 * n_classes)
+    cdef Estimate estimate = new_estimate(smoothing, n_classes, &memory[0])
+    set_sizes(&estimate, &sizes[0], 0)
+    for i in range(count_of_counts.shape[0]):
+        first = <Py_ssize_t>count_of_counts[i, 0]
+        for k in range(max(first, 0), n_classes if first < 0 else first + 1):
+            sums[k] += count_of_counts[i, 3] * log(complement_of(
+                probability(&estimate, count_of_counts[i, 1], count_of_counts[i, 2], k)))
     return sums.base
 
 
-def held_out(settings, const double[::1] sizes, double words, const double[::1] absent,
-             const double[:, ::1] counts, const Py_ssize_t[::1] starts,
-             const int32_t[:, ::1] entries, const double[:, ::1] taken):
-    """Each learnt text's uncalibrated evidence, and its length, had it not been learnt.
+def held_out(WordTable table not None, smoothing, const double[::1] sizes, double n_words,
+             const int32_t[::1] ids, const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
+             const int32_t[::1] labels, const double[::1] weights, const Py_ssize_t[::1] rows,
+             const Py_ssize_t[::1] group_ends, const Py_ssize_t[::1] places, double[:, ::1] out):
+    """Sums the terms that learnt texts would get had their groups not been learnt.
 
-    `counts` are the table's rows for the texts' own vocabulary, and `taken` has the weight of
-    each text that leaves each class. For Bernoulli counts the text is blanked rather than
-    dropped, which leaves the terms of all other words as they are.
+    `rows` are those of a corpus, group by group. Each is written to its place in `out`, unless that
+    is -1. Returns the known lengths, which are 0 if the group is all that the class has.
+    Each group is taken out of the table and put back, so no other thread may be reading it.
+    For Bernoulli counts a text is blanked and not dropped, which leaves other words' terms alone.
     """
-    cdef Smoothing smoothing = read_smoothing(settings)
-    cdef Variant variant = smoothing.variant
-    cdef Py_ssize_t row, at, i, k, size, classes = sizes.shape[0]
-    cdef double[:, ::1] out = np.zeros((taken.shape[0], classes))
-    cdef double[::1] lengths = np.zeros(taken.shape[0]), overall = np.empty(counts.shape[0])
-    cdef int32_t[:, ::1] kept = np.empty((counts.shape[0] + 1, 2), np.int32)
-    cdef double weight, own, gone, length, shrink, product, logs, p, removed
-    cdef double total = sum_of(&sizes[0], classes)
-    cdef int32_t word, times
-    cdef bint stays
-    cdef PseudoCounts pseudo
+    cdef Py_ssize_t group, i, at, row, k, n_saved, first = 0, n_classes = sizes.shape[0]
+    cdef double[::1] memory = np.empty(7 * n_classes), lengths = np.zeros(out.shape[0])
+    cdef double[::1] saved = np.empty(entries.shape[0] + 1)
+    cdef Py_ssize_t[::1] saved_at = np.empty(entries.shape[0] + 1, np.intp)
+    cdef Estimate estimate = new_estimate(smoothing, n_classes, &memory[0])
+    cdef double* left = &memory[4 * n_classes]
+    cdef double* absent = &memory[5 * n_classes]
+    cdef double* emptied = &memory[6 * n_classes]
+    cdef SparseRows* counts = &table.table
+    cdef bint blanks = estimate.variant == BERNOULLI
+    cdef double taken, words_left, overall = 0
+    cdef double* cell
+    cdef int32_t word
+    set_sizes(&estimate, &sizes[0], n_words)
     with nogil:
-        for i in range(counts.shape[0]):
-            overall[i] = sum_of(&counts[i, 0], classes)
-        for row in range(taken.shape[0]):
-            weight, size, removed, length = sum_of(&taken[row, 0], classes), 0, 0, 0
-            for at in range(starts[row], starts[row + 1]):
-                word, times = entries[at, 0], 1 if smoothing.binary else entries[at, 1]
-                kept[size, 0], kept[size, 1] = word, times
-                stays = overall[word] > weight * times * (1 + 1e-9)
-                size += stays
-                length += stays * times
-                removed += times
-            if size == 0:
-                continue
-            gone = starts[row + 1] - starts[row] - size
-            removed = 0 if variant == BERNOULLI else removed
-            pseudo = pseudo_counts(&smoothing, total - removed * weight, words - gone)
-            for k in range(classes):
-                own, product, logs = taken[row, k], 1, 0
-                shrink = inverse_size(variant, sizes[k] - removed * own,
-                                      total - removed * weight, pseudo.added)
-                for i in range(size):
-                    word, times = kept[i, 0], kept[i, 1]
-                    p = chance(variant, pseudo, max(counts[word, k] - own * times, 0),
-                               overall[word] - weight * times, shrink)
-                    if times > 1:
-                        logs += times * log(p)
+        for group in range(group_ends.shape[0]):
+            n_saved, words_left = 0, n_words
+            for k in range(n_classes):
+                left[k], absent[k], emptied[k] = sizes[k], 0, 0
+            for i in range(first, group_ends[group]):
+                row = rows[i]
+                k = labels[row]
+                emptied[k] += weights[row] if blanks else 0
+                for at in range(starts[row], starts[row + 1]):
+                    word = ids[entries[at, 0]]
+                    cell = find_cell(counts, word, k)
+                    if cell == NULL or cell[0] <= 0:
                         continue
-                    product *= p  # one logarithm serves many words
-                    if product < 1e-200:
-                        logs += log(product)
-                        product = 1
-                logs += log(product)
-                if variant == BERNOULLI:
-                    logs += absent[k]
-                    for at in range(starts[row], starts[row + 1]):
-                        word = entries[at, 0]
-                        if overall[word] > 0:
-                            logs -= log(complement_of(chance(
-                                variant, pseudo, counts[word, k], overall[word], shrink)))
-                out[row, k] = -logs if variant == COMPLEMENT else logs
-            lengths[row] = length
-    return out.base, lengths.base
+                    saved[n_saved], saved_at[n_saved] = cell[0], cell - counts.values
+                    taken = weights[row] * (1 if estimate.binary else entries[at, 1])
+                    cell[0] = max(remainder(cell[0], taken), 0)
+                    if cell[0] == 0 or blanks:
+                        overall = row_sum(counts, word)
+                        words_left -= overall == 0
+                    if blanks:
+                        absent[k] += log(
+                            complement_of(probability(&estimate, cell[0], overall, k))
+                            / complement_of(probability(&estimate, saved[n_saved], overall, k)))
+                    else:
+                        emptied[k] += saved[n_saved] - cell[0]
+                    n_saved += 1
+            if not blanks:
+                for k in range(n_classes):
+                    left[k] = max(left[k] - emptied[k], 0)
+                set_sizes(&estimate, left, words_left)
+            for i in range(first, group_ends[group]):
+                row, at = rows[i], places[i]
+                if at < 0 or starts[row] == starts[row + 1]:
+                    continue
+                lengths[at] = sum_terms(
+                    &estimate, counts, &entries[starts[row], 0], starts[row + 1] - starts[row],
+                    &ids[0], &memory[2 * n_classes], &out[at, 0])
+                if remainder(sizes[labels[row]], emptied[labels[row]]) <= 0:
+                    lengths[at] = 0
+                for k in range(n_classes if blanks else 0):
+                    out[at, k] += absent[k]
+            for i in range(n_saved - 1, -1, -1):
+                counts.values[saved_at[i]] = saved[i]
+            first = group_ends[group]
+    return lengths.base

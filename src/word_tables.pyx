@@ -1,24 +1,99 @@
-"""Counts by word and class that can grow in place without disturbing a reader."""
+"""Numbers by word and class, stored sparsely, that can grow in place without disturbing a reader.
+
+A row that outgrows its room moves to the end of the cells, with twice as much.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
+
+
+cdef int resize(void** memory, size_t size) except -1:
+    cdef void* moved = realloc(memory[0], size)
+    if moved == NULL:
+        raise MemoryError()
+    memory[0] = moved
+    return 0
+
+
+cdef int reserve(SparseRows* table, Py_ssize_t n_rows, Py_ssize_t more_cells) except -1:
+    cdef Py_ssize_t capacity, old = table.row_capacity
+    if n_rows > old:
+        capacity = n_rows + old // 2
+        resize(<void**>&table.rows, capacity * sizeof(Row))
+        memset(table.rows + old, 0, (capacity - old) * sizeof(Row))
+        table.row_capacity = capacity
+    if table.used + more_cells > table.capacity:
+        capacity = table.used + more_cells + table.used // 2
+        resize(<void**>&table.classes, capacity * sizeof(int32_t))
+        resize(<void**>&table.values, capacity * sizeof(double))
+        table.capacity = capacity
+    return 0
+
+
+cdef inline Py_ssize_t next_capacity(const SparseRows* table, Py_ssize_t size) noexcept nogil:
+    return min(max(2 * size, 2), table.n_classes)
+
+
+cdef double* cell_of(SparseRows* table, Py_ssize_t word, int32_t k) noexcept nogil:
+    cdef Row* row = table.rows + word
+    cdef Py_ssize_t at = place_of(table, row[0], k), after = row.start + row.size - at
+    if after and table.classes[at] == k:
+        return table.values + at
+    if row.size == row.capacity:
+        memcpy(table.classes + table.used, table.classes + row.start, row.size * sizeof(int32_t))
+        memcpy(table.values + table.used, table.values + row.start, row.size * sizeof(double))
+        at += table.used - row.start
+        row.start, row.capacity = table.used, next_capacity(table, row.size)
+        table.used += row.capacity
+    if after:
+        memmove(table.classes + at + 1, table.classes + at, after * sizeof(int32_t))
+        memmove(table.values + at + 1, table.values + at, after * sizeof(double))
+    row.size += 1
+    table.classes[at], table.values[at] = k, 0
+    return table.values + at
+
+
+cdef inline Py_ssize_t room_for(const SparseRows* table, Row row, Py_ssize_t more) noexcept nogil:
+    """All the moves that a row may make to gain cells take less than twice the room of the last."""
+    more = min(row.size + more, table.n_classes)
+    return 0 if more <= row.capacity else 3 * next_capacity(table, more)
 
 
 @cython.final
 @cython.auto_pickle(False)
 cdef class WordTable:
-    """A reader pins the version that it expects. A pinned table never changes: writers copy it."""
+    """A reader pins the version that it expects. A pinned table never changes: writers copy it.
 
-    def __cinit__(self, Vocabulary vocabulary not None, double[:, ::1] counts not None):
-        if counts.shape[0] < len(vocabulary):
-            raise ValueError("Every word needs a row of counts.")
-        self.vocabulary, self.rows = vocabulary, counts
+    The methods that change a table are for one that no other thread has seen.
+    """
+
+    def __cinit__(self, Vocabulary vocabulary not None, Py_ssize_t n_classes):
+        self.vocabulary, self.table.n_classes = vocabulary, n_classes
+        reserve(&self.table, len(vocabulary) + 1, 1)
+
+    def __dealloc__(self):
+        free(self.table.rows)
+        free(self.table.classes)
+        free(self.table.values)
+
+    def __reduce__(self):
+        return WordTable, (self.vocabulary, self.n_classes), self.cells()
+
+    def __setstate__(self, cells):
+        self.fill(*cells)
 
     @property
-    def counts(self):
-        return self.rows.base[:len(self.vocabulary)]
+    def n_cells(self):
+        """How many it has room for."""
+        return self.table.used
+
+    @property
+    def n_classes(self):
+        return self.table.n_classes
 
     cpdef bint pin(self, Py_ssize_t version) noexcept:
         """False if that version has been overwritten."""
@@ -30,31 +105,202 @@ cdef class WordTable:
         with cython.critical_section(self):
             self.readers -= 1
 
-    def overwrite(self, Py_ssize_t version, Vocabulary words not None,
-                  const double[:, ::1] counts not None, dict home not None, name, value):
-        """Sets the words' counts, which makes the next version, and home[name] = value.
-
-        Ctrl-C cannot come between the two. Returns False, having done neither, if it is pinned.
-        """
-        cdef const int32_t[::1] ids
-        cdef Py_ssize_t i, k, size = len(self.vocabulary), classes = self.rows.shape[1]
-        if counts.shape[0] != len(words) or counts.shape[1] != classes:
-            raise ValueError("The counts do not fit the words and classes.")
+    cdef bint claim(self, Py_ssize_t version) noexcept:
+        """Begins the next version, unless this one is pinned or gone."""
         with cython.critical_section(self):
             if self.readers or version != self.version:
                 return False
             self.version += 1
-        try:
-            if size + len(words) > self.rows.shape[0]:
-                grown = np.zeros((size + size // 2 + len(words), classes))
-                grown[:size] = self.counts
-                self.rows = grown
-            ids = self.vocabulary.add(words)
-        except BaseException:
-            self.version -= 1
-            raise
-        for i in range(ids.shape[0]):
-            for k in range(classes):
-                self.rows[ids[i], k] = counts[i, k]
-        home[name] = value
-        return True
+            return True
+
+    cdef int32_t[::1] admit(self, Vocabulary words, const int32_t* more):
+        """The ids of these words, added if need be, with room for `more` cells in each."""
+        cdef Py_ssize_t i, room = 0
+        reserve(&self.table, len(self.vocabulary) + len(words), 0)
+        cdef int32_t[::1] ids = self.vocabulary.add(words)
+        for i in range(0 if more == NULL else ids.shape[0]):
+            room += room_for(&self.table, self.table.rows[ids[i]], more[i])
+        reserve(&self.table, 0, room)
+        return ids
+
+    cdef int32_t[::1] admit_table(self, WordTable other):
+        cdef Py_ssize_t word, room = 0
+        check_classes(self, other)
+        cdef int32_t[::1] ids = self.admit(other.vocabulary, NULL)
+        for word in range(ids.shape[0]):
+            room += room_for(&self.table, self.table.rows[ids[word]], other.table.rows[word].size)
+        reserve(&self.table, 0, room)
+        return ids
+
+    cdef void add_at(self, const int32_t* ids, WordTable other, double factor) noexcept:
+        cdef Py_ssize_t word, at
+        cdef Row row
+        for word in range(<Py_ssize_t>other.vocabulary.table.size):
+            row = other.table.rows[word]
+            for at in range(row.start, row.start + row.size):
+                cell_of(&self.table, ids[word], other.table.classes[at])[0] += (
+                    factor * other.table.values[at])
+
+    cdef void subtract_at(self, const int32_t* ids, WordTable other) noexcept:
+        cdef Py_ssize_t word, at
+        cdef double* cell
+        cdef Row row
+        for word in range(<Py_ssize_t>other.vocabulary.table.size):
+            row = other.table.rows[word]
+            for at in range(row.start, row.start + row.size):
+                cell = find_cell(&self.table, ids[word], other.table.classes[at])
+                if cell != NULL:
+                    cell[0] = max(remainder(cell[0], other.table.values[at]), 0)
+
+    def add(self, WordTable other not None, double factor=1):
+        """Adds a multiple of another table of the same classes."""
+        if other is self:
+            raise ValueError("A table cannot be added to itself.")
+        cdef int32_t[::1] ids = self.admit_table(other)
+        if ids.shape[0]:
+            self.add_at(&ids[0], other, factor)
+
+    def subtract(self, WordTable other not None):
+        """Cells stop at 0."""
+        check_classes(self, other)
+        cdef const int32_t[::1] ids = self.vocabulary.find(other.vocabulary)
+        if ids.shape[0]:
+            self.subtract_at(&ids[0], other)
+
+    def count(self, Vocabulary words not None, const Py_ssize_t[::1] starts,
+              const int32_t[:, ::1] entries, const int32_t[::1] labels, const double[::1] weights,
+              bint binary, double[::1] texts, double[::1] tokens):
+        """Adds a corpus's rows to their words' counts, and to their classes' texts and tokens.
+
+        Each cell grows row by row, so that rounding does not depend on how the rows were cut.
+        """
+        cdef Py_ssize_t i, row, at, length, times, n_touched = 0, n_words = len(words)
+        cdef int32_t word, k
+        cdef double* cell
+        cdef const int32_t[::1] ids = self.admit(words, NULL)
+        cdef Py_ssize_t[::1] order = by_class(labels, self.table.n_classes)
+        cdef double[::1] sums = np.full(n_words + 1, -1.0)  # of the present class; -1 if untouched
+        cdef int32_t[::1] touched = np.empty(n_words + 1, np.int32)
+        with nogil:
+            for i in range(order.shape[0]):
+                row, length = order[i], 0
+                k = labels[row]
+                for at in range(starts[row], starts[row + 1] if weights[row] else 0):
+                    word, times = entries[at, 0], 1 if binary else entries[at, 1]
+                    if sums[word] < 0:
+                        cell = find_cell(&self.table, ids[word], k)
+                        sums[word], touched[n_touched] = 0 if cell == NULL else cell[0], word
+                        n_touched += 1
+                    sums[word] += weights[row] * times
+                    length += times
+                texts[k] += weights[row] if length else 0
+                tokens[k] += weights[row] * length
+                if i + 1 < order.shape[0] and labels[order[i + 1]] == k:
+                    continue
+                while n_touched:
+                    if self.table.used + self.table.n_classes > self.table.capacity:
+                        with gil:
+                            reserve(&self.table, 0, self.table.n_classes + n_touched)
+                    n_touched -= 1
+                    word = touched[n_touched]
+                    cell_of(&self.table, ids[word], k)[0] = sums[word]
+                    sums[word] = -1
+
+    def cells(self, const int32_t[::1] words=None):
+        """The cells that are not 0, of all words or of these, where -1 has none: how many each
+        word has, and their classes and values."""
+        cdef Py_ssize_t i, at, word, used = 0, n_words = len(self.vocabulary)
+        cdef int32_t[::1] sizes = np.zeros(n_words if words is None else words.shape[0], np.int32)
+        cdef Row row
+        for i in range(sizes.shape[0]):
+            word = i if words is None else words[i]
+            used += self.table.rows[word].size if 0 <= word < n_words else 0
+        cdef int32_t[::1] classes = np.empty(used, np.int32)
+        cdef double[::1] values = np.empty(used)
+        used = 0
+        for i in range(sizes.shape[0]):
+            word = i if words is None else words[i]
+            if not 0 <= word < n_words:
+                continue
+            row = self.table.rows[word]
+            for at in range(row.start, row.start + row.size):
+                if self.table.values[at] != 0:
+                    classes[used], values[used] = self.table.classes[at], self.table.values[at]
+                    sizes[i] += 1
+                    used += 1
+        return sizes.base, classes.base[:used], values.base[:used]
+
+    def fill(self, const int32_t[::1] sizes, const int32_t[::1] classes, const double[::1] values):
+        """Gives a new table its cells, in the form that `cells` returns. They are not trusted."""
+        cdef Py_ssize_t word, at, start = 0, n_cells = values.shape[0]
+        if sizes.shape[0] != len(self.vocabulary) or classes.shape[0] != n_cells:
+            raise ValueError("The cells do not fit the words.")
+        reserve(&self.table, 0, n_cells)
+        for word in range(sizes.shape[0]):
+            if not 0 <= sizes[word] <= n_cells - start:
+                raise ValueError("The cells do not fit the words.")
+            for at in range(start, start + sizes[word]):
+                if not (classes[at - 1] if at > start else -1) < classes[at] < self.table.n_classes:
+                    raise ValueError("A word's classes are out of order, or out of range.")
+                self.table.classes[at], self.table.values[at] = classes[at], values[at]
+            self.table.rows[word] = Row(start, sizes[word], sizes[word])
+            start += sizes[word]
+        self.table.used = start
+        if start != n_cells:
+            raise ValueError("The cells do not fit the words.")
+        return self
+
+    def compare(self, WordTable change not None, bint subtracting):
+        """What adding or subtracting would do: the number of words gained, what each class would
+        gain, and a word of `change` that has more to subtract than there is, or -1."""
+        cdef Py_ssize_t word, at, gained = 0, short_of = -1, emptied, filled
+        cdef double old, new
+        cdef double* cell
+        cdef Row row
+        check_classes(self, change)
+        cdef const int32_t[::1] ids = self.vocabulary.find(change.vocabulary)
+        cdef double[::1] gains = np.zeros(self.table.n_classes)
+        for word in range(ids.shape[0]):
+            row, emptied, filled = change.table.rows[word], 0, 0
+            for at in range(row.start, row.start + row.size):
+                cell = find_cell(&self.table, ids[word], change.table.classes[at])
+                old, new = 0 if cell == NULL else cell[0], change.table.values[at]
+                new = remainder(old, new) if subtracting else old + new
+                short_of = word if new < 0 and short_of < 0 else short_of
+                gains[change.table.classes[at]] += max(new, 0) - old
+                emptied += old > 0 >= new
+                filled += new > 0
+            if ids[word] >= 0:
+                at = count_filled(&self.table, ids[word])
+                gained += (filled > 0 or at > emptied) - (at > 0)
+            else:
+                gained += filled > 0
+        return gained, gains.base, short_of
+
+
+cdef int check_classes(WordTable own, WordTable other) except -1:
+    if own.table.n_classes != other.table.n_classes:
+        raise ValueError("Expected a table of the same classes.")
+    return 0
+
+
+cdef Py_ssize_t count_filled(const SparseRows* table, Py_ssize_t word) noexcept nogil:
+    cdef Py_ssize_t at, filled = 0
+    for at in range(table.rows[word].start, table.rows[word].start + table.rows[word].size):
+        filled += table.values[at] > 0
+    return filled
+
+
+cdef Py_ssize_t[::1] by_class(const int32_t[::1] labels, Py_ssize_t n_classes):
+    """The rows, in a stable order by class."""
+    cdef Py_ssize_t row, k
+    cdef Py_ssize_t[::1] order = np.zeros(labels.shape[0] + n_classes + 1, np.intp)
+    cdef Py_ssize_t* places = &order[labels.shape[0]]
+    for row in range(labels.shape[0]):
+        places[labels[row] + 1] += 1
+    for k in range(1, n_classes):
+        places[k] += places[k - 1]
+    for row in range(labels.shape[0]):
+        order[places[labels[row]]] = row
+        places[labels[row]] += 1
+    return order[:labels.shape[0]]

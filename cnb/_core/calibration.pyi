@@ -1,20 +1,16 @@
 from cnb.arrays import Codes, Floats
 
+SHARED_PARAMETERS: int
+
 def log_loss(
-    evidence: Floats,
-    log_lengths: Floats,
+    sums: Floats,
+    lengths: Floats,
     labels: Codes,
     weights: Floats,
     log_prior: Floats,
-    groups: Codes,
-    point: Floats,
-) -> tuple[float, Floats, Floats]: ...
-def two_class_log_loss(
-    evidence: Floats,
-    log_lengths: Floats,
-    labels: Codes,
-    weights: Floats,
-    log_prior: Floats,
-    groups: Codes,
-    point: Floats,
+    log_sizes: Floats,
+    factors: Floats,
+    offsets: Floats,
+    slopes: Floats,
+    size: int,
 ) -> tuple[float, Floats, Floats]: ...

@@ -5,27 +5,36 @@
 #         status = score_texts(&model, texts, count, PROBABILITIES, out)   # from any threads
 #         scorer.close()           # until then, learning copies the counts rather than change them
 
+from libc.stdint cimport int32_t
+
 from cnb._core.likelihood cimport Output, Scorer, Status
 from cnb._core.terms cimport TiledModel
-from cnb._core.tokens cimport CnbRules, CnbText, CnbVocabulary
-from cnb._core.word_smoothing cimport PseudoCounts, Smoothing
+from cnb._core.tokens cimport CnbRules, CnbText
 from cnb._core.word_tables cimport WordTable
+from cnb._core.word_terms cimport Source
+
+
+# See word_terms.tabulate.
+cdef struct Tabulated:
+    const Py_ssize_t* starts  # NULL until tabulated
+    const int32_t* classes
+    const double* values
+    const double* bases
+    Py_ssize_t n_words
+    bint is_dense  # whether every word has every class
 
 
 cdef struct TextModel:
-    const TiledModel* priors  # has no columns; it finishes the scores
+    const TiledModel* finisher  # has no columns; it turns the scores into the output
     CnbRules rules
-    const CnbVocabulary* vocabulary
-    Smoothing smoothing
-    PseudoCounts pseudo
-    Py_ssize_t classes
-    double total  # of the classes' sizes
-    const double* counts  # by word and class
-    const double* terms  # NULL until tabulated; NaN for a forgotten word
-    const double* shrink  # by class: one over the denominator
-    const double* absent  # by class: the Bernoulli terms of a text with no words
-    const double* calibration  # the offsets, then the slopes
-    double scale
+    Source source
+    Tabulated table
+    Py_ssize_t n_classes
+    const double* bias  # this and the next four are by class
+    const double* class_bases  # what each known word adds
+    const double* absent  # the Bernoulli terms of a text with no words
+    const double* offsets
+    const double* slopes
     bint by_length
 
 
@@ -36,11 +45,11 @@ cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t
 
 cdef class TextScorer:
     cdef TextModel model
-    cdef WordTable table
+    cdef WordTable counts, correction
     cdef Py_ssize_t version, untabulated_work
-    cdef readonly Scorer priors
-    cdef list owners
+    cdef readonly Scorer finisher
+    cdef double* memory
+    cdef tuple tables
     cdef bint open(self, TextModel* model) noexcept
     cdef void close(self) noexcept
-    cdef const double* hold(self, values, Py_ssize_t size) except NULL
     cpdef expect(self, Py_ssize_t characters)

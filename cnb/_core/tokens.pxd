@@ -54,6 +54,9 @@ cdef class Texts:
 # Fills the workspace with the text's known words. Returns -1 if memory runs out.
 cdef int find_words(const CnbRules* rules, CnbText text, const CnbVocabulary* vocabulary,
                     CnbWorkspace* workspace) noexcept nogil
+# The id in `vocabulary` of a word of `source`, or -1.
+cdef int32_t find_word(const CnbVocabulary* vocabulary, const CnbVocabulary* source,
+                       int32_t word) noexcept nogil
 cdef void free_workspace(CnbWorkspace* workspace) noexcept nogil
 
 # As the rules' `poll`, lets Ctrl-C stop a long text. `explain_failure` then raises what it caught.

@@ -1,54 +1,63 @@
+# A word's term for a class is sign * log(odds). In all the classes that never had the word, the
+# odds are a factor of the word's times a factor of the class's, so only its own cells need work.
+
+from libc.stdint cimport int32_t
+
+from cnb._core.word_tables cimport SparseRows
+
+
 cdef enum Variant:
     MULTINOMIAL
     COMPLEMENT
     BERNOULLI
 
 
-cdef struct Smoothing:
+# Smoothed counts. Each is raised by flat + share * (the word's count over all classes).
+cdef struct Estimate:
     Variant variant
     bint binary, pooled
+    bint factorises  # if not, every class counts as one that has had every word
     double alpha, m  # one of the two is 0
+    double sign, flat, share
+    double word_unit  # keeps the words' factors near 1, whatever the scale of the weights
+    Py_ssize_t n_classes
+    double* shrink  # by class: one over the denominator
+    double* class_factors
 
 
-# Each word's count is raised by flat + share * (its count over all classes).
-cdef struct PseudoCounts:
-    double flat, share
-    double added  # to each denominator
+# `memory` has room for two numbers per class. `set_sizes` completes the estimate.
+cdef Estimate new_estimate(object smoothing, Py_ssize_t n_classes, double* memory) except *
+cdef void set_sizes(Estimate* estimate, const double* sizes, double n_words) noexcept nogil
+
+# A text's summed terms by class, without those of absent words. Returns its known length.
+# `entries` are its (word, count) pairs, and `ids` finds those words in the table.
+cdef double sum_terms(const Estimate* estimate, const SparseRows* counts, const int32_t* entries,
+                      Py_ssize_t n_entries, const int32_t* ids, double* spare,
+                      double* out) noexcept nogil
 
 
-cdef Smoothing read_smoothing(object smoothing) except *
-
-
-cdef inline PseudoCounts pseudo_counts(const Smoothing* smoothing, double total,
-                                       double words) noexcept nogil:
-    cdef double outcomes = 2 if smoothing.variant == BERNOULLI else max(words, 1)
-    if smoothing.pooled:
-        return PseudoCounts(0, smoothing.m / total if total > 0 else 0, smoothing.m)
-    return PseudoCounts(smoothing.alpha + smoothing.m / outcomes, 0,
-                        smoothing.alpha * outcomes + smoothing.m)
-
-
-cdef inline double inverse_size(Variant variant, double size, double total,
-                                double added) noexcept nogil:
-    size = (total - size if variant == COMPLEMENT else size) + added
-    return 1 / size if size > 0 else 0
-
-
-cdef inline double chance(Variant variant, PseudoCounts pseudo, double count, double overall,
-                          double shrink) noexcept nogil:
+cdef inline double bounded(double p) noexcept nogil:
     """Kept off 0 (no smoothing) and infinity (sums from a file), so that every score is finite."""
-    count = overall - count if variant == COMPLEMENT else count
-    cdef double p = (count + pseudo.flat + pseudo.share * overall) * shrink
     return min(p, 1e100) if p > 1e-100 else 1e-100
+
+
+cdef inline double probability(const Estimate* estimate, double count, double overall,
+                               Py_ssize_t k) noexcept nogil:
+    count = overall - count if estimate.variant == COMPLEMENT else count
+    return bounded((count + estimate.flat + estimate.share * overall) * estimate.shrink[k])
 
 
 cdef inline double complement_of(double p) noexcept nogil:
     return max(1 - p, 1e-12)  # it is only known to rounding
 
 
-cdef inline double sum_of(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t k
-    for k in range(count):
-        total += values[k]
-    return total
+cdef inline double odds(const Estimate* estimate, double count, double overall,
+                        Py_ssize_t k) noexcept nogil:
+    cdef double p = probability(estimate, count, overall, k)
+    return p / complement_of(p) if estimate.variant == BERNOULLI else p
+
+
+cdef inline double word_factor(const Estimate* estimate, double overall) noexcept nogil:
+    if estimate.variant == COMPLEMENT:
+        return bounded((overall + estimate.flat + estimate.share * overall) * estimate.word_unit)
+    return bounded(overall * estimate.word_unit) if estimate.share > 0 else 1

@@ -1,20 +1,23 @@
-from collections.abc import Sequence
 from typing import Any
 
-from cnb.arrays import Array, Codes, Floats, Indices
+from cnb._core.word_tables import WordTable
+from cnb.arrays import Codes, Floats, Indices
 
 VARIANTS: dict[str, int]
 
-def absent_terms(
-    settings: Any, sizes: Floats, count_of_counts: Sequence[tuple[Array, Floats]]
-) -> Floats: ...
+def absent_terms(smoothing: Any, sizes: Floats, count_of_counts: Floats) -> Floats: ...
 def held_out(
-    settings: Any,
+    table: WordTable,
+    smoothing: Any,
     sizes: Floats,
-    words: float,
-    absent: Floats,
-    counts: Floats,
+    n_words: float,
+    ids: Codes,
     starts: Indices,
     entries: Codes,
-    taken: Floats,
-) -> tuple[Floats, Floats]: ...
+    labels: Codes,
+    weights: Floats,
+    rows: Indices,
+    group_ends: Indices,
+    places: Indices,
+    out: Floats,
+) -> Floats: ...

@@ -1,9 +1,71 @@
+from libc.stdint cimport int32_t
+
 from cnb._core.tokens cimport Vocabulary
+
+
+# A word's cells are `size` places from `start`, by ascending class. A cell may hold 0.
+cdef struct Row:
+    Py_ssize_t start
+    int32_t size, capacity
+
+
+cdef struct SparseRows:
+    Row* rows
+    int32_t* classes
+    double* values
+    Py_ssize_t n_classes, row_capacity, used, capacity
 
 
 cdef class WordTable:
     cdef readonly Vocabulary vocabulary
-    cdef double[:, ::1] rows
+    cdef SparseRows table
     cdef Py_ssize_t version, readers
     cpdef bint pin(self, Py_ssize_t version) noexcept
     cpdef void unpin(self) noexcept
+    cdef bint claim(self, Py_ssize_t version) noexcept
+    cdef int32_t[::1] admit(self, Vocabulary words, const int32_t* more)
+    cdef int32_t[::1] admit_table(self, WordTable other)
+    cdef void add_at(self, const int32_t* ids, WordTable other, double factor) noexcept
+    cdef void subtract_at(self, const int32_t* ids, WordTable other) noexcept
+
+
+# The word's cell for a class, which is made if need be, in room that `admit` has reserved.
+cdef double* cell_of(SparseRows* table, Py_ssize_t word, int32_t k) noexcept nogil
+
+
+cdef inline Py_ssize_t place_of(const SparseRows* table, Row row, int32_t k) noexcept nogil:
+    """Where the row's cell for a class is, or belongs."""
+    cdef Py_ssize_t half, at = row.start, size = row.size
+    if size == table.n_classes:
+        return at + k
+    while size > 1:  # with no branch to mispredict
+        half = size >> 1
+        at += half if table.classes[at + half - 1] < k else 0
+        size -= half
+    return at + 1 if size and table.classes[at] < k else at
+
+
+cdef inline double* find_cell(const SparseRows* table, Py_ssize_t word, int32_t k) noexcept nogil:
+    """NULL if there is none, or if the word is -1."""
+    if word < 0:
+        return NULL
+    cdef Row row = table.rows[word]
+    cdef Py_ssize_t at = place_of(table, row, k)
+    return table.values + at if at < row.start + row.size and table.classes[at] == k else NULL
+
+
+cdef inline double row_sum(const SparseRows* table, Py_ssize_t word) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t at
+    cdef Row row = table.rows[word]
+    for at in range(row.start, row.start + row.size):
+        total += table.values[at]
+    return total
+
+
+cdef inline double remainder(double whole, double part) noexcept nogil:
+    """As cnb.statistics.base.remainder: what only rounding left is snapped to zero."""
+    cdef double left = whole - part
+    if not (part > 0 and -1e-6 * whole <= left <= 1e-9 * whole):
+        return left
+    return left if whole <= 2.0**53 and left == <long long>left else 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from cnb._core import corpora
 from cnb._core.tokens import Vocabulary
-from cnb.arrays import Array, Codes, Indices
+from cnb.arrays import Array, Codes, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,12 @@ class Corpus:
     def take(self, rows: Indices) -> "Corpus":
         return gather([(self, rows)])
 
+    def keeping(self, words: Mask) -> "Corpus":
+        """Without the entries of other words, which stay in the vocabulary all the same."""
+        kept = words[self.entries[:, 0]]
+        starts = np.concatenate([np.zeros(1, np.intp), kept]).cumsum()[self.starts]
+        return Corpus(self.vocabulary, starts, self.entries[kept])
+
     def fingerprints(self) -> Array:
         """Equal for rows with the same words, in any corpus."""
         return corpora.fingerprints(self.starts, self.entries, self.vocabulary.hashes())
@@ -35,6 +41,8 @@ class Corpus:
 
 def gather(parts: Sequence[tuple[Corpus, Indices]]) -> Corpus:
     """The given rows of several corpora, as one."""
+    if len(parts) == 1 and np.array_equal(parts[0][1], np.arange(len(parts[0][0]))):
+        return parts[0][0]
     # Indexing here also checks the rows, which the compiled loops trust.
     lengths = [np.diff(corpus.starts)[rows] for corpus, rows in parts]
     starts = np.concatenate([np.zeros(1, np.intp), *lengths]).cumsum()

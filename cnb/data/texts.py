@@ -15,7 +15,9 @@ from cnb.caching import cached_property
 from cnb.data.cells import is_missing
 from cnb.data.corpus import Corpus, gather
 from cnb.data.labels import label_column
+from cnb.data.reading import Schema, read_table
 from cnb.data.storage import ArrayColumn, ArrowColumn, CategoricalColumn, Column
+from cnb.data.tables import Table
 from cnb.threads import run_blocks, spans, thread_count
 
 Source: TypeAlias = Column | list[Any] | tuple[Any, ...] | Iterator[Any]
@@ -23,6 +25,7 @@ Source: TypeAlias = Column | list[Any] | tuple[Any, ...] | Iterator[Any]
 BATCH_ROWS = 1 << 16
 BATCH_SIZE = 1 << 21  # characters
 STREAM_BATCH_SIZE = 1 << 17  # smaller, since these texts would not be in memory otherwise
+SHORT_TEXT = 1 << 14
 SIZE_PER_THREAD = 1 << 16
 
 
@@ -37,10 +40,30 @@ def read_texts(X: Any, what: str = "X") -> Source:
         return X
     if isinstance(X, Column):
         return X
+    if isinstance(X, Table) and X.n_features == 1:
+        return X.column(0)
     is_array = hasattr(X, "shape") or hasattr(X, "__array__") or hasattr(X, "__arrow_c_stream__")
     if isinstance(X, Iterable) and not is_array and not isinstance(X, Mapping | Set):
         return iter(X)
     return label_column(X, what)[0]
+
+
+def text_schema(X: Any) -> Schema:
+    """One column, with its name if `X` is a frame of one."""
+    table = read_table(X) if _is_frame(X) else None
+    return Schema.of(table) if table is not None and table.n_features == 1 else Schema(1, None)
+
+
+def text_column(X: Any, schema: Schema, model: str) -> Any:
+    """`X` itself, unless it has several columns and the schema names the one with the texts."""
+    if schema.names is None or not (_is_frame(X) or isinstance(X, Mapping)):
+        return X
+    table = read_table(X)
+    return table if table.n_features == 1 else schema.match(table, model)
+
+
+def _is_frame(X: Any) -> bool:
+    return isinstance(X, Table) or hasattr(type(X), "columns")
 
 
 @dataclass(frozen=True)
@@ -51,10 +74,11 @@ class Tokenizer:
     punctuation: bool = True
     word_ngrams: int = 1
     custom: Callable[[str], Iterable[str]] | None = None
+    char_ngrams: tuple[int, int] | None = None
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(self.turkish, self.punctuation, self.word_ngrams)
+        return Rules(self.turkish, self.punctuation, self.word_ngrams, *self.char_ngrams or ())
 
     def tokens(self, text: str | None) -> list[str]:
         if not isinstance(text, str) and not is_missing(text):
@@ -88,6 +112,12 @@ class Tokenizer:
                 texts = tokens.from_cells(ready, row, None, tokens.READY_MADE)
             row += len(cells)
             yield texts
+
+    def short_corpus(self, text: Any) -> Corpus | None:
+        """That of one short string, with no set-up. None for anything else."""
+        if type(text) is not str or len(text) > SHORT_TEXT or self.custom is not None:
+            return None
+        return Corpus(*self.rules.index(tokens.from_cells((text,), 0, None), 0, 1))
 
     def corpora(self, texts: Texts, n_jobs: int | None) -> list[Corpus]:
         """The texts in consecutive parts. Nothing counted from them depends on the cuts."""

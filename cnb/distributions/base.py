@@ -110,6 +110,10 @@ class Distribution(ABC):
         """
         return statistic if isinstance(places, range) else statistic.for_columns(places)
 
+    def after_forgetting(self, forgotten: Any, left: Any) -> Self:
+        """Without what its learnt parts hold of values that are no longer in the statistic."""
+        return self
+
     def column_at(self, place: int) -> int:
         """The input column that a place in the statistic belongs to."""
         return self.columns[place]

@@ -89,15 +89,6 @@ class Observations(NamedTuple):
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
 
-    @property
-    def unit(self) -> Floats:
-        """By row."""
-        return self.units[self.labels]
-
-    @property
-    def taken(self) -> Floats:
-        return np.minimum(self.weights, 1)
-
     def sums_outside_folds(self, values: Floats) -> Floats:
         """By fold and class, the sum over the rows of all other folds; and last, over all rows."""
         shape = 1, self.n_classes, self.n_folds
@@ -120,13 +111,6 @@ class HeldOutTerm(NamedTuple):
         """`logs` is by fold, code and class, with the line of a missing cell first."""
         lines, folds, step = logs.reshape(-1, logs.shape[2]), seen.folds, np.intp(logs.shape[1])
         return cls(lambda rows: lines.take(folds[rows] * step + (codes[rows] + 1), axis=0), gains)
-
-    @classmethod
-    def of(cls, own: Floats, other: Callable[[Indices, Codes], Floats], seen: Observations) -> Self:
-        rows = np.arange(len(own))
-        scores = other(rows[:, None], np.arange(seen.n_classes, dtype=np.int32))
-        scores[rows, seen.labels] = own
-        return cls.of_scores(scores, seen)
 
     @classmethod
     def of_scores(cls, scores: Array, seen: Observations) -> Self:

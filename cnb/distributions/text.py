@@ -1,12 +1,12 @@
 """A column of text: counts of its words, and their calibration."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cnb._core.tokens import MAX_NGRAM
+from cnb._core.tokens import MAX_CHARS, MAX_NGRAM
 from cnb.arrays import Array, Indices
 from cnb.data.categories import code_categories
 from cnb.data.storage import Column
@@ -18,13 +18,14 @@ from cnb.distributions.base import (
     IncompatibleCounts,
 )
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
-from cnb.distributions.text_calibration import TextCalibration
-from cnb.distributions.text_held_out import learn_text_column
+from cnb.distributions.text_column import learn_text_column
+from cnb.distributions.text_learnt import LearntText
 from cnb.model.text_term import VARIANTS, Calibration, TextTerm, WordSmoothing
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.batch import Batch
 from cnb.statistics.word_counting import TextRows, WordCounter
+from cnb.statistics.word_tables import cells_of
 from cnb.statistics.words import WordCounts
 
 DESCRIBED_WORDS = 100
@@ -48,6 +49,7 @@ class WordCounting(NamedTuple):
             "language": "tr" if self.tokenizer.turkish else None,
             "punctuation": self.tokenizer.punctuation,
             "word_ngrams": self.tokenizer.word_ngrams,
+            "char_ngrams": self.tokenizer.char_ngrams,
             "tokenizer": custom and getattr(custom, "__qualname__", type(custom).__name__),
         }
 
@@ -59,6 +61,7 @@ class WordCounting(NamedTuple):
             "dotless_i": self.tokenizer.turkish,
             "punctuation": self.tokenizer.punctuation,
             "word_ngrams": self.tokenizer.word_ngrams,
+            "char_ngrams": self.tokenizer.char_ngrams and list(self.tokenizer.char_ngrams),
             "tokenizer": writer.value(self.tokenizer.custom, "the parameter 'tokenizer'"),
         }
 
@@ -68,7 +71,11 @@ class WordCounting(NamedTuple):
         if custom is not None and not callable(custom):
             raise fields.wrong("tokenizer", "null")
         flags = fields.flag("dotless_i"), fields.flag("punctuation")
-        tokenizer = Tokenizer(*flags, fields.integer("word_ngrams", 1, MAX_NGRAM), custom)
+        chars = None
+        if not fields.is_null("char_ngrams"):
+            low, high = sorted(fields.integers("char_ngrams", 1, MAX_CHARS, 2))
+            chars = low, high
+        tokenizer = Tokenizer(*flags, fields.integer("word_ngrams", 1, MAX_NGRAM), custom, chars)
         variant = fields.choice("variant", VARIANTS)
         binary = fields.choice("binary", (True,) if variant == "bernoulli" else (False, True))
         limit = None if fields.is_null("max_words") else fields.integer("max_words", 1, MAX_WORDS)
@@ -82,7 +89,7 @@ class Text(Distribution):
     kind, section, max_columns = "text", "words", 1
 
     counting: WordCounting = field(default_factory=WordCounting)
-    learnt: TextCalibration | None = None
+    learnt: LearntText | None = None
 
     def count(self, batch: Batch) -> WordCounts:
         tokenizer, _, binary, max_words = self.counting
@@ -91,7 +98,7 @@ class Text(Distribution):
             for corpus in corpora:
                 rows = slice(start, start := start + len(corpus))
                 weights = np.ones(len(corpus)) if batch.weights is None else batch.weights[rows]
-                counter.add(TextRows(corpus, batch.labels[rows], weights))
+                counter.add(TextRows(corpus, batch.labels[rows], weights).weighted())
         return counter.total()
 
     def estimate(
@@ -107,17 +114,20 @@ class Text(Distribution):
 
     def terms(self, estimate: tuple[WordCounts, WordSmoothing], classes: Array) -> TextTerm:
         assert self.learnt is not None
-        return TextTerm(0, self.counting.tokenizer, *estimate, self.learnt.for_classes(classes))
+        learnt = self.learnt.for_classes(classes)
+        return TextTerm(
+            0, self.counting.tokenizer, *estimate, learnt.calibration, learnt.correction
+        )
 
     def describe(self, statistic: WordCounts, estimate: Any) -> Iterator[ColumnEstimate]:
         usual = statistic.most_frequent(DESCRIBED_WORDS).copy().table
-        shares = usual.counts / np.maximum(statistic.texts, 1e-300)
+        shares = cells_of(usual).dense(usual.n_classes).T / np.maximum(statistic.texts, 1e-300)
         yield ColumnEstimate("words", usual.vocabulary.words(), shares, statistic.texts.sum())
 
     def write(self, statistic: WordCounts, writer: Writer) -> dict[str, Any]:
         return {
             "counting": self.counting.write(writer),
-            "calibration": self.learnt and self.learnt.write(writer),
+            "learnt": self.learnt and self.learnt.write(statistic, writer),
             **statistic.write(writer),
         }
 
@@ -126,9 +136,9 @@ class Text(Distribution):
         cls, fields: Fields, columns: Sequence[int], n_classes: int
     ) -> tuple[Self, WordCounts]:
         counting, learnt = WordCounting.read(fields.child("counting")), None
-        if not fields.is_null("calibration"):
-            learnt = TextCalibration.read(fields.child("calibration"))
         counts = WordCounts.read(fields, n_classes, counting.max_words)
+        if not fields.is_null("learnt"):
+            learnt = LearntText.read(fields.child("learnt"), counts)
         return cls(columns, counting, learnt), counts
 
     def adopt(self, other: Self, statistic: WordCounts, places: range | Indices) -> WordCounts:
@@ -141,6 +151,11 @@ class Text(Distribution):
                 raise IncompatibleCounts(self.columns[0], what)
         return statistic
 
+    def after_forgetting(self, forgotten: WordCounts, left: WordCounts) -> Self:
+        if self.learnt is None or self.learnt.progress is not None:
+            return self  # TextNB revises those in step with the counts
+        return replace(self, learnt=self.learnt.without(forgotten, left))
+
     @classmethod
     def encode(cls, column: Column) -> SampledColumn:
         codes, values = code_categories(column)
@@ -151,7 +166,7 @@ class Text(Distribution):
         cls, columns: Sequence[SampledColumn], seen: Observations, weighted: bool
     ) -> tuple[Self, Iterable[HeldOutTerm]]:
         if not weighted:
-            textbook = TextCalibration(seen.classes, 1.0, Calibration.none(seen.n_classes))
+            textbook = LearntText(seen.classes, 1.0, Calibration.none(seen.n_classes))
             return cls(range(1), learnt=textbook), ()
         assert columns[0].corpus is not None
         learnt, term = learn_text_column(columns[0].corpus, seen)

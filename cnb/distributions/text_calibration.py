@@ -1,114 +1,140 @@
-"""Fits the calibration of a text term to held-out evidence."""
+"""Fits the calibration of a text term to held-out scores, by Newton's method.
 
-from typing import Any, NamedTuple, Self
+The parameters are those of src/calibration.pyx. SMOOTHING multiplies the change in the summed terms
+as log(alpha) falls by 1, so its ratio to the scale says how far alpha should move.
+"""
+
+import math
 
 import numpy as np
 
-from cnb._core.calibration import log_loss, two_class_log_loss
-from cnb.arrays import Array, Codes, Floats
-from cnb.data.labels import positions
-from cnb.data.rules import LARGEST
+from cnb._core.calibration import SHARED_PARAMETERS, log_loss
+from cnb.arrays import Codes, Floats, Mask
 from cnb.model.text_term import Calibration
-from cnb.serialization.fields import LARGEST_FACTOR, Fields
-from cnb.serialization.values import Writer
+from cnb.statistics.words import WordCounts
 
+SCALE, SMOOTHING, BLEND, SIZE_OFFSET, SIZE_SLOPE = range(SHARED_PARAMETERS)
+
+# With nothing to calibrate on. Fitted scales run from 1.3 to 2.2 on the public sets of text, and
+# alphas from 0.05 to 1, in units of one text's weight.
+USUAL_SCALE, USUAL_ALPHA = 1.5, 0.15
+MIN_ALPHA, MAX_ALPHA = 0.01, 10.0  # beyond these, the answers hardly change
 MIN_SCALE = 0.01  # positive, so that a word never speaks against the class that uses it
-MAX_GROUPS = 24  # beyond this, classes of similar size share an offset and a slope
+MAX_OWN_OFFSETS = 24  # with more classes, each has too few held-out texts for an offset of its own
+FEW_TEXTS = 300  # with fewer, offsets and slopes would mostly fit noise, and are held near 0
 CLOSE_ENOUGH = 0.05  # in log loss, summed over the sample
+P1 = 1.0
 
 
-class TextCalibration(NamedTuple):
-    """The alpha and the calibration chosen by leave-one-out, for these classes."""
+def n_parameters(n_classes: int) -> int:
+    return SHARED_PARAMETERS + 2 * n_classes * (n_classes <= MAX_OWN_OFFSETS)
 
-    classes: Array
-    alpha: float
-    calibration: Calibration
 
-    def for_classes(self, classes: Array) -> Calibration:
-        if np.array_equal(classes, self.classes):
-            return self.calibration
-        return self.calibration.for_classes(positions(self.classes, classes))
+def usual_calibration(counts: WordCounts) -> Calibration:
+    """For a text of the usual length, it is no surer than the textbook."""
+    length = counts.tokens.sum() / max(counts.texts.sum(), 1e-300)
+    scale = min(USUAL_SCALE, math.sqrt(max(length, 1)))
+    return Calibration(np.zeros_like(counts.texts), np.zeros_like(counts.texts), scale, True)
 
-    def write(self, writer: Writer) -> dict[str, Any]:
-        return {
-            "alpha": float(self.alpha),
-            "classes": writer.value(self.classes, "a label", "calibration_classes"),
-            "scale": float(self.calibration.scale),
-            "by_length": self.calibration.by_length,
-            "offsets": writer.array("offsets", self.calibration.offsets),
-            "slopes": writer.array("slopes", self.calibration.slopes),
-        }
 
-    @classmethod
-    def read(cls, fields: Fields) -> Self:
-        classes = fields.labels("classes")
-        calibration = Calibration(
-            fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR),
-            fields.floats("slopes", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR),
-            fields.number("scale", 0, LARGEST_FACTOR),
-            fields.flag("by_length"),
-        )
-        return cls(classes, fields.number("alpha", 0, LARGEST), calibration)
+def log_sizes_of(counts: WordCounts) -> Floats:
+    """Of the classes' counts of tokens, from their mean. A class with none gets 0."""
+    if not (filled := counts.tokens > 0).any():
+        return np.zeros(len(filled))
+    logs = np.log(np.where(filled, counts.tokens, 1))
+    return np.where(filled, logs - logs[filled].mean(), 0)
+
+
+def penalties(n_classes: int, n_texts: float) -> Floats:
+    """The precisions of the parameters' normal priors."""
+    precisions = np.full(n_parameters(n_classes), 1 + FEW_TEXTS / max(n_texts, 1))
+    precisions[SCALE] = P1
+    return precisions
+
+
+def moved(calibration: Calibration, step: Floats, log_sizes: Floats) -> Calibration:
+    if len(step) > SHARED_PARAMETERS:
+        offsets, slopes = step[SHARED_PARAMETERS:].reshape(-1, 2).T
+    else:
+        offsets, slopes = step[SIZE_OFFSET] * log_sizes, step[SIZE_SLOPE] * log_sizes
+    return calibration.plus(
+        Calibration(offsets, slopes, float(step[SCALE]), True, float(step[BLEND]))
+    )
+
+
+def log_alpha_change(smoothing: float, scale: float) -> float:
+    """The terms are about linear in log(alpha) over one and a half units."""
+    return min(max(-smoothing / max(scale, MIN_SCALE), -1.5), 1.5)
+
+
+def newton_step(calibration: Calibration, gradient: Floats, hessian: Floats, free: Mask) -> Floats:
+    """Moves the `free` parameters, within the bounds of the scale and the blend."""
+    lowest = np.full(len(gradient), -np.inf)
+    lowest[SCALE], lowest[BLEND] = MIN_SCALE - calibration.scale, -calibration.blend
+    step, free = np.zeros(len(gradient)), free.copy()
+    while True:
+        step[free] = 0
+        step[free] = np.linalg.solve(hessian[free][:, free], -(gradient + hessian @ step)[free])
+        if not (below := free & (step < lowest)).any():
+            return step
+        step[below], free[below] = lowest[below], False
+
+
+def symmetric(upper: Floats) -> Floats:
+    return upper + np.triu(upper, 1).T
 
 
 class Calibrator:
-    """Fits calibrations to one sample's held-out evidence, each starting from the last."""
+    """Fits calibrations to one sample's held-out sums, each starting from the last."""
 
     def __init__(
-        self, labels: Codes, votes: Floats, class_weights: Floats, class_tokens: Floats
+        self, labels: Codes, votes: Floats, class_count: Floats, counts: WordCounts
     ) -> None:
         """`votes` says for how many observations each row counts."""
-        classes = len(class_weights)
-        shares = class_weights / class_weights.sum()
+        own_votes = np.bincount(labels, votes, len(class_count))
+        shares = class_count * (own_votes > 0) / class_count[own_votes > 0].sum()
         # A row also stands for the others of its class, which the sample has no room for.
-        per_vote = shares[labels] / np.bincount(labels, votes)[labels]
-        self.labels = labels
+        per_vote = shares[labels] / own_votes[labels]
+        self.labels, self.usual, self.log_sizes = (
+            labels,
+            usual_calibration(counts),
+            log_sizes_of(counts),
+        )
         self.weights = votes * per_vote / max(per_vote.min(), per_vote.mean() / 100)
-        self.log_prior = np.log(np.maximum(shares, 1e-300))
-        groups = min(classes, MAX_GROUPS)
-        ranks = class_tokens.argsort(kind="stable").argsort()
-        self.groups = (ranks * groups // classes).astype(np.int32)
-        # The penalty draws toward scale 1 and no offsets, firmly if there are only a few texts.
-        self.centre = np.zeros(1 + 2 * groups)
-        self.centre[0] = 1
-        self.penalty = 1 + 100 / votes.sum()
-        self.point = self.centre
+        with np.errstate(divide="ignore"):
+            self.log_prior = np.log(shares)
+        self.penalties = penalties(len(shares), votes.sum())
+        self.point = np.zeros(len(self.penalties))  # how far each is from the usual
+        self.hessian = np.zeros((len(self.point), len(self.point)))
 
-    def fit(self, evidence: Floats, lengths: Floats) -> tuple[float, Calibration]:
-        """The least penalised log loss, by Newton's method, and the calibration that has it."""
-        weights = self.weights * (lengths > 0)  # with no known word, the answer is the prior
-        blind_loss = -float((self.weights - weights) @ self.log_prior[self.labels])
-        lengths = np.maximum(lengths, 1)
-        data = (evidence / np.sqrt(lengths)[:, None], np.log(lengths), self.labels, weights)
-        kernel = two_class_log_loss if len(self.groups) == 2 else log_loss
-        ridge = self.penalty * np.eye(len(self.point))
+    @property
+    def calibration(self) -> Calibration:
+        return moved(self.usual, self.point, self.log_sizes)
 
-        def measure(point: Floats) -> tuple[float, Floats, Floats]:
-            loss, gradient, hessian = kernel(*data, self.log_prior, self.groups, point)
-            pull = self.penalty * (point - self.centre)
-            loss += float(pull @ (point - self.centre)) / 2
-            return loss, gradient + pull, hessian + ridge
+    def measure(self, sums: Floats, lengths: Floats, point: Floats) -> tuple[float, Floats, Floats]:
+        """The penalised loss and its gradient, and the upper half of the plain Hessian."""
+        own = moved(self.usual, point, self.log_sizes)
+        factors = np.array([own.scale, point[SMOOTHING], own.blend])
+        rows = sums, lengths, self.labels, self.weights
+        loss, gradient, hessian = log_loss(
+            *rows, self.log_prior, self.log_sizes, factors, own.offsets, own.slopes, len(point)
+        )
+        pull = self.penalties * point
+        return loss + float(pull @ point) / 2, gradient + pull, hessian
 
-        point, stride = self.point, 1.0
-        loss, gradient, hessian = measure(point)
+    def fit(self, sums: Floats, lengths: Floats, with_smoothing: bool) -> None:
+        """`sums` are by feature, text and class."""
+        free = np.ones(len(self.point), bool)
+        free[SMOOTHING], self.point[SMOOTHING], stride = with_smoothing, 0, 1.0
+        loss, gradient, self.hessian = self.measure(sums, lengths, self.point)
         for _ in range(100):
-            step = _newton_step(point, gradient, hessian)
-            if -(gradient @ step) / 2 < CLOSE_ENOUGH:
+            hessian = symmetric(self.hessian) + np.diag(self.penalties)
+            step = newton_step(self.calibration, gradient, hessian, free)
+            if not -(gradient @ step) / 2 > CLOSE_ENOUGH:
                 break
-            trial = measure(point + stride * step)
+            trial = self.measure(sums, lengths, self.point + stride * step)
             if trial[0] < loss:
-                point, stride = point + stride * step, min(1.0, 2 * stride)
-                loss, gradient, hessian = trial
+                self.point, stride = self.point + stride * step, min(1.0, 2 * stride)
+                loss, gradient, self.hessian = trial
             else:
                 stride /= 3
-        self.point = point
-        offsets, slopes = point[1::2][self.groups], point[2::2][self.groups]
-        return loss + blind_loss, Calibration(offsets, slopes, float(point[0]), True)
-
-
-def _newton_step(point: Floats, gradient: Floats, hessian: Floats) -> Floats:
-    step = np.linalg.solve(hessian, -gradient)
-    if point[0] + step[0] < MIN_SCALE:
-        step[0] = MIN_SCALE - point[0]
-        step[1:] = np.linalg.solve(hessian[1:, 1:], -gradient[1:] - hessian[1:, 0] * step[0])
-    return step.astype(np.float64)

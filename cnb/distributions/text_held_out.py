@@ -1,162 +1,185 @@
-"""Chooses a text model's alpha and calibration by how well they predict texts left out."""
+"""Chooses a text model's learnt parts by how well they predict texts that had no part in them."""
 
-from dataclasses import replace
-from typing import NamedTuple
+import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from cnb import limits
 from cnb._core import word_smoothing
-from cnb.arrays import Codes, Floats, Indices
-from cnb.data.corpus import Corpus
-from cnb.distributions.held_out import HeldOutTerm, Observations, summed
-from cnb.distributions.text_calibration import Calibrator, TextCalibration
-from cnb.model.text_term import USUAL_ALPHA, Calibration, WordSmoothing
+from cnb._core.tokens import Vocabulary
+from cnb._core.word_tables import WordTable
+from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.distributions import text_calibration as calibrating
+from cnb.distributions.text_calibration import BLEND, SCALE, SMOOTHING, Calibrator
+from cnb.distributions.text_correction import Correction, learn_correction
+from cnb.distributions.text_learnt import LearntText
+from cnb.distributions.text_progress import Progress
+from cnb.model.text_term import WordSmoothing
 from cnb.statistics.by_class import Statistics
 from cnb.statistics.grouping import grouped
-from cnb.statistics.sample import choose, position_keys, text_capacity
-from cnb.statistics.word_counting import TextRows, WordCounter
+from cnb.statistics.near_copies import near_copy_groups
+from cnb.statistics.sample import Capacity, SampledRows, choose, groups_in
+from cnb.statistics.word_counting import TextRows
 from cnb.statistics.words import WordCounts
 from cnb.threads import spans
 
-MAX_MISLABELLED = 0.1  # copies may disagree this much, as a share of what chance would give
-ALPHAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-FIRST_ALPHA = ALPHAS.index(USUAL_ALPHA)
-MAX_SCORES = 1 << 20  # texts times classes; with very many classes, the sample is thinned
-WORTHWHILE = 1.0  # the fall in log loss, summed over the sample, that justifies another alpha
-MIN_VOTE = 1e-12
+# The texts to calibrate on, shared equally among the classes. A few parameters need no more.
+CALIBRATION_SAMPLE = Capacity(0, 3072, 4, shared_words=2**20)
+MAX_SCORES = 2**20  # texts times classes; with very many classes, that sample is thinned
+MIN_LOSS = 1.0  # summed over that sample; with less, a correction has nothing to mend
+MIN_ALPHA_CHANGE = 0.4  # in log(alpha); the loss is flat within it
 
 
 class HeldOutTexts(NamedTuple):
-    """Learnt texts to try a model on. Rows of one group are left out together, each with its
-    weight. `votes` says for how many observations each row counts in the loss."""
+    """Learnt texts to try a model on. The rows of a group leave the counts together, each with its
+    weight. `votes` says for how many observations each row counts, and one weighs `unit`."""
 
     rows: TextRows
+    keys: Array
     groups: Codes
     votes: Floats
+    unit: float
 
     @classmethod
-    def of_distinct(cls, rows: TextRows) -> "HeldOutTexts":
-        """Each text counts once, however often it came, and leaves all its classes together."""
-        groups, _ = grouped(rows.corpus.fingerprints())
-        shares = rows.weights / np.bincount(groups, rows.weights)[groups]
-        return cls(rows, groups, np.maximum(shares, MIN_VOTE))
+    def of_sample(cls, sample: SampledRows, class_count: Floats, has_groups: bool) -> Self:
+        """Copies and near-copies count once, and leave together unless there are other groups."""
+        corpus, labels, weights, keys = sample
+        copies = near_copy_groups(corpus)
+        totals = np.bincount(copies, weights)
+        # In units of a typical text's weight, repeating all texts changes nothing.
+        own = grouped(copies.astype(np.int64) << 32 | labels)[0]
+        unit = float(np.quantile(np.bincount(own, weights), 0.5, method="higher"))
+        votes = np.maximum(weights / np.maximum(totals[copies], unit), 1e-12)
+        groups = grouped(groups_in(keys))[0] if has_groups else copies
+        # A group with several texts in the sample has more among those that there was no room for.
+        thinning = class_count[labels] / np.bincount(labels, weights)[labels]
+        weights = weights * np.where(
+            (np.bincount(groups)[groups] > 1) & (thinning > 1.001), thinning, 1
+        )
+        return cls(TextRows(corpus, labels, weights), keys, groups, votes, unit)
 
-    @classmethod
-    def of_separate(cls, rows: TextRows, votes: Floats) -> "HeldOutTexts":
-        """Each row leaves alone."""
-        return cls(rows, np.arange(len(votes), dtype=np.int32), votes)
+    def chosen(self, n_classes: int) -> Indices:
+        """The rows to calibrate on."""
+        corpus, labels, _ = self.rows
+        kept = choose(self.keys, labels, n_classes, CALIBRATION_SAMPLE, np.diff(corpus.starts))
+        rows = np.flatnonzero(kept)
+        return rows[np.lexsort((self.keys[rows], labels[rows]))][
+            :: 1 + len(rows) * n_classes // MAX_SCORES
+        ]
 
-    def chosen(self, classes: int) -> Indices:
-        """A seeded choice of rows, shared equally among the classes, if there are too many."""
-        labels = self.rows.labels
-        keys = position_keys(np.arange(len(labels)))
-        chosen = np.flatnonzero(choose(keys, labels, classes, text_capacity()))
-        if (step := 1 + len(chosen) * classes // MAX_SCORES) > 1:
-            chosen = chosen[np.argsort(labels[chosen], kind="stable")[::step]]
-        return chosen
-
-    def taken(self, chosen: Indices, classes: int) -> Floats:
-        """The weight that leaves each class with each of the chosen rows."""
-        lines = np.full(len(self.groups), len(chosen))  # a spare one for all other groups
-        lines[self.groups[chosen]] = np.arange(len(chosen))
-        cells = lines[self.groups] * classes + self.rows.labels
-        table = summed(cells, self.rows.weights, (len(chosen) + 1) * classes).reshape(-1, classes)
-        return table.take(lines[self.groups[chosen]], axis=0)
-
-
-class WordEvidence:
-    """The evidence that some of the learnt texts would get had each not been learnt.
-
-    `taken` is the weight that leaves with each text, by class.
-    """
-
-    def __init__(self, counts: WordCounts, corpus: Corpus, taken: Floats) -> None:
-        self.counts, self.corpus, self.taken = counts, corpus, taken
-        self.rows = counts.rows_of(corpus.vocabulary)
-
-    def evidence(self, smoothing: WordSmoothing) -> tuple[Floats, Floats]:
-        """The summed terms by text and class, and how many known words each text has."""
-        counts, corpus = self.counts, self.corpus
-        sums = (smoothing.sizes(counts), counts.words, smoothing.absent(counts), self.rows)
-        return word_smoothing.held_out(smoothing, *sums, corpus.starts, corpus.entries, self.taken)
-
-    def best_alpha(
-        self, smoothing: WordSmoothing, unit: float, calibrator: Calibrator
-    ) -> tuple[float, Calibration]:
-        """The alpha, as a multiple of `unit`, and the calibration with the least log loss."""
-        candidates = [smoothing._replace(alpha=unit * alpha) for alpha in ALPHAS]
-        place = FIRST_ALPHA
-        least, calibration = calibrator.fit(*self.evidence(candidates[place]))
-        # Classes that are easy to tell apart tend to want less smoothing, so look there first.
-        for step in (-1, 1) if least < 0.2 * calibrator.weights.sum() else (1, -1):
-            while 0 <= place + step < len(ALPHAS):
-                loss, trial = calibrator.fit(*self.evidence(candidates[place + step]))
-                if not loss < least - WORTHWHILE:
-                    break
-                place, least, calibration = place + step, loss, trial
-            if place != FIRST_ALPHA:
-                break
-        return candidates[place].alpha, calibration
+    def sums(
+        self, counts: WordCounts, smoothing: WordSmoothing, rows: Indices, out: Floats
+    ) -> Floats:
+        """Fills `out` with the summed terms that these rows would get had their groups not been
+        learnt, and returns how many known words each has. No other thread may read the counts."""
+        corpus, labels, weights = self.rows
+        places = np.full(len(labels), -1)
+        places[rows] = np.arange(len(rows))
+        is_held = np.zeros(self.groups.max() + 1, bool)
+        is_held[self.groups[rows]] = True
+        held = np.flatnonzero(is_held[self.groups])
+        held = held[np.argsort(self.groups[held], kind="stable")]
+        ends = np.flatnonzero(np.diff(self.groups[held], append=-1)) + 1
+        out[:] = 0
+        ids = counts.table.vocabulary.find(corpus.vocabulary)
+        texts = ids, corpus.starts, corpus.entries, labels, weights
+        lengths = word_smoothing.held_out(
+            counts.table,
+            smoothing,
+            smoothing.sizes(counts),
+            counts.words,
+            *texts,
+            held,
+            ends,
+            places[held],
+            out,
+        )
+        if (absent := smoothing.absent(counts)) is not None:
+            out += absent
+        return lengths
 
 
-def choose_calibration(
-    statistics: Statistics, texts: HeldOutTexts, start: WordSmoothing, choose_alpha: bool
-) -> TextCalibration:
-    classes, (counts,), rows = statistics.classes, statistics.parts, texts.rows
-    if not len(rows.labels):
-        plain = Calibration.none(len(classes))
-        return TextCalibration(classes, start.alpha, replace(plain, by_length=True))
-    if len(chosen := texts.chosen(len(classes))) < len(rows.labels):
-        rows = rows.take(chosen)
-    taken = texts.taken(chosen, len(classes))
-    held_out = WordEvidence(counts, rows.corpus, taken)
-    calibrator = Calibrator(rows.labels, texts.votes[chosen], statistics.class_count, counts.tokens)
-    if not choose_alpha:
-        return TextCalibration(classes, start.alpha, calibrator.fit(*held_out.evidence(start))[1])
-    # In units of a typical text's weight, so that repeating all texts changes nothing.
-    own = taken[np.arange(len(chosen)), rows.labels]
-    unit = float(np.partition(own, middle := len(chosen) // 2)[middle])
-    return TextCalibration(classes, *held_out.best_alpha(start, unit, calibrator))
+class TextTrainer:
+    """Learns the calibration, alpha unless the smoothing is `given`, and perhaps a correction."""
 
+    def __init__(
+        self, statistics: Statistics, texts: HeldOutTexts, smoothing: WordSmoothing, given: bool
+    ) -> None:
+        (counts,), n_classes = statistics.parts, len(statistics.classes)
+        if counts.pruned:
+            corpus = texts.rows.corpus
+            corpus = corpus.keeping(counts.table.vocabulary.find(corpus.vocabulary) >= 0)
+            texts = texts._replace(rows=texts.rows._replace(corpus=corpus))
+        if not given:
+            smoothing = smoothing._replace(alpha=calibrating.USUAL_ALPHA * texts.unit)
+        self.statistics, self.counts, self.texts = statistics, counts, texts
+        self.smoothing, self.given, self.rows = smoothing, given, texts.chosen(n_classes)
+        self.sums = np.zeros((3, len(self.rows), n_classes))
+        self.lengths = texts.sums(counts, smoothing, self.rows, self.sums[SCALE])
+        labels, votes = texts.rows.labels[self.rows], texts.votes[self.rows]
+        self.calibrator = Calibrator(labels, votes, statistics.class_count, counts)
+        self.correction: Correction | None = None
 
-def learn_text_column(corpus: Corpus, seen: Observations) -> tuple[TextCalibration, HeldOutTerm]:
-    """`corpus` has the observed rows."""
-    rows = TextRows(corpus, seen.labels, seen.weights * seen.unit)
-    counter = WordCounter(True, None, seen.n_classes)
-    counter.add(rows)
-    counts = counter.total()
-    statistics = Statistics(
-        seen.classes, summed(seen.labels, seen.weights, seen.n_classes), (counts,)
-    )
-    texts = HeldOutTexts.of_distinct(rows)
-    if _recur_by_nature(texts):
-        rows = rows._replace(weights=seen.taken * seen.unit)
-        texts = HeldOutTexts.of_separate(rows, seen.weights / seen.taken)
-    learnt = choose_calibration(statistics, texts, WordSmoothing(), choose_alpha=True)
+    def refine(self, n_jobs: int | None, every_row: bool = False) -> None:
+        """If `every_row`, all can be given `scores` afterwards."""
+        texts, calibrator = self.texts, self.calibrator
+        if calibrator.measure(self.sums, self.lengths, calibrator.point)[0] < MIN_LOSS:
+            return
+        rows, order = (
+            texts.rows._replace(weights=texts.votes),
+            np.lexsort((texts.rows.labels, texts.keys)),
+        )
+        wanted = np.arange(len(order)) if every_row else self.rows
+        n_classes, binary = len(self.statistics.classes), self.smoothing.binary
+        self.correction = learn_correction(
+            rows, order, texts.groups, wanted, n_classes, binary, n_jobs
+        )
+        self.sums[BLEND] = self.correction.sums[self.rows] if every_row else self.correction.sums
 
-    limits.check_table(seen.n_classes, len(corpus), "texts")
-    terms = np.empty((len(corpus), seen.n_classes), np.float32)
-    for start, stop in spans(len(corpus), 1 + MAX_SCORES // seen.n_classes):
-        block = np.arange(start, stop)
-        part = corpus if len(block) == len(corpus) else corpus.take(block)
-        held_out = WordEvidence(counts, part, texts.taken(block, seen.n_classes))
-        sums, lengths = held_out.evidence(WordSmoothing(alpha=learnt.alpha))
-        scores = learnt.calibration.apply(sums, lengths)
-        terms[start:stop] = scores - scores.max(axis=1, keepdims=True)
-    own = terms[np.arange(len(terms)), seen.labels].astype(np.float64)
-    return learnt, HeldOutTerm.of(
-        own, lambda at, classes: terms[at, classes].astype(np.float64), seen
-    )
+    def learn(self, refines: bool) -> LearntText:
+        if not self.given:
+            self._choose_alpha()
+        self.calibrator.fit(self.sums, self.lengths, with_smoothing=False)
+        statistics, calibration = self.statistics, self.calibrator.calibration
+        correction = WordTable(Vocabulary(), len(statistics.classes)) if refines else None
+        progress = Progress.after(statistics, self.texts.unit, self.calibrator.hessian)
+        progress.remember(self.texts.rows, self.texts.votes)
+        if self.correction is not None and calibration.blend > 0:
+            correction = self.correction.weights
+            progress.note_norms(self.correction.mean_norm)
+        return LearntText(
+            statistics.classes, self.smoothing.alpha, calibration, correction, progress
+        )
 
+    def scores(self) -> Array:
+        """Every row's held-out term, after `learn`."""
+        out = np.empty((len(self.texts.keys), len(self.statistics.classes)), np.float32)
+        for start, stop in spans(len(out), 1 + MAX_SCORES // out.shape[1]):
+            sums = np.empty((stop - start, out.shape[1]))
+            lengths = self.texts.sums(self.counts, self.smoothing, np.arange(start, stop), sums)
+            corrections = 0 * sums if self.correction is None else self.correction.sums[start:stop]
+            scores = self.calibrator.calibration.apply(sums, corrections, lengths)
+            out[start:stop] = scores - scores.max(axis=1, keepdims=True)
+        return out
 
-def _recur_by_nature(texts: HeldOutTexts) -> bool:
-    """Whether texts come again with other labels, as a product's description does in its sales.
+    def _choose_alpha(self) -> None:
+        """The secant method: each calibration also says how far to go along the last change."""
+        limits = calibrating.MIN_ALPHA * self.texts.unit, calibrating.MAX_ALPHA * self.texts.unit
+        sums, other = self.sums, np.empty_like(self.sums[SCALE])
+        self.texts.sums(
+            self.counts, self._with_alpha(self.smoothing.alpha / math.e), self.rows, other
+        )
+        sums[SMOOTHING] = other - sums[SCALE]
+        for _ in range(4):
+            self.calibrator.fit(sums, self.lengths, with_smoothing=True)
+            old, scale = self.smoothing.alpha, self.calibrator.calibration.scale
+            change = calibrating.log_alpha_change(self.calibrator.point[SMOOTHING], scale)
+            alpha = min(max(old * math.exp(change), limits[0]), limits[1])
+            if abs(change := math.log(alpha / old)) < MIN_ALPHA_CHANGE:
+                return
+            self.smoothing, other[:] = self._with_alpha(alpha), sums[SCALE]
+            self.texts.sums(self.counts, self.smoothing, self.rows, sums[SCALE])
+            sums[SMOOTHING] = (other - sums[SCALE]) / change
 
-    Such rows are separate observations. Copies of a message would agree.
-    """
-    (corpus, labels, _), groups = texts.rows, texts.groups
-    firsts = np.unique(groups, return_index=True)[1][groups]
-    again = (firsts != np.arange(len(labels))) & (np.diff(corpus.starts) > 0)
-    by_chance = 1 - np.bincount(labels)[labels[again]] / len(labels)
-    return bool((labels != labels[firsts])[again].sum() > MAX_MISLABELLED * by_chance.sum())
+    def _with_alpha(self, alpha: float) -> WordSmoothing:
+        return self.smoothing._replace(alpha=alpha)

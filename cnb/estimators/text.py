@@ -2,34 +2,40 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NoReturn
+from numbers import Integral
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
+from cnb import limits
 from cnb._core.dense_view import Matrix
 from cnb._core.snapshot import Snapshot
 from cnb._core.text_likelihood import TextScorer
 from cnb._core.tokens import Texts
-from cnb.arrays import Array, Codes, FilePath, Floats, MatrixLike, Priors
+from cnb.arrays import Array, FilePath, Floats, MatrixLike, Priors
 from cnb.data.corpus import Corpus
 from cnb.data.labelled import LabelledRows
 from cnb.data.parameters import flag
 from cnb.data.reading import Schema
-from cnb.data.texts import read_texts, thread_spans
+from cnb.data.texts import Tokenizer, read_texts, text_column, thread_spans
 from cnb.distributions.base import Hyperparameters
 from cnb.distributions.text import Text
 from cnb.estimators.text_explanation import TextExplanation
-from cnb.estimators.text_learner import ONE_COLUMN, TextLearner, text_of
+from cnb.estimators.text_learner import TextLearner
 from cnb.estimators.text_parameters import counting_of, smoothing_of
+from cnb.estimators.text_top_words import top_words
+from cnb.estimators.threshold import Threshold
 from cnb.export.description import Description
 from cnb.model.scorer import WINNERS
 from cnb.model.text_term import Calibration, TextTerm, WordSmoothing
 from cnb.serialization.fields import Fields
-from cnb.statistics.words import WordCounts, row_sums
+from cnb.statistics.word_tables import cells_of
+from cnb.statistics.words import WordCounts
 from cnb.threads import run_blocks
 from cnb.training.spec import ModelSpec
 from cnb.training.state import ModelState
 from cnb.training.subsets import NativeTraining, Training
+from cnb.training.text_streams import text_of
 
 LONGEST_CALL = 2**29  # characters times classes; keeps Ctrl-C prompt
 
@@ -53,16 +59,23 @@ class TextNB(TextLearner):
         The classes' probabilities, in order or by label. By default, their shares in training.
     calibrate : bool, default=True
         If False, the probabilities are the textbook's, which are far too sure.
+    refine : bool, default=True
+        Adds a discriminative correction to the words' terms, as far as held-out texts bear it out.
+        If False, the model is calibrated naive Bayes alone, and is several times quicker to fit.
     language : str, optional
         "tr" or "az" keeps the dotless ı apart from i. No other language needs naming.
     punctuation : bool, default=True
         Whether punctuation marks are tokens. Currency signs and emoji always are.
     word_ngrams : int, default=1
         Also counts runs of up to this many words.
+    char_ngrams : (int, int), optional
+        Counts each word's runs of so many characters, such as (1, 4), in place of the word.
     tokenizer : callable, optional
         A function from a string to its tokens, which are then taken as they are.
     max_words : int, optional
         Keeps only about this many of the most frequent tokens, and never more.
+    threshold : float, optional
+        Of two classes, `predict` gives the second where its probability reaches this.
     n_jobs : int, optional
         Threads. By default, the available cores.
 
@@ -82,8 +95,10 @@ class TextNB(TextLearner):
     ['spam']
     """
 
-    _AFTER_COUNTING = frozenset({"priors"})
-    _READING = frozenset({"language", "punctuation", "word_ngrams", "tokenizer", "max_words"})
+    _AFTER_COUNTING = frozenset({"priors", "threshold"})
+    _READING = frozenset(
+        {"language", "punctuation", "word_ngrams", "char_ngrams", "tokenizer", "max_words"}
+    )
 
     def __init__(
         self,
@@ -95,18 +110,22 @@ class TextNB(TextLearner):
         feature_prior: str | None = None,
         priors: Priors | None = None,
         calibrate: bool = True,
+        refine: bool = True,
         language: str | None = None,
         punctuation: bool = True,
         word_ngrams: int = 1,
+        char_ngrams: tuple[int, int] | None = None,
         tokenizer: Callable[[str], Iterable[str]] | None = None,
         max_words: int | None = None,
+        threshold: Threshold | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.variant, self.binary, self.max_words = variant, binary, max_words
         self.alpha, self.m, self.feature_prior = alpha, m, feature_prior
         self.priors, self.calibrate, self.n_jobs = priors, calibrate, n_jobs
         self.language, self.punctuation = language, punctuation
-        self.word_ngrams, self.tokenizer = word_ngrams, tokenizer
+        self.word_ngrams, self.char_ngrams = word_ngrams, char_ngrams
+        self.tokenizer, self.refine, self.threshold = tokenizer, refine, threshold
 
     def tokenize(self, text: str) -> list[str]:
         """The tokens of one text, in order. It needs no training.
@@ -122,10 +141,14 @@ class TextNB(TextLearner):
     def explain(self, X: MatrixLike) -> TextExplanation:
         with self._pinned() as state:
             scorer, counting = self._text_scorer(state), text_of(state).counting
-            corpus = counting.tokenizer.corpus(X, self.n_jobs)
+            corpus = counting.tokenizer.corpus(
+                text_column(X, state.schema, self._name), self.n_jobs
+            )
+            winners = state.statistics.classes.take(self._score(state, corpus, WINNERS))
             terms = scorer.terms(state.part.table.vocabulary.find(corpus.vocabulary))
-            evidence = _corpus_evidence(scorer, state.part, corpus)
-        calibration, log_prior = self._calibration(state), self._log_prior(state)
+            scores = _corpus_scores(scorer, state.part, corpus)
+            calibration, log_prior = self._term(state).calibration, self._log_prior(state)
+        evidence = scores - np.where(np.isinf(log_prior), 0, log_prior)
         is_plain = counting.variant == "multinomial" and not calibration.by_length
         return TextExplanation.of_words(
             state.statistics.classes,
@@ -135,30 +158,42 @@ class TextNB(TextLearner):
             counting.binary,
             calibration,
             None if is_plain else evidence,
+            self._decisions(state, X, winners),
         )
 
     def top_words(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
-        """For each class, its `n` strongest words, with their log-odds over the next class.
+        """For each class, the `n` words that are most evidence for it, with their log-odds.
+
+        A word's log-odds compare its rate in the class with that in all others. The words are
+        ranked by those times their count, so a common sign of the class comes before a rare one.
 
         Parameters
         ----------
         n : int, default=10
             How many for each class.
         """
-        if n < 0:
-            raise ValueError(f"n must be 0 or more, not {n!r}.")
+        if not isinstance(n, Integral) or n < 0:
+            raise ValueError(f"n must be a whole number, 0 or more, not {n!r}.")
         with self._pinned() as state:
-            table, ids = state.part.table, _known_words(state)
-            terms, used = self._text_scorer(state).terms(ids), table.counts[ids] > 0
-            ranked = np.sort(terms, axis=1)
-            leads = np.where(used, terms - ranked[:, -min(2, terms.shape[1]), None], 0)
-            found = {}
-            for label, lead in zip(state.statistics.classes.tolist(), leads.T, strict=True):
-                best = np.flatnonzero(lead > 0)
-                best = best[np.argsort(-lead[best], kind="stable")[:n]]
-                words = table.vocabulary.words(ids[best])
-                found[label] = list(zip(words, lead[best].tolist(), strict=True))
-        return found
+            found = top_words(state.part, self._smoothing(text_of(state)), n)
+        return dict(zip(state.statistics.classes.tolist(), found, strict=True))
+
+    def word_terms(self, words: Iterable[str]) -> Floats:
+        """What each token adds to a text's sum, by token and class. An unknown one's are NaN.
+
+        They include the scale and the correction. See `calibration_` for the rest of the score.
+
+        Parameters
+        ----------
+        words : iterable of str
+            Tokens as `tokenize` and `vocabulary_` spell them.
+        """
+        corpus = Tokenizer(custom=lambda word: [word]).corpus(words, 1)
+        with self._pinned() as state:
+            ids = state.part.table.vocabulary.find(corpus.vocabulary)
+            by_row = np.full(len(corpus), -1, np.int32)
+            by_row[np.diff(corpus.starts) > 0] = ids[corpus.entries[:, 0]]
+            return self._text_scorer(state).terms(by_row)
 
     def export_c(self, directory: FilePath, name: str = "model") -> NoReturn:
         raise ValueError(
@@ -170,14 +205,21 @@ class TextNB(TextLearner):
     def vocabulary_(self) -> dict[str, int]:
         """Each word's column in `feature_count_`. It is built anew at each access."""
         with self._pinned() as state:
-            words = state.part.table.vocabulary.words(_known_words(state))
+            words = state.part.table.vocabulary.words(state.part.known_words())
         return {word: column for column, word in enumerate(words)}
 
     @property
     def feature_count_(self) -> Floats:
-        """The counts by class and word."""
+        """The counts by class and word. The model holds only those above 0."""
         with self._pinned() as state:
-            return np.asarray(state.part.table.counts[_known_words(state)].T)
+            counts: WordCounts = state.part
+            limits.check_table(len(counts.texts), counts.words, "words")
+            return cells_of(counts.table, counts.known_words()).dense(len(counts.texts))
+
+    @property
+    def calibration_(self) -> Calibration:
+        """The `scale`, `blend`, `offsets` and `slopes` that turn summed terms into scores."""
+        return self._term(self._state()).calibration.times(1.0)
 
     @property
     def alpha_(self) -> float:
@@ -194,7 +236,7 @@ class TextNB(TextLearner):
 
     @classmethod
     def _could_learn(cls, schema: Schema, spec: ModelSpec) -> bool:
-        return schema == ONE_COLUMN and super()._could_learn(schema, spec)
+        return schema.n_features == 1 and super()._could_learn(schema, spec)
 
     def _check_loaded(self, state: ModelState, fields: Fields) -> None:
         """Any counts that are not negative give finite scores, so the parameters are all."""
@@ -225,24 +267,29 @@ class TextNB(TextLearner):
         state = self._fitted or self._state()
         scorer: TextScorer | None = state.derived.get("scorer for strings")
         if scorer is None or (out := scorer.score_small(X, output)) is None:
-            with self._pinned() as state:
+            state = self._pin()
+            try:
                 out = self._score(state, X, output)
+            finally:
+                state.part.table.unpin()
         return state.statistics.classes.take(out) if output == WINNERS else out
 
     def _score(self, state: ModelState, X: Any, output: int) -> Array:
         scorer, tokenizer = self._text_scorer(state), text_of(state).counting.tokenizer
-        if isinstance(X, Corpus):
-            out = scorer.priors.allocate(len(X), output)
-            evidence = _corpus_evidence(scorer, state.part, X)
-            scorer.priors.score(Matrix(np.empty((len(X), 0))), output, out, evidence)
-            return out
         if tokenizer.custom is None:
             state.derived["scorer for strings"] = scorer
+            if (out := scorer.score_small(X, output)) is not None:
+                return out
+        if isinstance(X, Corpus):
+            out = scorer.finisher.allocate(len(X), output)
+            scores = _corpus_scores(scorer, state.part, X)
+            scorer.finisher.score(Matrix(np.empty((len(X), 0))), output, out, scores)
+            return out
 
         classes = len(state.statistics.classes)
 
         def score(texts: Texts) -> Array:
-            out = scorer.priors.allocate(len(texts), output)
+            out = scorer.finisher.allocate(len(texts), output)
             scorer.expect(texts.size)
             run_blocks(
                 lambda span: scorer.score(texts, *span, output, out[span[0] : span[1]]),
@@ -251,23 +298,36 @@ class TextNB(TextLearner):
             )
             return out
 
-        parts = [score(texts) for texts in tokenizer.batches(read_texts(X))]
+        source = read_texts(text_column(X, state.schema, self._name))
+        parts = [score(texts) for texts in tokenizer.batches(source)]
         if len(parts) == 1:
             return parts[0]
-        return np.concatenate([scorer.priors.allocate(0, output), *parts])
+        return np.concatenate([scorer.finisher.allocate(0, output), *parts])
 
     def _text_scorer(self, state: ModelState) -> TextScorer:
         """The state must be pinned."""
+        if (scorer := state.derived.get("scorer")) is None:
+            scorer = self._term(state).compile(self._log_prior(state), self._cutoff(state))
+            state.derived["scorer"] = scorer
+        return cast("TextScorer", scorer)
 
-        def make() -> TextScorer:
-            tokenizer, smoothing = (
-                text_of(state).counting.tokenizer,
-                self._smoothing(text_of(state)),
-            )
-            term = TextTerm(0, tokenizer, state.part, smoothing, self._calibration(state))
-            return term.compile(self._log_prior(state), state.cutoff)
+    def _term(self, state: ModelState) -> TextTerm:
+        """Its settings stay as they are while texts are learnt in place."""
+        if (settings := state.derived.get("settings")) is None:
+            settings = state.derived["settings"] = self._settings(state)
+        tokenizer, smoothing, calibration, correction = settings
+        calibration = calibration or _textbook(smoothing, state.statistics.class_count)
+        return TextTerm(0, tokenizer, state.part, smoothing, calibration, correction)
 
-        return state.derive("scorer", make)
+    def _settings(self, state: ModelState) -> tuple[Any, ...]:
+        text = text_of(state)
+        reading = text.counting.tokenizer, self._smoothing(text)
+        if not flag(self.calibrate, "calibrate"):
+            return *reading, None, None
+        if text.learnt is None:
+            raise ValueError("calibrate=True was set after training. Fit the model again.")
+        learnt = text.learnt.for_classes(state.statistics.classes)
+        return *reading, learnt.calibration, learnt.correction
 
     def _smoothing(self, text: Text) -> WordSmoothing:
         if (given := smoothing_of(self, text.counting)) is not None:
@@ -276,27 +336,17 @@ class TextNB(TextLearner):
             raise ValueError("alpha='auto' was set after training. Fit the model again.")
         return WordSmoothing(text.counting.variant, text.counting.binary, text.learnt.alpha)
 
-    def _calibration(self, state: ModelState) -> Calibration:
-        text = text_of(state)
-        class_count = state.statistics.class_count
-        if flag(self.calibrate, "calibrate"):
-            if text.learnt is None:
-                raise ValueError("calibrate=True was set after training. Fit the model again.")
-            return text.learnt.for_classes(state.statistics.classes)
-        plain = Calibration.none(len(class_count))
-        if text.counting.variant != "complement":
-            return plain
-        # The textbook's complement scores leave out the classes' shares.
-        shares = np.where(class_count > 0, class_count / class_count.sum(), 1)
-        return replace(plain, offsets=-np.log(shares))
+
+def _textbook(smoothing: WordSmoothing, class_count: Floats) -> Calibration:
+    plain = Calibration.none(len(class_count))
+    if smoothing.variant != "complement":
+        return plain
+    # The textbook's complement scores leave out the classes' shares.
+    shares = np.where(class_count > 0, class_count / class_count.sum(), 1)
+    return replace(plain, offsets=-np.log(shares))
 
 
-def _known_words(state: ModelState) -> Codes:
-    return np.flatnonzero(row_sums(state.part.table.counts)).astype(np.int32)
-
-
-def _corpus_evidence(scorer: TextScorer, counts: WordCounts, corpus: Corpus) -> Floats:
-    """What the texts add to the log prior, by text and class."""
+def _corpus_scores(scorer: TextScorer, counts: WordCounts, corpus: Corpus) -> Floats:
     scorer.expect(2 * len(corpus.entries))
     ids = counts.table.vocabulary.find(corpus.vocabulary)
-    return scorer.evidence(corpus.starts, corpus.entries, ids)
+    return scorer.scores(corpus.starts, corpus.entries, ids)

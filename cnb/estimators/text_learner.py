@@ -1,151 +1,302 @@
 """How TextNB learns.
 
 Copying the word table for each message would cost in proportion to the vocabulary. So, unlike
-other statistics, it is revised in place, in one step with the model's state. Readers pin the table,
-and a writer that finds it pinned makes a copy instead.
+other statistics, it is revised in place, together with the learnt parts and in one step with the
+model's state. Readers pin the table, and a writer that finds it pinned makes a copy instead.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self, cast
+from itertools import chain, islice
+from typing import Any, Self
 
 import numpy as np
 
-from cnb.arrays import Array
+from cnb._core import text_stream
+from cnb.arrays import Array, ArrayLike, Codes, MatrixLike
+from cnb.data.coding import factorize
+from cnb.data.columns import as_column
 from cnb.data.label_stream import LabelStream
+from cnb.data.labels import positions, unite_classes
 from cnb.data.pairing import check_row_order
 from cnb.data.parameters import flag
-from cnb.data.reading import Schema
+from cnb.data.texts import text_column, text_schema
 from cnb.distributions.text import Text
-from cnb.distributions.text_held_out import HeldOutTexts, choose_calibration
 from cnb.estimators.base import BaseNB, commit_lock, require_rows
 from cnb.estimators.text_parameters import counting_of, smoothing_of
 from cnb.model.text_term import WordSmoothing
+from cnb.statistics.base import ColumnError
 from cnb.statistics.by_class import Statistics
-from cnb.statistics.word_counting import TextRows, WordCounter, count_texts
-from cnb.statistics.words import Revision
+from cnb.statistics.word_counting import (
+    TextBatch,
+    TextRows,
+    WordCounter,
+    count_texts,
+    labelled_batches,
+)
 from cnb.threads import thread_count
+from cnb.training import text_streams
 from cnb.training.spec import ModelSpec
 from cnb.training.state import ModelState, RowCounter
+from cnb.training.text_streams import FEW_WORDS, Reviser, text_of, with_learnt
 from cnb.training.warmup import Warmup
-
-ONE_COLUMN = Schema(1, None)
 
 
 class TextLearner(BaseNB):
     _DISTRIBUTION = Text
 
     calibrate: bool
+    refine: bool
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | float | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from these texts alone, and return the model.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts. They, the labels and the weights may be iterators.
+        y : array-like
+            Each text's label.
+        sample_weight : array-like or float, optional
+            A weight of 2 is the text twice; 0 drops it.
+        groups : array-like, optional
+            Texts of one group, such as one author's, are held out together when alpha, the
+            correction and the calibration are judged. By default, copies and near-copies are.
+        """
+        check_row_order(X=X, groups=groups)
+        counter = self._start(rows := self._read(X, y, sample_weight))
+        counted = self._tally(counter, self._batches(counter, rows), _group_codes(groups))
+        state = self._chosen(require_rows(counted), has_groups=groups is not None)
+        return self._set_state(self._finish(state))
+
+    def merge(self, other: Self) -> Self:
+        if type(other) is not type(self):
+            return super().merge(other)
+        with self._pinned() as own, other._pinned() as more:
+            total, learnt, theirs = (
+                own.plus(replace(more, schema=own.schema)),
+                text_of(own).learnt,
+                text_of(more).learnt,
+            )
+            if learnt is not None and learnt.progress is not None:
+                is_alike = theirs is not None and self._given(own) == other._given(more)
+                parts = own.statistics, more.statistics, total.statistics
+                learnt = learnt.merged(theirs if theirs and is_alike else learnt, *parts)
+            return self._copy_with_state(with_learnt(total, learnt))
 
     def blank(self) -> Self:
-        """A new model with this one's alpha and calibration, for good, and none of its texts.
+        """A new model with none of the counts, and this one's learnt parts fixed for good.
 
         Blanks of one model can each `partial_fit` a share of the data, and then be merged.
         """
-        state = self._state()
+        with self._pinned() as state:
+            learnt, classes = text_of(state).learnt, state.statistics.classes
+            fixed = learnt and replace(learnt, progress=None).copy(learnt.classes)
         _, _, binary, max_words = text_of(state).counting
-        counts = WordCounter(binary, max_words, 0).total()
-        nothing = Statistics(state.statistics.classes[:0], np.zeros(0), (counts,))
-        return self._copy_with_state(ModelState(*state.counter, nothing))
+        nothing = Statistics(classes[:0], np.zeros(0), (WordCounter(binary, max_words, 0).total(),))
+        return self._copy_with_state(with_learnt(ModelState(*state.counter, nothing), fixed))
+
+    # Counting.
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Any:
         """Each may be an iterator, which is read a batch at a time as it is counted."""
-        check_row_order(X=X, y=y, sample_weight=sample_weight)
         return X, y, sample_weight
 
     def _start(self, rows: Any) -> RowCounter:
         thread_count(self.n_jobs)
         self._check_priors()
-        text = Text(range(1), counting_of(self))
-        self._needs_sample(text)
-        return RowCounter(ONE_COLUMN, ModelSpec((text,)))
+        spec = ModelSpec((Text(range(1), counting_of(self)),))
+        counter = RowCounter(text_schema(rows and rows[0]), spec)
+        self._learns(counter)
+        flag(self.refine, "refine")
+        return counter
 
-    def _needs_sample(self, text: Text) -> bool:
-        chooses_alpha = smoothing_of(self, text.counting) is None
-        return flag(self.calibrate, "calibrate") or chooses_alpha
+    def _given(self, state: ModelState | RowCounter) -> WordSmoothing | None:
+        return smoothing_of(self, text_of(state).counting)
 
-    def _count(
-        self, counter: RowCounter, rows: Any, sampling: bool | None = None
+    def _learns(self, counter: RowCounter) -> bool:
+        """Whether there is anything to learn besides the counts."""
+        return (self._given(counter) is None) | flag(self.calibrate, "calibrate")
+
+    def _batches(self, counter: RowCounter, rows: Any) -> Iterator[TextBatch]:
+        X, y, sample_weight = rows
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        X = text_column(X, counter.schema, self._name)
+        corpora = text_of(counter).counting.tokenizer.parts(X, self.n_jobs)
+        return labelled_batches(corpora, LabelStream(y, sample_weight))
+
+    def _count(self, counter: RowCounter, rows: Any) -> ModelState | None:
+        return self._tally(counter, self._batches(counter, rows))
+
+    def _tally(
+        self,
+        counter: RowCounter,
+        batches: Iterable[TextBatch],
+        groups: Codes | None = None,
+        forgetting: bool = False,
     ) -> ModelState | None:
-        (X, y, sample_weight), text = rows, text_of(counter)
-        tokenizer, _, binary, max_words = text.counting
-        sampling = self._needs_sample(text) if sampling is None else sampling
-        batches, stream = tokenizer.parts(X, self.n_jobs), LabelStream(y, sample_weight)
-        if (found := count_texts(batches, stream, binary, max_words, sampling)) is None:
+        """The counts, with a sample in the `warmup` if the learnt parts will need one."""
+        text = text_of(counter)
+        words = WordCounter(
+            text.counting.binary, None if forgetting else text.counting.max_words, 0
+        )
+        sampling = (
+            self._learns(counter) if text.learnt is None else text.learnt.progress is not None
+        )
+        if (found := count_texts(batches, words, sampling, groups)) is None:
             return None
-        statistics, sample = found
-        return ModelState(*counter, statistics, warmup=Warmup(sample) if sample else None)
+        return ModelState(*counter, found[0], warmup=None if found[1] is None else Warmup(found[1]))
 
     def _finish(self, total: ModelState | None) -> ModelState:
-        state = self._renewed(super()._finish(total))
-        return replace(state, warmup=None)
+        return super()._finish(self._chosen(require_rows(total)))
 
     def _check(self, state: ModelState, complete: bool) -> None:
+        self._cutoff(state)
         if complete:
             self._priors(state)
 
-    def _renewed(self, state: ModelState) -> ModelState:
-        """With alpha and the calibration chosen again, if that is due."""
-        warmup, text, statistics = state.warmup, text_of(state), state.statistics
-        if warmup is None or not (warmup.is_due and statistics.class_count.any()):
+    def _chosen(self, state: ModelState, has_groups: bool = False) -> ModelState:
+        """With learnt parts from its sample, if it has one."""
+        if state.warmup is None:
             return state
-        sample = warmup.sample.for_classes(statistics.classes).settled()
-        if not sample.parts:
-            return state
-        given = smoothing_of(self, text.counting)
-        start = given or WordSmoothing(text.counting.variant, text.counting.binary)
-        texts = HeldOutTexts.of_distinct(TextRows(*sample.rows[:3]))
-        learnt = choose_calibration(statistics, texts, start, choose_alpha=given is None)
-        spec = ModelSpec((replace(text, learnt=learnt),))
-        return replace(state, spec=spec, warmup=Warmup(sample).renewed())
+        settings = self._given(state), bool(self.refine and self.calibrate), self.n_jobs
+        learnt = text_streams.chosen_afresh(state, state.warmup.sample, *settings, has_groups)
+        return with_learnt(state, learnt)
+
+    # Learning more, and forgetting.
 
     def _learn_more(self, rows: Any, declared: Array | None) -> None:
-        if (old := self._fitted) is None:
-            counted = self._count(self._start(rows), rows)
-        else:
-            counted = self._count(old.counter, rows, old.warmup is not None)
-        self._change(counted, declared, forgetting=False)
+        self._change(rows, declared, forgetting=False)
 
     def _forget(self, rows: Any) -> None:
-        text = text_of(old := self._state())
-        unbounded = replace(text, counting=text.counting._replace(max_words=None))
-        counter = RowCounter(ONE_COLUMN, ModelSpec((unbounded,)))
-        self._change(self._count(counter, rows, old.warmup is not None), None, forgetting=True)
+        self._change(rows, None, forgetting=True)
 
-    def _change(self, counted: ModelState | None, declared: Array | None, forgetting: bool) -> None:
-        def by_copying(old: ModelState | None) -> ModelState | None:
+    def _change(self, rows: Any, declared: Array | None, forgetting: bool) -> None:
+        state, (X, y, sample_weight) = self._state() if forgetting else self._fitted, rows
+        if state is None:
+            counter = self._start(rows)
+            return self._copy(self._count(counter, rows), declared, forgetting)
+        statistics = state.statistics
+        is_plain = declared is None or (
+            statistics.declared and np.array_equal(declared, statistics.classes)
+        )
+        reviser = state.derived.get("reviser") or self._reviser(state)
+        few = reviser.read(X, y) if is_plain and sample_weight is None else None
+        if few is not None and self._revise(state, reviser, few, forgetting):
+            return None
+        batches = self._batches(state.counter, rows)
+        first = list(islice(batches, 2))
+        few = _few_texts(first, statistics) if is_plain and few is None else None
+        if few is not None and self._revise(state, reviser, few, forgetting):
+            return None
+        counted = self._tally(state.counter, chain(first, batches), forgetting=forgetting)
+        return self._copy(counted, declared, forgetting)
+
+    def _reviser(self, state: ModelState) -> Reviser:
+        return state.derive("reviser", lambda: Reviser(state, self._given(state)))
+
+    def _revise(self, old: ModelState, reviser: Reviser, rows: TextRows, forgetting: bool) -> bool:
+        """Makes the change in place. False, with nothing done, if it needs a new table."""
+        counts = old.part
+        if not counts.table.pin(counts.version):
+            return False
+        try:
+            base, learnt = old, reviser.text.learnt
+            if learnt is not None and learnt.is_due:
+                base = with_learnt(old, learnt.renewed(counts, self._given(old) is None))
+                reviser = self._reviser(base)
+            plan = reviser.plan(base, rows, forgetting)
+        except ColumnError:
+            return False  # learning by a copy names the fault
+        finally:
+            counts.table.unpin()
+        if plan is None:
+            return False
+        new, arguments = plan
+        new.derived.update(reviser=reviser, settings=base.derived.get("settings"))
+        with commit_lock:
+            return self._fitted is old and text_stream.revise(vars(self), new, *arguments)
+
+    def _copy(self, counted: ModelState | None, declared: Array | None, forgetting: bool) -> None:
+        def change(old: ModelState | None) -> ModelState | None:
             if old is None and forgetting:
                 raise self._not_fitted()
             if old is None:
-                return self._renewed(require_rows(counted).declaring(None, declared))
-            if counted is None:
-                return old.declaring(old, declared)
+                new = self._chosen(require_rows(counted).declaring(None, declared))
+            elif counted is None:
+                new = self._aligned(old.declaring(old, declared), old)
+            elif forgetting:
+                return self._minus_counted(old, counted)
+            else:
+                new = self._plus_counted(old, counted, declared)
+            self._check(new, complete=False)
+            return new
+
+        self._update_pinned(change)
+
+    def _aligned(self, new: ModelState, old: ModelState) -> ModelState:
+        """Learnt parts that are revised in place belong to one table, and have its classes."""
+        learnt = text_of(old).learnt
+        if learnt is None or learnt.progress is None or new.part.table is old.part.table:
+            return with_learnt(new, learnt)
+        return with_learnt(new, learnt.copy(new.statistics.classes, old.part))
+
+    def _plus_counted(
+        self, old: ModelState, counted: ModelState, declared: Array | None
+    ) -> ModelState:
+        new = self._aligned(old.plus(counted).declaring(old, declared), old)
+        text, classes = text_of(new), new.statistics.classes
+        if text.learnt is None or text.learnt.progress is None or counted.warmup is None:
+            return new
+        before, sample = old.statistics.for_classes(classes), counted.warmup.sample
+        if text_streams.outweighs(
+            new.statistics.class_count - before.class_count, before.class_count
+        ):
+            refines = text.learnt.correction is not None
+            learnt = text_streams.chosen_afresh(new, sample, self._given(new), refines, self.n_jobs)
+            assert learnt.progress is not None
+            np.maximum(
+                learnt.progress.sketch, text.learnt.progress.sketch, out=learnt.progress.sketch
+            )
+            return with_learnt(new, learnt)
+        rows = sample.for_classes(classes).settled().rows
+        learnt = text_streams.taught(text, before.parts[0], rows, self._given(new), False)
+        return with_learnt(new, learnt)
+
+    def _minus_counted(self, old: ModelState, counted: ModelState) -> ModelState | None:
+        new, text, classes = old.minus(counted), text_of(old), old.statistics.classes
+        if not len(new.statistics.classes):
+            return None
+        if text.learnt is None or text.learnt.progress is None or counted.warmup is None:
+            return new
+        text = replace(text, learnt=text.learnt.copy(classes))
+        rows = counted.warmup.sample.for_classes(classes).settled().rows
+        learnt = text_streams.taught(text, old.part, rows, self._given(old), True)
+        return with_learnt(new, learnt.copy(new.statistics.classes, new.part))
+
+    # Pinning.
+
+    def _update_pinned(self, change: Callable[[ModelState | None], ModelState | None]) -> None:
+        def pinned(old: ModelState | None) -> ModelState | None:
+            if old is None:
+                return change(None)
             if not old.part.table.pin(old.part.version):
+                time.sleep(0)
                 return old  # out of date, so this result is not used
             try:
-                new = _combined(old, counted, declared, forgetting)
-                return self._renewed(new) if len(new.statistics.classes) else None
+                return change(old)
             finally:
                 old.part.table.unpin()
 
-        if counted is None or not self._revise(counted, declared, forgetting):
-            self._update(by_copying)
-
-    def _revise(self, counted: ModelState, declared: Array | None, forgetting: bool) -> bool:
-        """Makes the change in place. False, with nothing done, if it needs a new table."""
-        if self._fitted is None:
-            return False
-        with self._pinned() as old, old.counter.naming_columns():
-            found = _revision(old, counted, declared, forgetting)
-        if found is None:
-            return False
-        new, (_, words, rows) = found
-        with commit_lock:
-            return self._fitted is old and bool(
-                old.part.table.overwrite(old.part.version, words, rows, vars(self), "_fitted", new)
-            )
+        self._update(pinned)
 
     @contextmanager
     def _pinned(self) -> Iterator[ModelState]:
@@ -165,39 +316,26 @@ class TextLearner(BaseNB):
         return self._copy_with_state(self._fitted and self._pin())
 
 
-def text_of(state: ModelState | RowCounter) -> Text:
-    return cast("Text", state.spec.distributions[0])
+def _few_texts(batches: list[TextBatch], statistics: Statistics) -> TextRows | None:
+    """The texts, if they are few, of known classes, and of weights that cannot overflow."""
+    if len(batches) != 1 or len(batches[0].parts) != 1 or not len(statistics.classes):
+        return None
+    (classes, (rows,)), known = batches[0], statistics.classes
+    if len(rows.corpus.entries) > FEW_WORDS or not 0 < rows.weights.max(initial=0) < 1e250:
+        return None
+    if (
+        not np.array_equal(united := unite_classes(known, classes), known)
+        or united.dtype != known.dtype
+    ):
+        return None
+    return rows._replace(labels=positions(known, classes).astype(np.int32)[rows.labels]).weighted()
 
 
-def _combined(
-    old: ModelState, counted: ModelState, declared: Array | None, forgetting: bool
-) -> ModelState:
-    return old.minus(counted) if forgetting else old.plus(counted).declaring(old, declared)
-
-
-def _revision(
-    old: ModelState, counted: ModelState, declared: Array | None, forgetting: bool
-) -> tuple[ModelState, Revision] | None:
-    """The next state and the revision that it needs, unless more than some rows must change."""
-    if text_of(old).counting[:3] != text_of(counted).counting[:3]:
+def _group_codes(groups: Any) -> Codes | None:
+    """A text whose group is missing is a group of its own."""
+    if groups is None:
         return None
-    own, other = (
-        replace(state, spec=old.spec, statistics=replace(state.statistics, parts=()))
-        for state in (old, counted)
-    )
-    new, classes = _combined(own, other, declared, forgetting), old.statistics.classes
-    statistics = new.statistics
-    emptied = np.count_nonzero(statistics.class_count) < np.count_nonzero(
-        own.statistics.class_count
-    )
-    if emptied or not np.array_equal(statistics.classes, classes):
-        return None
-    if new.warmup is not None and new.warmup.is_due:
-        return None
-    (change,) = counted.statistics.for_classes(classes).parts
-    revision = old.part.removing(change) if forgetting else old.part.adding(change)
-    after = revision.after
-    is_mostly_forgotten = len(after.table.vocabulary) > 2 * after.words
-    if is_mostly_forgotten or after.words > (after.max_words or after.words):
-        return None
-    return replace(new, statistics=replace(statistics, parts=(after,))), revision
+    codes = factorize(
+        as_column(list(groups) if isinstance(groups, Iterator) else groups, "groups")
+    ).codes
+    return np.where(codes < 0, codes.max(initial=0) + np.cumsum(codes < 0), codes).astype(np.int32)

@@ -4,7 +4,7 @@ import re
 from numbers import Integral
 from typing import Any
 
-from cnb._core.tokens import MAX_NGRAM
+from cnb._core.tokens import MAX_CHARS, MAX_NGRAM
 from cnb.data.parameters import flag, non_negative
 from cnb.data.texts import Tokenizer
 from cnb.distributions.text import MAX_WORDS, WordCounting
@@ -23,6 +23,7 @@ def counting_of(model: Any) -> WordCounting:
         flag(model.punctuation, "punctuation"),
         _whole_number(model.word_ngrams, "word_ngrams", MAX_NGRAM),
         model.tokenizer,
+        _char_range(model.char_ngrams),
     )
     binary = flag(model.binary, "binary") or model.variant == "bernoulli"
     limit = model.max_words
@@ -49,6 +50,22 @@ def _has_dotless_i(language: Any) -> bool:
     if not (isinstance(language, str) and re.fullmatch(r"[A-Za-z]{2}([-_][-\w]+)?", language)):
         raise ValueError(f"language must be None or a two-letter code like 'tr', not {language!r}.")
     return language[:2].lower() in DOTLESS_I_LANGUAGES
+
+
+def _char_range(given: Any) -> tuple[int, int] | None:
+    if given is None:
+        return None
+    is_pair = isinstance(given, tuple | list) and len(given) == 2
+    if not (
+        is_pair
+        and all(isinstance(end, Integral) for end in given)
+        and 1 <= given[0] <= given[1] <= MAX_CHARS
+    ):
+        raise ValueError(
+            "char_ngrams must be None or (low, high), two whole numbers in order from 1 to "
+            f"{MAX_CHARS}, such as (1, 4); not {given!r}."
+        )
+    return int(given[0]), int(given[1])
 
 
 def _whole_number(value: Any, name: str, most: int) -> int:

@@ -3,23 +3,25 @@
 Words are far from independent, so the sum of their log terms overstates the evidence, the more so
 the longer the text. For a text of n known words the term is
 
-    scale * sum / sqrt(n) + offset + slope * log(n).
+    (scale * sum of log terms + blend * sum of corrections) / sqrt(n) + offset + slope * log(n).
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from cnb._core import likelihood, word_smoothing
 from cnb._core.text_likelihood import TextScorer
-from cnb.arrays import Floats, Indices
+from cnb._core.tokens import Vocabulary
+from cnb._core.word_tables import WordTable
+from cnb.arrays import Codes, Floats, Indices
 from cnb.data.texts import Tokenizer
 from cnb.statistics.words import WordCounts, pick
 
 VARIANTS = tuple(word_smoothing.VARIANTS)
-USUAL_ALPHA = 0.3
 
 
 class WordSmoothing(NamedTuple):
@@ -27,42 +29,88 @@ class WordSmoothing(NamedTuple):
 
     variant: str = "multinomial"
     binary: bool = True
-    alpha: float = USUAL_ALPHA
+    alpha: float = 1.0
     m: float = 0.0
     pooled: bool = False
 
     def sizes(self, counts: WordCounts) -> Floats:
         return counts.texts if self.variant == "bernoulli" else counts.tokens
 
-    def absent(self, counts: WordCounts) -> Floats:
+    def absent(self, counts: WordCounts) -> Floats | None:
         """By class, the terms of all words' absence. Only Bernoulli counts have any."""
         if self.variant != "bernoulli":
-            return np.zeros(len(counts.texts))
+            return None
         return word_smoothing.absent_terms(self, counts.texts, counts.count_of_counts(self.pooled))
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """How a text's summed terms become its scores.
+
+    Attributes
+    ----------
+    offsets, slopes : ndarray
+        By class. A text of n known words gets offset + slope * log(n).
+    scale, blend : float
+        What the words' log terms, and their corrections, are multiplied by.
+    by_length : bool
+        Whether the sum over the words is divided by sqrt(n). It is not in the textbook's model.
+    """
+
     offsets: Floats
     slopes: Floats
     scale: float = 1.0
     by_length: bool = False
+    blend: float = 0.0
 
     @classmethod
-    def none(cls, classes: int) -> "Calibration":
-        return cls(np.zeros(classes), np.zeros(classes))
+    def none(cls, n_classes: int) -> Self:
+        return cls(np.zeros(n_classes), np.zeros(n_classes))
 
     def gains(self, lengths: Floats) -> Floats:
-        """What the terms of texts with this many known words are multiplied by."""
-        return self.scale / np.sqrt(np.maximum(lengths, 1) if self.by_length else lengths**0)
+        """What the sums of texts with this many known words are multiplied by."""
+        return 1 / np.sqrt(np.maximum(lengths, 1) if self.by_length else lengths**0)
 
-    def apply(self, sums: Floats, lengths: Floats) -> Floats:
-        """As the compiled scorer does, for summed terms by text and class."""
-        shifts = self.offsets + np.outer(np.log(np.maximum(lengths, 1)), self.slopes)
-        return np.where(lengths[:, None] > 0, sums * self.gains(lengths)[:, None] + shifts, 0)
+    def apply(self, sums: Floats, corrections: Floats, lengths: Floats) -> Floats:
+        """As the compiled scorer does, for sums by text and class."""
+        scores = (self.scale * sums + self.blend * corrections) * self.gains(lengths)[:, None]
+        scores += self.offsets + np.outer(np.log(np.maximum(lengths, 1)), self.slopes)
+        return np.where(lengths[:, None] > 0, scores, 0)
 
-    def for_classes(self, classes: Indices) -> "Calibration":
+    def times(self, factor: float) -> Self:
+        shifts = self.offsets * factor, self.slopes * factor
+        return type(self)(*shifts, self.scale * factor, self.by_length, self.blend * factor)
+
+    def plus(self, other: Self) -> Self:
+        shifts = self.offsets + other.offsets, self.slopes + other.slopes
+        return type(self)(
+            *shifts, self.scale + other.scale, self.by_length, self.blend + other.blend
+        )
+
+    def for_classes(self, classes: Indices) -> Self:
         return replace(self, offsets=pick(self.offsets, classes), slopes=pick(self.slopes, classes))
+
+
+class TabulatedText(NamedTuple):
+    """A text term as plain arrays. With t the times that each known word counts, and n their sum,
+
+        gain * (sum of t * (word_base + value) + n * class_base + absent) + offset + slope * log(n),
+
+    or 0 if n is. The gain is 1 / sqrt(n) if `by_length`, and otherwise 1. A word's `values` are at
+    `starts[word]:starts[word + 1]`, by ascending class; its value for any other class is 0.
+    """
+
+    vocabulary: Vocabulary
+    starts: Indices
+    classes: Codes
+    values: Floats
+    word_base: Floats
+    class_base: Floats
+    absent: Floats
+    offsets: Floats
+    slopes: Floats
+    binary: bool
+    by_length: bool
 
 
 @dataclass(frozen=True)
@@ -74,21 +122,28 @@ class TextTerm:
     counts: WordCounts
     smoothing: WordSmoothing
     calibration: Calibration
+    correction: WordTable | None = None
 
     def at(self, columns: Sequence[int]) -> Self:
         return replace(self, column=columns[0])
 
     def times(self, weights: Floats) -> Self:
-        old, weight = self.calibration, float(weights[0])
-        new = Calibration(old.offsets * weight, old.slopes * weight, old.scale * weight)
-        return replace(self, calibration=replace(new, by_length=old.by_length))
+        return replace(self, calibration=self.calibration.times(float(weights[0])))
 
     def compile(self, bias: Floats, cutoff: float = 0.0) -> TextScorer:
         """A scorer that adds this term to the bias."""
-        counts, smoothing = self.counts, self.smoothing
-        priors = likelihood.Scorer(0, [], bias, bias, cutoff)
-        sums = (smoothing.sizes(counts), counts.words, smoothing.absent(counts))
-        rules = self.tokenizer.rules
-        return TextScorer(
-            counts.table, counts.version, rules, priors, smoothing, *sums, self.calibration
-        )
+        return TextScorer(self, bias, _finisher(np.isinf(bias).tobytes(), cutoff))
+
+    def tabulate(self) -> TabulatedText:
+        """The counts must be pinned."""
+        term, calibration = replace(self, counts=self.counts.copy()), self.calibration
+        arrays = term.compile(np.zeros_like(calibration.offsets)).tabulated()
+        shifts = calibration.offsets, calibration.slopes
+        flags = self.smoothing.binary, calibration.by_length
+        return TabulatedText(term.counts.table.vocabulary, *arrays, *shifts, *flags)
+
+
+@lru_cache(maxsize=16)  # a stream makes a scorer for each message, and this is the costly part
+def _finisher(ruled_out: bytes, cutoff: float) -> likelihood.Scorer:
+    bias = np.where(np.frombuffer(ruled_out, bool), -np.inf, 0.0)
+    return likelihood.Scorer(0, [], bias, bias, cutoff)

@@ -13,6 +13,7 @@ import numpy as np
 from cnb.arrays import Array
 from cnb.data import cells
 from cnb.data.inference import MISSING_MARKERS
+from cnb.saving.text_migrations import text_column_from_version_1, text_model_from_version_1
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Reader
 
@@ -21,7 +22,10 @@ VERSION = 2
 Document: TypeAlias = dict[str, Any]
 
 # By model, the parameters that version 1 lacks, with the plain values that stand for them.
-NEW_PARAMETERS: dict[str, Document] = {"NaiveBayes": {"missing": "skip", "parsing": None}}
+NEW_PARAMETERS: dict[str, Document] = {
+    "NaiveBayes": {"missing": "skip", "parsing": None},
+    "TextNB": {"refine": True, "char_ngrams": None},
+}
 
 CLASSIC = {
     "GaussianNB": ("gaussian", "moments"),
@@ -34,10 +38,6 @@ CLASSIC = {
 }
 SECTIONS = dict(CLASSIC.values()) | {"density": "bins"}
 TABLE_KINDS = "gaussian", "density", "categorical", "bernoulli", "poisson", "text"
-TEXT_COLUMN = {
-    **{"variant": "multinomial", "binary": True, "max_words": None, "tokenizer": None},
-    **{"dotless_i": False, "punctuation": True, "word_ngrams": 1},
-}
 
 
 def migrate(
@@ -63,8 +63,11 @@ def _from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
     if model == "NaiveBayes":
         return new | _table_from_version_1(old, arrays)
     kind, section = CLASSIC[model]
-    moved = {name: new[name] for name in ("binarize", "counting", "calibration") if name in new}
-    new[section] = old.child(section).content | moved | {"smoothers": []}
+    if model == "TextNB":
+        new[section] = text_model_from_version_1(old, arrays)
+    else:
+        moved = {"binarize": new["binarize"]} if "binarize" in new else {}
+        new[section] = old.child(section).content | moved | {"smoothers": []}
     return new | {"distributions": [{"kind": kind, "columns": None, "section": section}]}
 
 
@@ -80,8 +83,8 @@ def _table_from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
             continue
         if kind == "text":
             for j, words in zip(own, old.children("words", len(own)), strict=True):
-                learnt = {"counting": TEXT_COLUMN, "calibration": columns[j].raw("calibration")}
-                new[f"words_{j}"] = words.content | learnt
+                n_classes = len(old.labels("classes"))
+                new[f"words_{j}"] = text_column_from_version_1(words, columns[j], n_classes, arrays)
                 listed.append({"kind": kind, "columns": [j], "section": f"words_{j}"})
             continue
         smoothers = [_smoother(columns[j]) for j in own if weighted or kind == "density"]

@@ -27,20 +27,22 @@ from cnb.statistics.grouping import MIXER, grouped, row_keys
 from cnb.statistics.words import pick
 
 MAX_ROWS, MIN_ROWS, MAX_CELLS = 50_000, 2_000, 2**21  # of a table
-MAX_TEXTS, MAX_WORDS = 3072, 2**20
+MAX_TEXTS, MAX_WORDS = 2**17, 2**22  # 100,000 short texts fit whole
+GROUP_BITS = np.uint64(20)
 MAX_PARTS = 256  # joined only then, so that adding a few rows costs little
 KEY_BITS = np.uint64(49)  # a class's number fits in the rest of 64
 KEY_MASK = np.uint64(2**49 - 1)
 
 
 class Capacity(NamedTuple):
-    """Room for `rows` of any class, and for `shared_rows` and `words` that the classes share
-    equally. Every class may keep `class_rows`."""
+    """Room for `rows` of any class, and for `shared_rows` that the classes share equally. Every
+    class may keep `class_rows`. Texts must also fit `words` and `shared_words`."""
 
     rows: int
     shared_rows: int
     class_rows: int
     words: float = math.inf
+    shared_words: float = math.inf
 
     def quota(self, n_classes: int) -> float:
         return max(self.shared_rows / n_classes, self.class_rows)
@@ -52,7 +54,12 @@ def table_capacity(n_features: int) -> Capacity:
 
 
 def text_capacity() -> Capacity:
-    return Capacity(0, MAX_TEXTS, 4, MAX_WORDS)
+    return Capacity(MAX_TEXTS, MAX_TEXTS // 16, 4, MAX_WORDS, MAX_WORDS // 4)
+
+
+def groups_in(keys: Array) -> Array:
+    """Groups that share their bits are held out together, which does no harm."""
+    return np.asarray(keys & (np.uint64(1) << GROUP_BITS) - np.uint64(1))
 
 
 def position_keys(rows: Indices) -> Array:
@@ -76,11 +83,14 @@ def choose(
     keys: Array, labels: Codes, n_classes: int, capacity: Capacity, words: Indices | None = None
 ) -> Mask:
     """Which rows the sample keeps. `words` has the lengths of texts."""
-    if len(keys) <= capacity.rows:
+    room = capacity.rows
+    if words is not None and room and words.sum() > capacity.words:
+        room = min(room, int(np.searchsorted(words[keys.argsort()].cumsum(), capacity.words)))
+    if len(keys) <= room:
         return np.ones(len(keys), bool)
     kept, rows = np.zeros(len(keys), bool), np.arange(len(keys))
-    if capacity.rows:
-        kept = keys <= np.partition(keys, capacity.rows - 1)[capacity.rows - 1]
+    if room:
+        kept = keys <= np.partition(keys, room - 1)[room - 1]
         short = np.bincount(labels[kept], minlength=n_classes) < capacity.quota(n_classes)
         rows = rows[short[labels]] if short.any() else rows[:0]
     rows = rows[_by_class(labels[rows], keys[rows]).argsort()]
@@ -89,7 +99,7 @@ def choose(
     fits = ranks < capacity.quota(n_classes)
     if words is not None:
         before = words[rows].cumsum() - words[rows]
-        fits &= before - before[starts] < capacity.words / n_classes
+        fits &= before - before[starts] < capacity.shared_words / n_classes
     kept[rows[fits | (ranks < capacity.class_rows)]] = True
     return kept
 
@@ -133,8 +143,14 @@ class Sample:
     stop: int = 0
 
     @classmethod
-    def of_texts(cls, corpus: Corpus, labels: Labels, weights: Floats) -> Self:
-        part = SampledRows(corpus, labels.codes, weights, corpus.fingerprints() & KEY_MASK)
+    def of_texts(
+        cls, corpus: Corpus, labels: Labels, weights: Floats, groups: Codes | None = None
+    ) -> Self:
+        """If there are `groups`, the low bits of each key are its text's group."""
+        keys = corpus.fingerprints() & KEY_MASK
+        if groups is not None:
+            keys = keys >> GROUP_BITS << GROUP_BITS | groups_in(groups.astype(np.uint64))
+        part = SampledRows(corpus, labels.codes, weights, keys)
         part = part if weights.all() else part.take(np.flatnonzero(weights))
         seen = np.bincount(part.labels, minlength=len(labels.classes)).astype(np.float64)
         return cls(text_capacity(), labels.classes, seen, (part,))
@@ -244,10 +260,11 @@ class Sample:
     def settled(self) -> Self:
         """As one part, or none, within the capacity. Copies of a text are added up."""
         parts = [part for part in self.parts if len(part.labels)]
-        if not parts or (len(parts) == 1 and self._size <= self.capacity.rows):
+        is_text = bool(parts) and isinstance(parts[0].table, Corpus)
+        if not parts or (len(parts) == 1 and self._size <= self.capacity.rows and not is_text):
             return replace(self, parts=tuple(parts))
         labels, weights, keys = (_concatenated([part[i] for part in parts]) for i in (1, 2, 3))
-        if isinstance(parts[0].table, Corpus):
+        if is_text:
             groups, rows = grouped(_by_class(labels, keys))
             words = np.concatenate([np.diff(part.table.starts) for part in parts])[rows]
             fits = choose(keys[rows], labels[rows], len(self.classes), self.capacity, words)

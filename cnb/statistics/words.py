@@ -2,31 +2,19 @@
 
 import reprlib
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
 from cnb import limits
-from cnb._core.tokens import Vocabulary, vocabulary_from_arrays
+from cnb._core.tokens import Vocabulary
 from cnb._core.word_tables import WordTable
-from cnb.arrays import Array, Floats, Indices, Mask
-from cnb.serialization.fields import Fields
+from cnb.arrays import Codes, Floats, Indices, Mask
+from cnb.serialization.fields import LARGEST_SUM, Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.base import ColumnError, SufficientStatistic, never_learnt, remainder
-
-ARRAYS = "vocabulary", "word_ends", "counts", "texts", "tokens"
-
-# For each class, the distinct values of (count + 1j * count over all classes), and how many words
-# have each. It lets a sum over the whole vocabulary be kept up without visiting every word.
-CountOfCounts: TypeAlias = list[tuple[Array, Floats]]
-
-
-class Revision(NamedTuple):
-    """`after` becomes true once `words` have been given these `rows` in its table."""
-
-    after: "WordCounts"
-    words: Vocabulary
-    rows: Floats
+from cnb.statistics.sparse_cells import SparseCells
+from cnb.statistics.word_tables import cells_of, copy_of, read_vocabulary, write_vocabulary
 
 
 @dataclass(frozen=True)
@@ -43,156 +31,115 @@ class WordCounts(SufficientStatistic):
     words: int  # those not forgotten
     max_words: int | None = None
     pruned: bool = False  # whether words have been dropped to keep to `max_words`
-    version: int = 0
-    cached_counts_of_counts: dict[bool, CountOfCounts] = field(
-        default_factory=dict
-    )  # a cache; see `count_of_counts`
-
-    def to_arrays(self) -> dict[str, Array]:
-        table = self.table if self.words == len(self.table.vocabulary) else self.copy().table
-        text, ends = table.vocabulary.to_arrays()
-        sums = {"counts": table.counts, "texts": self.texts, "tokens": self.tokens}
-        return {"vocabulary": text, "word_ends": ends, **sums}
-
-    @classmethod
-    def from_arrays(
-        cls, arrays: dict[str, Array], classes: int, max_words: int | None, pruned: bool
-    ) -> "WordCounts":
-        """The inverse of `to_arrays`. Nothing in the arrays is trusted."""
-        vocabulary = vocabulary_from_arrays(arrays["vocabulary"], arrays["word_ends"])
-        shapes = {"counts": (len(vocabulary), classes), "texts": (classes,), "tokens": (classes,)}
-        counts, texts, tokens = (_checked(name, arrays[name], shapes[name]) for name in shapes)
-        if not row_sums(counts).all():
-            raise ValueError("A word of the vocabulary has no count.")
-        return cls(WordTable(vocabulary, counts), texts, tokens, len(vocabulary), max_words, pruned)
+    version: int = field(default=0, compare=False)
+    counts_of_counts: dict[bool, Floats] = field(
+        default_factory=dict, compare=False
+    )  # see count_of_counts
 
     def write(self, writer: Writer) -> dict[str, Any]:
-        """The counts are copied, since their table may be revised in place."""
-        arrays = self.to_arrays()
-        arrays["counts"] = arrays["counts"].copy()
+        table = self.table if self.words == len(self.table.vocabulary) else copy_of(self.table)
         return {
             "pruned": self.pruned,
-            **{name: writer.array(name, arrays[name]) for name in ARRAYS},
+            **write_vocabulary(table.vocabulary, writer),
+            "counts": cells_of(table).write(writer),
+            "texts": writer.array("texts", self.texts),
+            "tokens": writer.array("tokens", self.tokens),
         }
 
     @classmethod
-    def read(cls, fields: Fields, n_classes: int, max_words: int | None) -> "WordCounts":
-        arrays = {name: fields.array(name) for name in ARRAYS}
-        limits.check_table(n_classes, arrays["word_ends"].size, "words")
-        return cls.from_arrays(arrays, n_classes, max_words, fields.flag("pruned"))
+    def read(cls, fields: Fields, n_classes: int, max_words: int | None) -> Self:
+        vocabulary = read_vocabulary(fields)
+        cells = SparseCells.read(fields.child("counts"), len(vocabulary), n_classes, 0, LARGEST_SUM)
+        if not (cells.sizes.all() and cells.values.all()):
+            raise ValueError("A word of the vocabulary has no count.")
+        texts, tokens = (fields.floats(name, (n_classes,)).copy() for name in ("texts", "tokens"))
+        table = WordTable(vocabulary, n_classes).fill(*cells)
+        return cls(table, texts, tokens, len(vocabulary), max_words, fields.flag("pruned"))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_arrays, (self.to_arrays(), len(self.texts), self.max_words, self.pruned)
+        sums = self.texts, self.tokens, self.words
+        return type(self), (self.table, *sums, self.max_words, self.pruned)
 
-    def rows_of(self, words: Vocabulary) -> Floats:
-        """These words' counts, which are zeros for an unknown one."""
-        ids = self.table.vocabulary.find(words)
-        if not len(self.table.vocabulary):
-            return np.zeros((len(ids), len(self.texts)))
-        rows = self.table.counts.take(ids, axis=0)
-        rows[ids < 0] = 0
-        return rows
+    def known_words(self) -> Codes:
+        return np.flatnonzero(cells_of(self.table).sizes).astype(np.int32)
 
-    def count_of_counts(self, with_overall: bool) -> CountOfCounts:
-        if with_overall not in self.cached_counts_of_counts:
-            empty = [(np.empty(0, complex), np.empty(0))] * len(self.texts)
-            rows = self.table.counts
-            self.cached_counts_of_counts[with_overall] = _recount(
-                empty, rows[:0], rows, with_overall
-            )
-        return self.cached_counts_of_counts[with_overall]
+    def count_of_counts(self, with_overall: bool) -> Floats:
+        """Lets a sum over the whole vocabulary be kept up without visiting every word.
 
-    def copy(self) -> "WordCounts":
+        Each line is a class, a count, the count over all classes (or 0), and how many words have
+        those. The class -1 stands for every class, and the other lines correct it.
+        """
+        if with_overall not in self.counts_of_counts:
+            lines = _count_lines(cells_of(self.table), with_overall, 1)
+            self.counts_of_counts[with_overall] = _added_up(lines)
+        return self.counts_of_counts[with_overall]
+
+    def copy(self) -> Self:
         """With a table of its own, and no trace of forgotten words."""
-        table = self._table_of(np.flatnonzero(row_sums(self.table.counts)))
-        return replace(
-            self, table=table, version=0, cached_counts_of_counts=dict(self.cached_counts_of_counts)
-        )
+        return replace(self, table=copy_of(self.table), version=0, counts_of_counts={})
 
-    def most_frequent(self, limit: int) -> "WordCounts":
+    def most_frequent(self, limit: int) -> Self:
         """At most `limit` words. Among equals the newer stay, or else none could enter."""
         if self.words <= limit:
             return self
-        ranked = np.argsort(row_sums(self.table.counts), kind="stable")
-        table = self._table_of(np.sort(ranked[-limit:]))
-        return WordCounts(table, self.texts, column_sums(table.counts), limit, self.max_words, True)
+        ranked = np.argsort(cells_of(self.table).line_sums(), kind="stable")
+        table = copy_of(self.table, words=np.sort(ranked[-limit:]).astype(np.int32))
+        tokens = cells_of(table).class_sums(len(self.tokens))
+        return type(self)(table, self.texts, tokens, limit, self.max_words, True)
 
-    def _table_of(self, kept: Indices) -> WordTable:
-        vocabulary = Vocabulary()
-        vocabulary.add(self.table.vocabulary, kept.astype(np.int32))
-        return WordTable(vocabulary, self.table.counts.take(kept, axis=0))
+    def for_classes(self, classes: Indices) -> Self:
+        table, sums = copy_of(self.table, classes), (self.texts, self.tokens)
+        texts, tokens = (pick(own, classes) for own in sums)
+        return type(self)(table, texts, tokens, len(table.vocabulary), self.max_words, self.pruned)
 
-    def for_classes(self, classes: Indices) -> "WordCounts":
-        limits.check_table(len(classes), self.words, "words")
-        counts, texts, tokens = (
-            pick(sums, classes) for sums in (self.table.counts, self.texts, self.tokens)
-        )
-        table, words = WordTable(self.table.vocabulary, counts), _live(counts)
-        return WordCounts(table, texts, tokens, words, self.max_words, self.pruned).copy()
-
-    def for_columns(self, columns: Indices) -> "WordCounts":
+    def for_columns(self, columns: Indices) -> Self:
         return self
 
-    def plus(self, other: "WordCounts") -> "WordCounts":
-        total = self._revised(self.adding(other))
+    def plus(self, other: Self) -> Self:
+        total = self.revised(other, forgetting=False).copy()
+        total.table.add(other.table)
+        limits.check_cells(total.table.n_cells, "words")
         if self.max_words is None or total.words <= self.max_words:
             return total
         # With room to spare, so that the next message does not prune again.
         return total.most_frequent(self.max_words - self.max_words // 8)
 
-    def minus(self, other: "WordCounts", emptied: Mask) -> "WordCounts":
-        left = self._revised(self.removing(other))
+    def minus(self, other: Self, emptied: Mask) -> Self:
+        left = self.revised(other, forgetting=True).copy()
         if not self.pruned and (left.tokens > 1e-6 * self.tokens)[emptied].any():
             raise never_learnt(0)
+        left.table.subtract(other.table)
         return left.for_classes(np.where(emptied, -1, np.arange(len(emptied))))
 
-    def adding(self, other: "WordCounts") -> Revision:
-        old = self.rows_of(other.table.vocabulary)
-        new = old + other.table.counts
-        return self._revision(other, old, new, self.texts + other.texts, self.tokens + other.tokens)
+    def revised(self, other: Self, forgetting: bool) -> Self:
+        """The next version, which is true once the other's table has been added or subtracted.
 
-    def removing(self, other: "WordCounts") -> Revision:
-        """Counts that have been pruned stop at 0; others refuse to go below it."""
-        old = self.rows_of(other.table.vocabulary)
-        new, texts = remainder(old, other.table.counts), remainder(self.texts, other.texts)
-        if not self.pruned and (new < 0).any():
-            (word,) = other.table.vocabulary.words(np.argwhere(new < 0)[0, :1].astype(np.int32))
-            raise ColumnError(
-                f"Cannot forget these texts: in {{column}}, the count of {reprlib.repr(word)} "
-                "would become negative. They were not learnt with these labels and weights.",
-                0,
-            )
-        if (texts < 0).any():
+        Counts that have been pruned stop at 0; others refuse to go below it.
+        """
+        gained, gains, short_of = self.table.compare(other.table, forgetting)
+        if not forgetting:
+            texts, tokens = self.texts + other.texts, self.tokens + other.tokens
+        elif short_of >= 0 and not self.pruned:
+            raise _negative(other.table.vocabulary, short_of)
+        elif ((texts := remainder(self.texts, other.texts)) < 0).any():
             raise never_learnt(0)
-        new = np.maximum(new, 0)
-        tokens = np.maximum(remainder(self.tokens, column_sums(old - new)), 0)
-        return self._revision(other, old, new, texts, tokens)
+        else:
+            tokens = np.maximum(remainder(self.tokens, -gains), 0)
+        cached = self.counts_of_counts and self._recounted(other, forgetting)
+        sums = texts, tokens, self.words + gained
+        pruned = self.pruned or other.pruned
+        return type(self)(self.table, *sums, self.max_words, pruned, self.version + 1, cached or {})
 
-    def _revision(
-        self, other: "WordCounts", old: Floats, new: Floats, texts: Floats, tokens: Floats
-    ) -> Revision:
-        words, pruned = self.words + _live(new) - _live(old), self.pruned or other.pruned
-        limits.check_table(len(texts), words, "words")
-        cached_counts_of_counts = {
-            key: _recount(was, old, new, key)
-            for key, was in list(self.cached_counts_of_counts.items())
+    def _recounted(self, other: Self, forgetting: bool) -> dict[bool, Floats]:
+        words, n_classes = other.table.vocabulary, len(self.texts)
+        old = cells_of(self.table, self.table.vocabulary.find(words))
+        rows = WordTable(words, n_classes).fill(*old)
+        (rows.subtract if forgetting else rows.add)(other.table)
+        changes = (old, -1), (cells_of(rows), 1)
+        return {
+            key: _added_up(was, *(_count_lines(cells, key, sign) for cells, sign in changes))
+            for key, was in list(self.counts_of_counts.items())
         }
-        after = WordCounts(
-            self.table,
-            texts,
-            tokens,
-            words,
-            self.max_words,
-            pruned,
-            self.version + 1,
-            cached_counts_of_counts,
-        )
-        return Revision(after, other.table.vocabulary, new)
-
-    def _revised(self, revision: Revision) -> "WordCounts":
-        table = self.copy().table
-        table.overwrite(0, revision.words, revision.rows, {}, "", None)
-        return replace(revision.after, table=table, version=1)
 
 
 def pick(by_class: Floats, classes: Indices) -> Floats:
@@ -202,40 +149,30 @@ def pick(by_class: Floats, classes: Indices) -> Floats:
     return picked
 
 
-# NumPy's own sums are several times slower along either side of a tall, narrow table.
-def row_sums(counts: Floats) -> Floats:
-    sums: Floats = np.einsum("wk->w", counts)
-    return sums
+def _negative(vocabulary: Vocabulary, word: int) -> ColumnError:
+    (spelling,) = vocabulary.words(np.array([word], np.int32))
+    return ColumnError(
+        f"Cannot forget these texts: in {{column}}, the count of {reprlib.repr(spelling)} "
+        "would become negative. They were not learnt with these labels and weights.",
+        0,
+    )
 
 
-def column_sums(counts: Floats) -> Floats:
-    sums: Floats = np.einsum("wk->k", counts)
-    return sums
+def _count_lines(cells: SparseCells, with_overall: bool, sign: int) -> Floats:
+    overall = cells.line_sums() * with_overall
+    by_cell = overall.repeat(cells.sizes)
+    parts = (
+        (-1, 0, overall[cells.sizes > 0], sign),
+        (cells.classes, 0, by_cell, -sign),
+        (cells.classes, cells.values, by_cell, sign),
+    )
+    return np.concatenate([np.stack(np.broadcast_arrays(*part), axis=1) for part in parts])
 
 
-def _live(counts: Floats) -> int:
-    return int(np.count_nonzero(row_sums(counts)))
-
-
-def _recount(
-    count_of_counts: CountOfCounts, old: Floats, new: Floats, with_overall: bool
-) -> CountOfCounts:
-    rows = np.concatenate([old, new])
-    overall = row_sums(rows)
-    known = overall > 0
-    signs = np.repeat([-1.0, 1.0], [len(old), len(new)])[known]
-    result = []
-    for (values, words), counts in zip(count_of_counts, rows[known].T, strict=True):
-        changed = counts + 1j * overall[known] * with_overall
-        values, places = np.unique(np.concatenate([values, changed]), return_inverse=True)
-        words = np.bincount(places, np.concatenate([words, signs])).astype(np.float64)
-        result.append((values[words != 0], words[words != 0]))
-    return result
-
-
-def _checked(name: str, sums: Array, shape: tuple[int, ...]) -> Floats:
-    if sums.dtype != np.float64 or sums.shape != shape:
-        raise ValueError(f"The word statistics {name!r} should be float64 of shape {shape}.")
-    if sums.size and not (sums.min() >= 0 and sums.max() < 1e300):
-        raise ValueError(f"The word statistics {name!r} should be finite and not negative.")
-    return np.array(sums, order="C")
+def _added_up(*parts: Floats) -> Floats:
+    lines = np.concatenate(parts)
+    lines = lines[np.lexsort(lines.T[:3])]
+    firsts = np.flatnonzero(np.diff(lines[:, :3], axis=0, prepend=np.nan).any(axis=1))
+    words, lines = np.add.reduceat(lines[:, 3], firsts), lines[firsts]
+    lines[:, 3] = words
+    return np.asarray(lines[words != 0])

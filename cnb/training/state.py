@@ -93,11 +93,18 @@ class ModelState:
 
     def minus(self, other: Self) -> Self:
         with self.counter.naming_columns():
-            statistics = self.statistics.minus(self._adopted(other))
+            statistics = self.statistics.minus(less := self._adopted(other))
+        parts = zip(self.spec.distributions, less.parts, statistics.parts, strict=True)
+        after = tuple(own.after_forgetting(*both) for own, *both in parts)
+        spec = (
+            self.spec
+            if after == self.spec.distributions
+            else replace(self.spec, distributions=after)
+        )
         warmup = self.warmup
         if warmup is not None and other.warmup is not None:
             warmup = warmup.minus(other.warmup.sample)
-        return replace(self, statistics=statistics, warmup=warmup)
+        return replace(self, spec=spec, statistics=statistics, warmup=warmup)
 
     def declaring(self, old: "ModelState | None", classes: Array | None) -> Self:
         """Held to the classes that were declared, by the `old` state or now."""

@@ -84,8 +84,9 @@ def test_merging_across_vocabularies_and_classes(settings):
     assert word_counts(first) == before
 
 
-def test_merge_keeps_the_left_models_learnt_parts():
-    left, right = TextNB().fit(TEXTS[:70], Y[:70]), TextNB(alpha=9).fit(TEXTS[70:], Y[70:])
+def test_merge_keeps_the_left_models_learnt_parts_if_they_are_fixed():
+    left = TextNB().fit(TEXTS[:70], Y[:70]).blank().partial_fit(TEXTS[:70], Y[:70])
+    right = TextNB(alpha=9).fit(TEXTS[70:], Y[70:])
     assert_same(left.merge(right), left.partial_fit(TEXTS[70:], Y[70:]))
     with pytest.raises(ValueError, match="word_ngrams is 1 in one and 2"):
         left.merge(TextNB(word_ngrams=2).fit(TEXTS, Y))
@@ -122,14 +123,14 @@ def test_a_stream_is_not_stuck_with_its_first_calibration():
         model.partial_fit(["w1"], [2])
 
 
-def test_learnt_parts_freeze_after_fit_when_full_and_in_a_pickle(monkeypatch):
-    stream = TextNB().partial_fit(TEXTS[:50], Y[:50])
-    frozen = [TextNB().fit(TEXTS[:50], Y[:50]), pickle.loads(pickle.dumps(stream))]
-    assert_same(frozen[1], stream)
-    monkeypatch.setattr(sample, "MAX_TEXTS", 12)
-    for model in [*frozen, TextNB().partial_fit(TEXTS[:50], Y[:50])]:
-        learnt = model._fitted.spec.distributions[0].learnt
-        assert model.partial_fit(TEXTS, Y)._fitted.spec.distributions[0].learnt is learnt
+def test_learnt_parts_are_renewed_except_in_a_blank():
+    fitted = TextNB().fit(TEXTS[:50], Y[:50])
+    for model in (fitted.blank(), pickle.loads(pickle.dumps(fitted)), fitted):
+        is_blank = not len(model.classes_)
+        before = model.partial_fit(TEXTS[:3], Y[:3]).calibration_.scale
+        for text, label in zip(TEXTS[50:], Y[50:], strict=True):
+            model.partial_fit([text], [label])
+        assert (model.calibration_.scale == before) == is_blank
 
 
 def test_a_message_is_learnt_in_place():

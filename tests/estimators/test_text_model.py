@@ -1,7 +1,6 @@
 """TextNB's answers: against scikit-learn, real refitting and exact values."""
 
 import collections
-import functools
 import itertools
 import math
 
@@ -19,7 +18,10 @@ from sklearn.model_selection import cross_val_score
 import cnb
 from cnb import TextNB
 from cnb._core import calibration
-from cnb.distributions.text_held_out import HeldOutTexts, WordEvidence
+from cnb.data.texts import Tokenizer
+from cnb.distributions.text_calibration import moved, symmetric
+from cnb.distributions.text_held_out import HeldOutTexts
+from cnb.model.text_term import Calibration
 from cnb.statistics.word_counting import TextRows
 
 VARIANTS = ["multinomial", "complement", "bernoulli"]
@@ -67,12 +69,11 @@ def test_the_korean_spam_sentence():
 def test_leave_one_out_equals_refitting(variant, binary, smoothing):
     texts, y = messages(25, 3, length=30)
     texts, y = texts + texts[:4], np.concatenate([y, y[:3], [(y[3] + 1) % 3]])
-    fitted = (model := TextNB(variant=variant, binary=binary, **smoothing)).partial_fit(texts, y)
-    sample = TextRows(*fitted._fitted.warmup.sample.rows[:3])
-    taken = HeldOutTexts.of_distinct(sample).taken(np.arange(25), 3)
-    held_out = WordEvidence(model._fitted.part, sample.corpus, taken)
-    evidence, _ = held_out.evidence(model._smoothing(model._fitted.spec.distributions[0]))
-    assert len(evidence) == 25
+    model = TextNB(variant=variant, binary=binary, **smoothing).fit(texts, y)
+    state, evidence = model._fitted, np.empty((25, 3))
+    rows = TextRows(Tokenizer().corpus(texts, 1), y.astype(np.int32), np.ones(29))
+    held_out = HeldOutTexts(rows, None, np.arange(29, dtype=np.int32) % 25, None, 1.0)
+    held_out.sums(state.part, model._term(state).smoothing, np.arange(25), evidence)
     for row in range(25):
         refitted = clone(model).set_params(calibrate=False)
         refitted.fit(texts, y, [text != texts[row] for text in texts])
@@ -275,24 +276,30 @@ def test_scikit_learns_tools_take_it():
         clone(TextNB().fit(texts, itertools.repeat(1))).predict(texts)
 
 
-@pytest.mark.parametrize(
-    ("kernel", "groups"),
-    [(calibration.two_class_log_loss, [1, 0]), (calibration.log_loss, [0, 2, 1, 0])],
-)
-def test_calibration_derivatives_match_differences(kernel, groups, rng):
-    groups, classes = np.array(groups, np.int32), len(groups)
-    evidence, lengths, weights = rng.normal(size=(50, classes)), rng.random(50), rng.random(50)
-    labels, log_prior = rng.integers(classes, size=50, dtype=np.int32), rng.normal(size=classes)
-    point = rng.normal(size=3 + 2 * groups.max())
-    measure = functools.partial(kernel, evidence, lengths, labels, weights, log_prior, groups)
-    loss, gradient, hessian = measure(point)
-    scores = log_prior + point[0] * evidence + point[1::2][groups]
-    scores += np.outer(lengths, point[2::2][groups])
+@pytest.mark.parametrize(("classes", "size"), [(2, 9), (4, 13), (4, 5)])
+def test_calibration_derivatives_match_differences(classes, size, rng):
+    sums, lengths, weights = (
+        rng.normal(size=(3, 50, classes)),
+        1 + 9 * rng.random(50),
+        rng.random(50),
+    )
+    labels = rng.integers(classes, size=50, dtype=np.int32)
+    (log_prior, log_sizes), point = rng.normal(size=(2, classes)), rng.normal(size=size)
+
+    def measure(point):
+        own = moved(Calibration.none(classes), point, log_sizes)
+        given = log_prior, log_sizes, point[:3].copy(), own.offsets, own.slopes, size
+        return (*calibration.log_loss(sums, lengths, labels, weights, *given), own)
+
+    loss, gradient, hessian, own = measure(point)
+    scores = log_prior + np.tensordot(point[:3], sums, 1) / np.sqrt(lengths)[:, None]
+    scores += own.offsets + np.outer(np.log(lengths), own.slopes)
     losses = np.log(np.exp(scores).sum(axis=1)) - scores[np.arange(50), labels]
     assert loss == pytest.approx(weights @ losses)
-    moved = [measure(point + step) for step in 1e-7 * np.eye(len(point))]
-    np.testing.assert_allclose([(at[0] - loss) * 1e7 for at in moved], gradient, atol=1e-4)
-    np.testing.assert_allclose([(at[1] - gradient) * 1e7 for at in moved], hessian, atol=1e-4)
+    near = [measure(point + step) for step in 1e-7 * np.eye(size)]
+    np.testing.assert_allclose([(at[0] - loss) * 1e7 for at in near], gradient, atol=1e-4)
+    differences = [(at[1] - gradient) * 1e7 for at in near]
+    np.testing.assert_allclose(differences, symmetric(hessian), atol=1e-4)
 
 
 def test_very_many_classes_are_calibrated_on_a_thinned_sample():

@@ -20,7 +20,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cnb
+from cnb._core.word_tables import WordTable
 from cnb.saving import state
+from cnb.statistics.word_tables import cells_of
 from reference import sample
 from stored_models import CASES, FOLDER, from_json, mixed, texts, trained
 
@@ -41,11 +43,18 @@ def restore(request, path):
     return through_a_file if request.param == "file" else lambda m: pickle.loads(pickle.dumps(m))
 
 
+def cells_by_word(table):
+    cells, words = cells_of(table), table.vocabulary.words()
+    return {(words[i], k, x) for i, k, x in zip(cells.lines(), *cells[1:], strict=True)}
+
+
 def assert_identical(a, b):
     """Field by field, so that a new field cannot be left out of the format unnoticed."""
     assert type(a) is type(b)
     if hasattr(a, "to_arrays"):
         assert_identical(a.to_arrays(), b.to_arrays())
+    elif isinstance(a, WordTable):
+        assert cells_by_word(a) == cells_by_word(b)
     elif dataclasses.is_dataclass(a):
         for field in dataclasses.fields(a):
             if field.compare:

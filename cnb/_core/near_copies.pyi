@@ -1,0 +1,6 @@
+from cnb.arrays import Array, Codes, Indices
+
+SKETCH_SIZE: int
+
+def sketch_of(starts: Indices, entries: Codes, hashes: Array) -> Array: ...
+def leaders(starts: Indices, entries: Codes, hashes: Array, rows: Indices) -> Codes: ...

@@ -1,0 +1,22 @@
+from libc.stdint cimport int32_t
+
+from cnb._core.word_tables cimport SparseRows
+
+
+cdef enum:
+    MAX_RIVALS = 8  # a text pushes away only the classes that come closest
+
+
+# A text's dual variables: how far it has pushed each rival's weights down, and its own class's up.
+cdef struct Duals:
+    int32_t rivals[MAX_RIVALS]
+    float steps[MAX_RIVALS]  # descending; unused ones are 0
+
+
+# How much a word's weights move, from its counts in `unit`s and the classes' shares of all counts.
+cdef double importance(const SparseRows* counts, Py_ssize_t word, const double* shares,
+                       double unit) noexcept nogil
+
+# The best duals for one text, given its `scores` without them. `norm` is its squared length.
+cdef Duals solve(const float* scores, Py_ssize_t n_classes, int32_t label, double norm,
+                 double cost) noexcept nogil

@@ -1,0 +1,22 @@
+from typing import Self, final
+
+from cnb._core.word_tables import WordTable
+from cnb.arrays import Codes, Floats, Indices
+
+@final
+class Machine:
+    def __new__(
+        cls,
+        counts: WordTable,
+        shares: Floats,
+        starts: Indices,
+        entries: Codes,
+        labels: Codes,
+        costs: Floats,
+        binary: bool,
+    ) -> Self: ...
+    @property
+    def mean_norm(self) -> float: ...
+    def visit(self, rows: Indices) -> None: ...
+    def sums(self, rows: Indices) -> Floats: ...
+    def cells(self) -> tuple[Codes, Codes, Floats]: ...

@@ -1,0 +1,90 @@
+"""Learns the discriminative correction to a text's word terms. The method is in src/svm.pyx."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cnb._core.svm import Machine
+from cnb._core.word_tables import WordTable
+from cnb.arrays import Array, Codes, Indices
+from cnb.statistics.sparse_cells import SparseCells
+from cnb.statistics.word_counting import TextRows
+from cnb.statistics.word_tables import table_of
+from cnb.threads import checkpoint, run_blocks
+
+EPOCHS = 5  # twice as many move the log loss of the public sets by 0.002 at most
+MAX_FOLDS = 5  # a fold takes at most a fifth of a class, so its machine is much like the final one
+VISIT = 2**28  # entries times classes between checks for Ctrl-C
+
+
+class Correction(NamedTuple):
+    """`sums` has each wanted row's weights, summed by class, from a machine that never saw it."""
+
+    weights: WordTable
+    sums: Array
+    mean_norm: float
+
+
+def learn_correction(
+    rows: TextRows,
+    order: Indices,
+    groups: Codes,
+    wanted: Indices,
+    n_classes: int,
+    binary: bool,
+    n_jobs: int | None,
+) -> Correction:
+    """The rows' weights are their costs. `order` lists them, and nothing depends on any other."""
+    folds = _folds(rows, order, groups, wanted)
+    sums = np.zeros((len(wanted), n_classes), np.float32)
+
+    def work(fold: int) -> Machine | None:
+        costs = rows.weights * (folds != fold)
+        machine = _trained(rows._replace(weights=costs), order[costs[order] > 0], n_classes, binary)
+        if fold == MAX_FOLDS:
+            return machine
+        places = np.flatnonzero(folds[wanted] == fold)
+        sums[places] = machine.sums(wanted[places])
+        return None
+
+    final = run_blocks(work, [MAX_FOLDS, *range(folds.max() + 1)], n_jobs)[0]
+    assert final is not None
+    cells = SparseCells(*final.cells())
+    # Three digits are all that the weights are good for, and they halve the model file.
+    cells = cells._replace(
+        values=cells.values.clip(-6e4, 6e4).astype(np.float16).astype(np.float64)
+    )
+    table = table_of(rows.corpus.vocabulary, cells.keeping(cells.values != 0), n_classes)
+    return Correction(table, sums, final.mean_norm)
+
+
+def _folds(rows: TextRows, order: Indices, groups: Codes, wanted: Indices) -> Codes:
+    """Deals out the groups of the wanted rows, class by class. Other rows get -1."""
+    is_held = np.zeros(groups.max() + 1, bool)
+    is_held[groups[wanted]] = True
+    held = order[is_held[groups[order]]]
+    totals = np.bincount(rows.labels, rows.weights)
+    shares = np.bincount(rows.labels[held], rows.weights[held], len(totals)) / np.maximum(
+        totals, 1e-300
+    )
+    n_folds = min(math.ceil(MAX_FOLDS * shares.max()), MAX_FOLDS)
+    in_turn = groups[held[np.argsort(rows.labels[held], kind="stable")]]
+    in_turn = in_turn[np.sort(np.unique(in_turn, return_index=True)[1])]
+    folds = np.full(len(is_held), -1, np.int32)
+    folds[in_turn] = np.arange(len(in_turn)) % n_folds
+    return folds[groups]
+
+
+def _trained(rows: TextRows, order: Indices, n_classes: int, binary: bool) -> Machine:
+    corpus, counts = rows.corpus, rows.counted(n_classes, binary)
+    shares = counts.tokens / max(counts.tokens.sum(), 1e-300)
+    texts = corpus.starts, corpus.entries, rows.labels, rows.weights
+    machine, random = Machine(counts.table, shares, *texts, binary), np.random.default_rng(0)
+    for _ in range(EPOCHS):
+        for part in np.array_split(
+            random.permutation(order), 1 + len(corpus.entries) * n_classes // VISIT
+        ):
+            checkpoint()
+            machine.visit(part)
+    return machine

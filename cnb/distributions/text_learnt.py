@@ -1,0 +1,192 @@
+"""The learnt parts of a text model: alpha, the calibration and the correction."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from cnb._core.tokens import Vocabulary
+from cnb._core.word_tables import WordTable
+from cnb.arrays import Array
+from cnb.data.labels import positions
+from cnb.data.rules import LARGEST
+from cnb.distributions import text_calibration as calibrating
+from cnb.distributions.text_progress import Progress
+from cnb.model.text_term import Calibration
+from cnb.serialization.fields import LARGEST_FACTOR, Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.by_class import Statistics
+from cnb.statistics.sparse_cells import SparseCells
+from cnb.statistics.word_tables import (
+    cells_of,
+    copy_of,
+    read_vocabulary,
+    table_of,
+    write_vocabulary,
+)
+from cnb.statistics.words import WordCounts
+
+MAX_STEP = 0.5  # of any parameter in one renewal; a few surprising texts make Newton overshoot
+
+
+@dataclass(frozen=True)
+class LearntText:
+    """Without `progress` they are fixed. With it they go on learning, for the model's classes."""
+
+    classes: Array
+    alpha: float
+    calibration: Calibration
+    correction: WordTable | None = None
+    progress: Progress | None = None
+
+    def for_classes(self, classes: Array) -> Self:
+        same = classes is self.classes or np.array_equal(classes, self.classes)
+        return self if same else self.copy(classes)
+
+    def copy(self, classes: Array, counts: WordCounts | None = None) -> Self:
+        """It shares nothing that is revised in place. With `counts`, it has only their words."""
+        places, correction = positions(self.classes, classes), self.correction
+        if correction is not None:
+            words = None if counts is None else correction.vocabulary.find(counts.table.vocabulary)
+            correction = copy_of(correction, places, words)
+        progress = self.progress and self.progress.for_classes(places)
+        return type(self)(
+            classes, self.alpha, self.calibration.for_classes(places), correction, progress
+        )
+
+    def without(self, forgotten: WordCounts, left: WordCounts) -> Self:
+        """With no weights for the words that forgetting has taken out of the counts."""
+        if (correction := self.correction) is None:
+            return self
+        words = correction.vocabulary
+        is_gone = (forgotten.table.vocabulary.find(words) >= 0) & (
+            left.table.vocabulary.find(words) < 0
+        )
+        if not is_gone.any():
+            return self
+        return replace(
+            self, correction=copy_of(correction, words=np.flatnonzero(~is_gone).astype(np.int32))
+        )
+
+    @property
+    def is_due(self) -> bool:
+        return self.progress is not None and self.progress.is_due
+
+    def renewed(self, counts: WordCounts, chooses_alpha: bool) -> Self:
+        """After one Newton step for the texts that were scored since the last."""
+        old = self.progress
+        assert old is not None
+        hessian = calibrating.symmetric(old.hessian)
+        hessian += np.diag(calibrating.penalties(len(self.classes), old.n_texts))
+        free = np.ones(len(hessian), bool)
+        step = calibrating.newton_step(self.calibration, old.gradient, hessian, free)
+        step = np.nan_to_num(step * min(1, MAX_STEP / max(np.abs(step).max(), 1e-300)))
+        calibration = calibrating.moved(self.calibration, step, calibrating.log_sizes_of(counts))
+        alpha, progress, fairness = self.alpha, old.renewed(), old.fairness
+        if chooses_alpha:
+            change = calibrating.log_alpha_change(
+                step[calibrating.SMOOTHING], max(calibration.scale, 1)
+            )
+            alpha = _toward_usual(alpha / old.unit * math.exp(change), fairness) * progress.unit
+        usual = calibrating.usual_calibration(counts)
+        calibration = calibration.times(fairness).plus(usual.times(1 - fairness))
+        return type(self)(self.classes, alpha, calibration, self.correction, progress)
+
+    def merged(self, other: Self, own: Statistics, more: Statistics, total: Statistics) -> Self:
+        """The mean of the two, each trusted as far as its classes' shares are the total's."""
+        both = self.copy(total.classes), other.copy(total.classes)
+        usual = calibrating.usual_calibration(total.parts[0])
+        trust = _overlap(own, total), _overlap(more, total)
+        sizes = np.array([own.class_count.sum(), more.class_count.sum()]) / total.class_count.sum()
+        shares = (sizes * trust).tolist()
+        calibration = usual.times(1 - sum(shares))
+        for learnt, share in zip(both, shares, strict=True):
+            calibration = calibration.plus(learnt.calibration.times(share))
+        correction = (
+            None if self.correction is None else WordTable(Vocabulary(), len(total.classes))
+        )
+        for learnt, share in zip(both, shares, strict=True):
+            if correction is not None and learnt.correction is not None and calibration.blend > 0:
+                correction.add(
+                    learnt.correction, share * learnt.calibration.blend / calibration.blend
+                )
+        assert both[0].progress is not None
+        progress = both[0].progress.plus(
+            both[1].progress or _no_progress(both[0].progress, more, total), trust
+        )
+        alpha = self.alpha
+        if self.alpha and other.alpha:
+            mean = np.average(np.log([self.alpha, other.alpha]), weights=np.add(shares, 1e-300))
+            alpha = _toward_usual(math.exp(mean) / progress.unit, sum(shares)) * progress.unit
+        return type(self)(total.classes, alpha, calibration, correction, progress)
+
+    def write(self, counts: WordCounts, writer: Writer) -> dict[str, Any]:
+        calibration = self.calibration
+        return {
+            "alpha": float(self.alpha),
+            "classes": writer.value(self.classes, "a label", "calibration_classes"),
+            "scale": float(calibration.scale),
+            "blend": float(calibration.blend),
+            "by_length": calibration.by_length,
+            "offsets": writer.array("offsets", calibration.offsets),
+            "slopes": writer.array("slopes", calibration.slopes),
+            "correction": self._write_correction(counts, writer),
+            "progress": self.progress and self.progress.write(writer),
+        }
+
+    def _write_correction(self, counts: WordCounts, writer: Writer) -> dict[str, Any] | None:
+        """A fixed one has its own words, since a blank has none. Any other has the counts'."""
+        if (table := self.correction) is None:
+            return None
+        if self.progress is None:
+            table = copy_of(table)
+            return write_vocabulary(table.vocabulary, writer) | cells_of(table).write(writer)
+        words = table.vocabulary.find(counts.table.vocabulary, counts.known_words())
+        return {"vocabulary": None, **cells_of(table, words).write(writer)}
+
+    @classmethod
+    def read(cls, fields: Fields, counts: WordCounts) -> Self:
+        classes = fields.labels("classes")
+        correction = progress = None
+        if not fields.is_null("correction"):
+            own = fields.child("correction")
+            words = counts.table.vocabulary if own.is_null("vocabulary") else read_vocabulary(own)
+            cells = SparseCells.read(own, len(words), len(classes), -LARGEST_FACTOR, LARGEST_FACTOR)
+            correction = table_of(words, cells, len(classes))
+        if not fields.is_null("progress"):
+            if not 0 < len(classes) == len(counts.texts):
+                raise fields.wrong("classes", "the model's own")
+            progress = Progress.read(fields.child("progress"), len(classes))
+        return cls(
+            classes,
+            fields.number("alpha", 0, LARGEST),
+            read_calibration(fields, classes),
+            correction,
+            progress,
+        )
+
+
+def read_calibration(fields: Fields, classes: Array) -> Calibration:
+    offsets = fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR).copy()
+    slopes = fields.floats("slopes", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR).copy()
+    scale, blend = (fields.number(name, 0, LARGEST_FACTOR) for name in ("scale", "blend"))
+    return Calibration(offsets, slopes, scale, fields.flag("by_length"), blend)
+
+
+def _toward_usual(alpha: float, trust: float) -> float:
+    alpha = min(max(alpha, calibrating.MIN_ALPHA), calibrating.MAX_ALPHA)
+    return float(alpha**trust * calibrating.USUAL_ALPHA ** (1 - trust))
+
+
+def _overlap(part: Statistics, total: Statistics) -> float:
+    if not (weight := part.class_count.sum()):
+        return 0.0
+    shares = total.class_count[positions(total.classes, part.classes)] / total.class_count.sum()
+    return float(np.minimum(part.class_count / weight, shares).sum())
+
+
+def _no_progress(like: Progress, part: Statistics, total: Statistics) -> Progress:
+    """That of texts which were counted under fixed learnt parts."""
+    own = replace(part, parts=()).for_classes(total.classes)
+    return Progress.after(own, like.unit, np.zeros_like(like.hessian))

@@ -1,0 +1,94 @@
+"""A table by line and class, of which only the cells that are not zero are held."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cnb.arrays import Array, Codes, Floats, Indices, Mask
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+
+
+class SparseCells(NamedTuple):
+    """Each line has `sizes[line]` cells, by ascending class, and the lines lie end to end."""
+
+    sizes: Codes
+    classes: Codes
+    values: Floats
+
+    @classmethod
+    def of_dense(cls, table: Floats) -> Self:
+        lines, classes = table.nonzero()
+        sizes = np.bincount(lines, minlength=len(table))
+        return cls(sizes.astype(np.int32), classes.astype(np.int32), table[lines, classes])
+
+    def lines(self) -> Codes:
+        """Each cell's."""
+        return np.arange(len(self.sizes), dtype=np.int32).repeat(self.sizes)
+
+    def dense(self, n_classes: int) -> Floats:
+        """By class and line."""
+        table = np.zeros((n_classes, len(self.sizes)))
+        table[self.classes, self.lines()] = self.values
+        return table
+
+    def line_sums(self) -> Floats:
+        return np.bincount(self.lines(), self.values, len(self.sizes)).astype(
+            np.float64, copy=False
+        )
+
+    def class_sums(self, n_classes: int) -> Floats:
+        return np.bincount(self.classes, self.values, n_classes).astype(np.float64, copy=False)
+
+    def keeping(self, cells: Mask) -> Self:
+        sizes = np.bincount(self.lines()[cells], minlength=len(self.sizes))
+        return type(self)(sizes.astype(np.int32), self.classes[cells], self.values[cells])
+
+    def for_classes(self, classes: Indices, n_classes: int) -> Self:
+        """The given classes, which must ascend, but for -1, which stands for one with no cells."""
+        places = np.full(n_classes + 1, -1, np.int32)
+        places[classes] = np.arange(len(classes))
+        moved = self._replace(classes=places[self.classes])
+        return moved if places[:-1].min(initial=0) >= 0 else moved.keeping(moved.classes >= 0)
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        arrays = self._asdict().items()
+        return {name: writer.array(f"cell_{name}", narrowed(own)) for name, own in arrays}
+
+    @classmethod
+    def read(cls, fields: Fields, n_lines: int, n_classes: int, least: float, most: float) -> Self:
+        """The values must lie from `least` to `most`. Nothing in the fields is trusted."""
+        sizes = whole_numbers(fields, "sizes", n_lines, n_classes)
+        classes = whole_numbers(fields, "classes", int(sizes.sum(dtype=np.int64)), n_classes - 1)
+        values = fields.array("values")
+        if values.dtype.kind not in "uf" or values.itemsize > 8 or values.shape != classes.shape:
+            raise fields.wrong("values", f"an array of {len(classes):,} numbers")
+        cells = cls(sizes, classes, values.astype(np.float64))
+        if len(values) and not least <= cells.values.min() <= cells.values.max() <= most:
+            raise fields.wrong("values", f"numbers from {least:g} to {most:g}")
+        if ((np.diff(classes) <= 0) & (np.diff(cells.lines()) == 0)).any():
+            raise fields.wrong("classes", "ascending within each line")
+        return cells
+
+
+def narrowed(numbers: Array) -> Array:
+    """A copy in the smallest type that holds them exactly."""
+    with np.errstate(all="ignore"):
+        for dtype in (np.uint8, np.uint16, np.float16, np.uint32, np.float32):
+            is_apt = numbers.dtype.kind == "f" or np.dtype(dtype).kind == "u"
+            if is_apt and all(
+                np.array_equal(own.astype(dtype), own) for own in (numbers[:64], numbers)
+            ):
+                return numbers.astype(dtype)
+    return numbers.copy()
+
+
+def whole_numbers(fields: Fields, name: str, count: int | None, most: int) -> Codes:
+    array = fields.array(name)
+    if array.dtype.kind != "u" or array.ndim != 1 or count not in (None, len(array)):
+        raise fields.wrong(
+            name, f"a row of {'some' if count is None else f'{count:,}'} unsigned integers"
+        )
+    if len(array) and int(array.max()) > most:
+        raise fields.wrong(name, f"numbers up to {most:,}")
+    return array.astype(np.int32)

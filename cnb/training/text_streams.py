@@ -1,0 +1,179 @@
+"""How a fitted text model learns and forgets, so that its learnt parts keep up with its counts.
+
+A few texts are learnt in place, by a `Reviser`. More are learnt into a copy, a few at a time.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from cnb._core import counting, text_stream
+from cnb.arrays import Floats, Indices
+from cnb.distributions.text import Text
+from cnb.distributions.text_calibration import log_sizes_of
+from cnb.distributions.text_held_out import HeldOutTexts, TextTrainer
+from cnb.distributions.text_learnt import LearntText
+from cnb.distributions.text_progress import GROWTH
+from cnb.model.text_term import WordSmoothing
+from cnb.statistics.base import remainder
+from cnb.statistics.by_class import Statistics
+from cnb.statistics.sample import Sample, SampledRows
+from cnb.statistics.word_counting import TextRows
+from cnb.statistics.words import WordCounts
+from cnb.threads import checkpoint
+from cnb.training.spec import ModelSpec
+from cnb.training.state import ModelState, RowCounter
+
+FEW_WORDS = 2**14  # in all the texts of one revision, which Ctrl-C cannot stop
+# The learnt parts are chosen afresh from a batch that at least doubles this share of the model.
+MIN_DOUBLED = 0.9
+ONE = np.ones(1)
+
+
+def text_of(state: ModelState | RowCounter) -> Text:
+    return cast("Text", state.spec.distributions[0])
+
+
+def with_learnt(state: ModelState, learnt: LearntText | None) -> ModelState:
+    return replace(state, spec=ModelSpec((replace(text_of(state), learnt=learnt),)), warmup=None)
+
+
+def chosen_afresh(
+    state: ModelState,
+    sample: Sample,
+    given: WordSmoothing | None,
+    refines: bool,
+    n_jobs: int | None,
+    has_groups: bool = False,
+) -> LearntText:
+    """From a sample of texts that are among the state's, which no other thread has seen."""
+    statistics, counting = state.statistics, text_of(state).counting
+    rows = sample.for_classes(statistics.classes).settled().rows
+    texts = HeldOutTexts.of_sample(rows, statistics.class_count, has_groups)
+    smoothing = given or WordSmoothing(counting.variant, counting.binary)
+    trainer = TextTrainer(statistics, texts, smoothing, given is not None)
+    if refines:
+        trainer.refine(n_jobs)
+    return trainer.learn(refines)
+
+
+def outweighs(batch: Floats, old: Floats) -> bool:
+    """Both are weights by class. One class alone says nothing of how classes differ."""
+    total = batch + old
+    return bool(
+        np.count_nonzero(batch) > 1 and total[batch >= old].sum() >= MIN_DOUBLED * total.sum()
+    )
+
+
+def taught(
+    text: Text, counts: WordCounts, rows: SampledRows, given: WordSmoothing | None, forgetting: bool
+) -> LearntText:
+    """The text's learnt parts, which must be a private copy, once they have met the rows in turn.
+
+    The counts are those from before. They are followed in a copy, which lacks any unsampled texts.
+    """
+    assert text.learnt is not None
+    assert text.learnt.progress is not None
+    counts, learnt = replace(counts.copy(), pruned=True), text.learnt
+    for places in _few_at_a_time(rows, text.learnt.progress.seen, forgetting):
+        checkpoint()
+        learnt = learnt.renewed(counts, given is None) if learnt.is_due else learnt
+        few = TextRows(*rows.take(places)[:3])
+        after, arguments = Teacher(replace(text, learnt=learnt), counts, given).plan(
+            counts, few, forgetting
+        )
+        text_stream.revise({}, None, *arguments)
+        counts = after
+    return learnt
+
+
+def _few_at_a_time(rows: SampledRows, seen: Floats, forgetting: bool) -> Iterator[Indices]:
+    """In the random order of their keys, and so that no class grows much at once."""
+    order, shares = (
+        rows.keys.argsort(),
+        np.bincount(rows.labels, minlength=len(seen)) / len(rows.keys),
+    )
+    order, start = order[::-1] if forgetting else order, 0
+    most = FEW_WORDS * len(order) / (1 + len(rows.table.entries))
+    smallest = (seen[shares > 0] / shares[shares > 0]).min()
+    while start < len(order):
+        size = 1 + int(min(GROWTH * (smallest + start), most))
+        places, start = order[start : start + size], start + size
+        yield places[::-1] if forgetting else places
+
+
+class Teacher:
+    """Plans revisions of the counts and, unless they are fixed, the learnt parts."""
+
+    def __init__(self, text: Text, counts: WordCounts, given: WordSmoothing | None) -> None:
+        self.counting, learnt, self.stream = text.counting, text.learnt, None
+        self.smoothings: list[WordSmoothing] = []
+        if learnt is not None and learnt.progress is not None:
+            own = WordSmoothing(text.counting.variant, text.counting.binary, learnt.alpha)
+            self.smoothings = [given] if given else [own, own._replace(alpha=own.alpha / math.e)]
+            parts = learnt.progress, learnt.correction, learnt.calibration
+            self.stream = text_stream.Stream(*parts, self.smoothings, log_sizes_of(counts))
+
+    def plan(self, counts: WordCounts, rows: TextRows, forgetting: bool) -> tuple[WordCounts, Any]:
+        """The next version of the counts, and the last arguments of `text_stream.revise`."""
+        absent = None
+        if self.stream is not None and self.counting.variant == "bernoulli":
+            absent = np.array([own.absent(counts) for own in self.smoothings])
+        change = rows.counted(len(counts.texts), self.counting.binary)
+        after = counts.revised(change, forgetting)
+        return after, (counts, change.table, rows, forgetting, self.stream, absent)
+
+
+class Reviser:
+    """Learns and forgets a few texts in place. It serves one spec and one set of classes."""
+
+    def __init__(self, state: ModelState, given: WordSmoothing | None) -> None:
+        self.text, classes = text_of(state), state.statistics.classes
+        self.codes = {label: code for code, label in enumerate(classes.tolist())}
+        self.label_types = {type(label) for label in self.codes} | {classes.dtype.type}
+        self.teacher = Teacher(self.text, state.part, given)
+
+    def read(self, X: Any, y: Any) -> TextRows | None:
+        """A list of one short string, and a list of its known label. None for anything else."""
+        if not (type(X) is list and type(y) is list and len(X) == 1 == len(y)):
+            return None
+        code = self.codes.get(y[0]) if type(y[0]) in self.label_types else None
+        corpus = None if code is None else self.text.counting.tokenizer.short_corpus(X[0])
+        return None if corpus is None else TextRows(corpus, np.array([code], np.int32), ONE)
+
+    def plan(
+        self, old: ModelState, rows: TextRows, forgetting: bool
+    ) -> tuple[ModelState, Any] | None:
+        """The next state, and the last arguments of the `text_stream.revise` that makes it true.
+
+        None if more must change than some cells. The old state must be pinned.
+        """
+        statistics = old.statistics
+        if (class_count := self._class_count(statistics.class_count, rows, forgetting)) is None:
+            return None
+        after, arguments = self.teacher.plan(old.part, rows, forgetting)
+        is_mostly_forgotten = len(after.table.vocabulary) > 2 * after.words
+        if is_mostly_forgotten or after.words > (after.max_words or after.words):
+            return None
+        statistics = Statistics(statistics.classes, class_count, (after,), statistics.declared)
+        return ModelState(old.schema, old.spec, statistics, old.cutoff), arguments
+
+    def _class_count(self, old: Floats, rows: TextRows, forgetting: bool) -> Floats | None:
+        gains, learnt = (
+            counting.class_weights(rows.labels, rows.weights, len(old)),
+            self.text.learnt,
+        )
+        is_fixed = self.teacher.stream is None
+        if not forgetting:
+            return (
+                None
+                if len(rows.labels) > 1 and not is_fixed and outweighs(gains, old)
+                else old + gains
+            )
+        if is_fixed and learnt is not None and learnt.correction is not None:
+            return None  # a fixed correction is shared with other models
+        left = remainder(old, gains)
+        return left if (left[gains > 0] > 0).all() else None
