@@ -107,9 +107,10 @@ def _factorize_objects(
 def distinct_levels(column: CategoricalColumn) -> tuple[Codes, Column]:
     """Each row's code, and the levels that occur, which keep their type."""
     codes = np.empty(len(column), np.int32)
-    missing = column.codes < 0
-    firsts = _code_integers(column.codes, missing if missing.any() else None, codes)
-    return codes, column.levels_at(firsts)
+    firsts = _code_integers(column.codes, None, codes)
+    if not (present := column.codes[firsts] >= 0).all():
+        encoding.recode(codes, np.where(present, present.cumsum() - 1, -1).astype(np.int32))
+    return codes, column.levels_at(firsts[present])
 
 
 def _code_integers(

@@ -17,7 +17,7 @@ from cnb.data.categories import category_key, fold, in_order
 from cnb.data.coding import factorize
 from cnb.data.parser import PLURALS, ColumnParser, TableParser
 from cnb.data.storage import NUMERIC_TYPES, TEMPORAL_TYPES, Column
-from cnb.data.survey import Survey, survey_column
+from cnb.data.survey import FRACTION, Survey, survey_column
 from cnb.data.tables import Table
 from cnb.errors import CellError
 
@@ -29,7 +29,6 @@ FEW_VALUES = 20  # up to this many distinct numerals may well be grades or codes
 # Strays are the cells that keep a column from being numbers. So few are slips, and not categories.
 MAX_STRAY_WORDS, MAX_STRAY_SHARE = 3, 0.05
 MAX_UNIQUE_SPELLINGS = 256  # with more, and few repeats, a column holds names or prose
-FRACTION = parsing.POINT | parsing.COMMA | parsing.AMBIGUOUS
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def indexable(X: Any) -> Any:
         X = to_csr(X)
         read_sparse(X)  # SciPy's own loops trust the structure
         return X
-    if isinstance(X, Mapping) or _is_stream(X):
+    if isinstance(X, Table | Mapping) or _is_stream(X):
         return read_table(X)
     if hasattr(X, "__getitem__"):
         return X

@@ -10,6 +10,7 @@ import numpy as np
 from cnb._core import parsing
 from cnb._core.parsing import MISSING, NOT_STRING, REFUSED, CellFormat
 from cnb.arrays import Array, Codes, Indices
+from cnb.caching import cached_property
 from cnb.data import cells
 from cnb.data.categories import fold
 from cnb.data.coding import factorize
@@ -17,12 +18,14 @@ from cnb.data.parser import ValueType
 from cnb.data.storage import NUMERIC_TYPES, TEMPORAL_TYPES, ArrayColumn, CategoricalColumn, Column
 
 BOOLEANS = ("true", "false")
+FRACTION = parsing.POINT | parsing.COMMA | parsing.AMBIGUOUS
+HEAD_ROWS = 16
 NOTHING = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """A column's distinct `values`, the `counts` of their rows, and the `flags` from reading them
+    """A column's `values`, the `counts` of their rows, and the `flags` from reading them
     as `value_type`. A column with a type of its own has none listed."""
 
     column: Column
@@ -34,12 +37,12 @@ class Survey:
     unit: str = ""
     unit_is_word: bool = False
 
-    @property
+    @cached_property
     def found(self) -> int:
         """The flags of all the values that could be read."""
         return int(np.bitwise_or.reduce(self.flags[self.flags & REFUSED == 0]))
 
-    @property
+    @cached_property
     def stray_share(self) -> float:
         """The share of the rows that could not be read."""
         return float(self.counts[self.flags & REFUSED != 0].sum() / max(self.counts.sum(), 1))
@@ -54,6 +57,8 @@ def survey_column(
     """`kind` is the user's choice, if there is one."""
     if known := _known_type(column, kind):
         return Survey(column, known, NOTHING, NOTHING, NOTHING)
+    if kind != "categorical" and (fractions := _plain_fractions(column, numeric_markers)):
+        return fractions
     codes, distinct = factorize(column)
     values = np.fromiter(distinct, object, len(distinct))
     counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
@@ -76,6 +81,18 @@ def _known_type(column: Column, kind: str | None) -> ValueType | None:
     if all(np.isnan(part.numbers()).all() for part in (column.slice(0, 1), column)):
         return "any"
     return cast("ValueType", "number" if column.kind == "integer" else column.kind)
+
+
+def _plain_fractions(column: Column, markers: tuple[str, ...]) -> Survey | None:
+    """Nothing but plain numerals, some with fractions, are numbers however often each comes."""
+    if column.kind != "string" or not isinstance(column, ArrayColumn):
+        return None
+    for part in (column.slice(0, HEAD_ROWS), column):
+        survey = Survey(column, "number", part.objects(), np.ones(len(part), np.intp), NOTHING)
+        survey = _read(survey, "number", markers)
+        if survey.stray_share or survey.found & parsing.UNIT or not survey.found & FRACTION:
+            return None
+    return survey
 
 
 def _read(survey: Survey, value_type: ValueType, markers: tuple[str, ...]) -> Survey:
@@ -104,13 +121,14 @@ def _readings(words: Survey, types: dict[type, str], markers: tuple[str, ...]) -
 
     if all(type(v) is bool or (isinstance(v, str) and fold(v) in BOOLEANS) for v in words.values):
         yield read(words, "boolean")
-    as_times = _read(words, "seconds", ()).flags
-    if set(types.values()) & set(TEMPORAL_TYPES) or (as_times & (REFUSED | NOT_STRING) == 0).any():
-        yield from (read(words, cast("ValueType", own)) for own in TEMPORAL_TYPES)
     unit, is_word = _usual_unit(words.values)
     numbers = read(replace(words, unit=unit, unit_is_word=is_word), "number", "boolean")
     if is_word:  # 5k and 500 are not on one scale
         numbers.flags[numbers.flags & parsing.UNIT == 0] |= REFUSED
+    if numbers.stray_share or is_word:  # "3 days" is a duration
+        are_times = _read(words, "seconds", ()).flags & (REFUSED | NOT_STRING) == 0
+        if are_times.any() or set(types.values()) & set(TEMPORAL_TYPES):
+            yield from (read(words, cast("ValueType", own)) for own in TEMPORAL_TYPES)
     yield numbers
 
 

@@ -182,12 +182,13 @@ class Scorer:
         if table.rows <= 32:
             return 32
         per_row = float(table.n_features)
-        most = table.block_rows
+        least, most = 32, table.block_rows
         if isinstance(table, SparseTable) and self.reads_numbers:
             per_row = 4 * (table.stored.stop - table.stored.start) / table.rows
         elif not self._reads_as_it_is(table):
             per_row *= 4
+            least = min(max(table.n_features // 32 * 32, 32), 1024)  # a column costs Python calls
             most = min(most, max(ENCODED_CELLS // max(table.n_features, 1), 1024))
         work = (per_row + 16) * (len(self.model.bias) + 6)
         rows = min(max(table.rows / 16, MIN_WORK / work), MAX_WORK / work, most)
-        return max(32, int(rows) // 32 * 32)
+        return max(least, int(rows) // 32 * 32)
