@@ -18,6 +18,8 @@ SUITES = [
     "embedding",
     "tables",
     "tables_accuracy",
+    "boosting",
+    "independence",
     "text",
     "startup",
 ]

@@ -30,7 +30,16 @@ def random_covariance(rng, n_classes, columns):
     means, variances, saturation = rng.random((3, n_classes, d))
     lower = whitening[:, np.tri(d, dtype=bool)]
     return CovarianceTerm(
-        np.array(columns), knots, slopes, means, lower, variances, saturation, 8.0, 0.7
+        np.array(columns),
+        knots,
+        slopes,
+        means,
+        lower,
+        variances,
+        saturation,
+        8.0,
+        0.7,
+        rng.normal(size=n_classes),
     )
 
 
@@ -90,7 +99,7 @@ def plain_covariance_term(term, row):
     variances = np.where(present, 1 + lost + term.saturation * lost**2, 1)
     scales = np.log(np.einsum("kjj->kj", whitening) / np.sqrt(variances)) @ present
     decay = (term.dof + present.sum()) / 2 * np.log1p(errors**2 / variances @ present / term.dof)
-    return term.weight * (scales - decay)
+    return term.weight * (scales + term.offsets * present.sum() - decay)
 
 
 def plain_terms(model, X):

@@ -13,11 +13,14 @@ from cnb.data.storage import Column
 from cnb.distributions.additive_smoothing import Smoothing
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
 from cnb.distributions.leave_one_out import LeaveOneOutScores
-from cnb.model.terms import Terms
+from cnb.model.covariance_term import CovarianceTerm
+from cnb.model.terms import JointTerm, Terms
 from cnb.model.text_term import TextTerm
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.batch import Batch
+
+Term = Terms | JointTerm | CovarianceTerm | TextTerm
 
 
 class Hyperparameters(NamedTuple):
@@ -57,8 +60,13 @@ class Distribution(ABC):
     kind: ClassVar[str]
     section: ClassVar[str]  # of the model file
     max_columns: ClassVar[int | None] = None  # in one object
+    is_interaction: ClassVar[bool] = False  # else it has one term for each column
 
     columns: Sequence[int]
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.columns)
 
     @abstractmethod
     def count(self, batch: Batch) -> Any:
@@ -67,9 +75,22 @@ class Distribution(ABC):
     @abstractmethod
     def estimate(self, statistic: Any, given: Hyperparameters) -> Any: ...
 
-    @abstractmethod
-    def terms(self, estimate: Any, classes: Array) -> Terms | TextTerm:
+    def terms(self, estimate: Any, classes: Array) -> Term:
         """Unweighted, and numbering the columns from 0."""
+        raise NotImplementedError
+
+    def scoring_terms(
+        self,
+        estimate: Any,
+        classes: Array,
+        weights: Floats | None,
+        categories: Mapping[int, Categories],
+        n_features: int,
+    ) -> list[Term]:
+        """Weighted, and reading the input's columns, of which some have `categories`."""
+        found = self.terms(estimate, classes)
+        found = found if weights is None else found.times(weights)
+        return [found if len(self.columns) == n_features else found.at(self.columns)]
 
     def categories(self, estimate: Any) -> Mapping[int, Categories]:
         """By input column, the values that the terms know by their keys."""

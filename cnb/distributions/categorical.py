@@ -107,7 +107,7 @@ class Categorical(Discrete):
     @classmethod
     def encode(cls, column: Column) -> SampledColumn:
         codes, values = code_categories(column)
-        return SampledColumn(codes, len(values))
+        return SampledColumn(codes, len(values), categories=values)
 
 
 def with_declared_codes(seen: CategoryCounts, min_categories: Any) -> CategoryCounts:

@@ -1,7 +1,7 @@
 """What a column says about each sampled row, by a model that has not seen that row's fold."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class SampledColumn(NamedTuple):
     corpus: Corpus | None = None  # the rows, if they are texts
     edges: Floats | None = None
     bounds: tuple[float, float] | None = None  # outside which a value is no evidence
+    categories: Sequence[Any] | None = None  # the values, if they are categories
 
     @classmethod
     def of_numbers(cls, column: Column, rule: Rule = FINITE) -> Self:

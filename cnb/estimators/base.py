@@ -35,7 +35,7 @@ from cnb.data.parser import TableParser
 from cnb.data.reading import Schema, read_table
 from cnb.distributions.base import Distribution, Hyperparameters
 from cnb.errors import NotFittedError, catchable
-from cnb.estimators.explanation import Explanation
+from cnb.estimators.explanation import Explanation, summed_by_columns
 from cnb.estimators.reasons import Decisions
 from cnb.estimators.threshold import Thresholds, cutoff_of
 from cnb.export.description import Description
@@ -223,7 +223,14 @@ class BaseNB(Thresholds):
         columns = state.schema.names or range(state.schema.n_features)
         decisions = self._decisions(state, X, scorer.run(table, WINNERS, self.n_jobs))
         model = scorer.model
-        return Explanation.of(model.classes, columns, model.bias, terms, table, decisions)
+        why = Explanation.of(model.classes, columns, model.bias, terms, table, decisions)
+        if not state.spec.interactions:
+            return why
+        names, terms = summed_by_columns(
+            scorer.term_values(table, self.n_jobs), scorer.term_columns, columns
+        )
+        by_term = Explanation.of(model.classes, names, model.bias, terms, None, decisions)
+        return replace(why, terms=by_term)
 
     def save(self, path: FilePath) -> None:
         """Write the parameters and all that was learnt, but no rows, for `cnb.load`.
@@ -589,6 +596,9 @@ def read_only(array: Array) -> Array:
 
 def _are_numbers(terms: Any) -> bool:
     """Only a factor may be infinite: that is how a class is ruled out."""
+    if terms.kind == "covariance":
+        tables = terms.means, terms.whitening, terms.variances, terms.saturation
+        return all(np.isfinite(table).all() for table in tables)
     finite = [terms.base, terms.mean, terms.factor if terms.kind == "quadratic" else None]
     return not np.isnan(terms.factor.max(initial=0)) and all(
         np.isfinite(table).all() for table in finite if table is not None

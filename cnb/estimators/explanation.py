@@ -41,6 +41,8 @@ class Explanation:
         The values behind the contributions.
     decisions : Decisions, optional
         What `predict` gave the rows. By default, their most probable classes.
+    terms : Explanation, optional
+        `by_term`, if the model has interactions.
 
     Examples
     --------
@@ -57,6 +59,7 @@ class Explanation:
     contributions: Floats
     cells: Table | Array | None = None
     decisions: Decisions | None = None
+    terms: "Explanation | None" = None
 
     @classmethod
     def of(
@@ -91,6 +94,14 @@ class Explanation:
     def total(self) -> Floats:
         """Each row's score: `decision_function`, or for more classes `predict_joint_log_proba`."""
         return np.asarray(self.contributions.sum(axis=1) + self.prior)
+
+    @property
+    def by_term(self) -> "Explanation":
+        """The same scores before interactions are shared among their columns.
+
+        Its `columns` are each column's own term, and then a tuple of names for each interaction.
+        """
+        return self if self.terms is None else self.terms
 
     def __len__(self) -> int:
         return len(self.contributions)
@@ -341,3 +352,16 @@ class Explanation:
         if self.cells is None:
             return name
         return f"{name} = {cell_text(self._values(np.array([row]), index)[0])}"
+
+
+def summed_by_columns(
+    terms: Floats, term_columns: Sequence[tuple[int, ...]], names: Sequence[Hashable]
+) -> tuple[list[Hashable], Floats]:
+    """Joins the terms that read the same columns: each column's own, and then the interactions."""
+    places: dict[tuple[int, ...], int] = {(j,): j for j in range(len(names))}
+    targets = [places.setdefault(own, len(places)) for own in term_columns]
+    sums = np.zeros((len(terms), len(places), terms.shape[2]))
+    for term, place in enumerate(targets):
+        sums[:, place] += terms[:, term]
+    tuples = (tuple(names[j] for j in own) for own in list(places)[len(names) :])
+    return [*names, *tuples], sums

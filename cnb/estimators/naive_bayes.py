@@ -28,6 +28,7 @@ from cnb.estimators.summary import Summary
 from cnb.estimators.threshold import Threshold
 from cnb.statistics.sample import Sample, positions_of
 from cnb.training import streams
+from cnb.training.candidates import wanted_interactions
 from cnb.training.learning import Settings, learn_spec
 from cnb.training.selection import no_usable_column
 from cnb.training.spec import IGNORED, ModelSpec
@@ -51,8 +52,12 @@ class NaiveBayes(BaseNB):
         that the cells are a text file's, split at that character, so that numerals are numbers.
     missing : {"auto", "skip"}, default="auto"
         With "auto", a missing cell is evidence in the columns where held-out rows show that it is.
+    interactions : "auto", False or list of tuples, default="auto"
+        Terms over several columns. "auto" adds those that held-out rows show to help, and False
+        leaves one term for each column. A tuple of two to four columns gets a joint table, and one
+        longer tuple, of numeric columns, gets the covariance term.
     weighting : bool, default=True
-        False gives textbook naive Bayes, in which every column counts in full.
+        False gives textbook naive Bayes, in which every column counts in full and alone.
     priors : "uniform", array-like or mapping, optional
         The classes' probabilities, in order or by label. By default, their shares in training.
     alpha, m : float, optional
@@ -74,6 +79,8 @@ class NaiveBayes(BaseNB):
         Each column's share of the mean absolute contribution.
     weights_ : ndarray
         How far each column's evidence counts.
+    interactions_ : list of tuples
+        The columns of each term that reads several.
 
     Examples
     --------
@@ -96,6 +103,7 @@ class NaiveBayes(BaseNB):
         missing_values: Mapping[Any, Any] | Sequence[Any] | Hashable = None,
         parsing: Mapping[str, str | Sequence[str]] | None = None,
         missing: Literal["auto", "skip"] = "auto",
+        interactions: Literal["auto"] | bool | Sequence[Sequence[ColumnName]] = "auto",
         weighting: bool = True,
         priors: Priors | None = None,
         alpha: float | None = None,
@@ -108,6 +116,7 @@ class NaiveBayes(BaseNB):
         self.missing_values = missing_values
         self.parsing = parsing
         self.missing = missing
+        self.interactions = interactions
         self.weighting = weighting
         self.priors = priors
         self.alpha = alpha
@@ -127,6 +136,13 @@ class NaiveBayes(BaseNB):
         """Each column's weight: 1 counts its evidence in full, and 0 not at all."""
         schema, spec = self._state().counter
         return read_only(spec.column_weights(schema.n_features))
+
+    @property
+    def interactions_(self) -> list[tuple[ColumnName, ...]]:
+        """The columns of the covariance term, if there is one, and then of each joint table."""
+        schema, spec = self._state().counter
+        tuples = dict.fromkeys(columns for own in spec.interactions for columns in own.tuples)
+        return [tuple(_names(schema)[j] for j in columns) for columns in tuples]
 
     @property
     def offsets_(self) -> Floats:
@@ -256,7 +272,9 @@ class NaiveBayes(BaseNB):
                 "mean missing go in missing_values."
             )
         weighted = flag(self.weighting, "weighting")
-        return Settings(wanted, weighted, self.missing == "auto", n_jobs=self.n_jobs)
+        interactions = wanted_interactions(self.interactions, _names(schema))
+        uses_missing = self.missing == "auto"
+        return Settings(wanted, weighted, uses_missing, interactions, n_jobs=self.n_jobs)
 
     def _plus(self, old: ModelState | None, rows: LabelledRows) -> ModelState:
         return streams.learnt(self, old, super()._plus(old, rows), rows)
@@ -279,9 +297,11 @@ class NaiveBayes(BaseNB):
 
     @classmethod
     def _could_learn(cls, schema: Schema, spec: ModelSpec) -> bool:
-        read = [j for own in spec.distributions for j in own.columns]
-        are_known = all(own.kind in COLUMN_KINDS for own in spec.distributions)
-        return are_known and spec.parser is not None and len(set(read)) == len(read)
+        marginals, kinds = spec.marginals, spec.kinds(schema.n_features)
+        read = [j for own in marginals for j in own.columns]
+        are_known = all(own.kind in COLUMN_KINDS for own in spec.distributions[: len(marginals)])
+        do_fit = all(spec.weighting and own.fits(kinds) for own in spec.interactions)
+        return are_known and do_fit and spec.parser is not None and len(set(read)) == len(read)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

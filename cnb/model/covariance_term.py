@@ -21,7 +21,7 @@ class CovarianceTerm:
         e[j] = sum over i <= j of whitening[j, i] * (z[i] - means[i])
         t[j] = sum over the *missing* i < j of whitening[j, i] ** 2 * variances[i]
         v[j] = 1 + t[j] + saturation[j] * t[j] ** 2
-        term = weight * (sum(log(whitening[j, j]) - log(v[j]) / 2)
+        term = weight * (sum(log(whitening[j, j]) + offset - log(v[j]) / 2)
                          - (dof + sum(1)) / 2 * log1p(sum(e[j] ** 2 / v[j]) / dof))
 
     `e[j]` is the error of predicting a column from those before it, and `v[j]` its variance when
@@ -29,7 +29,8 @@ class CovarianceTerm:
     needs no factorisation by row. It is the exact marginal of the first cells, or of any one.
 
     `means`, `variances` and `saturation` are by class and column. `whitening` is by class too, and
-    has the lower triangle of the inverse Cholesky factor, row after row.
+    has the lower triangle of the inverse Cholesky factor, row after row. Each class has one of
+    the `offsets`, which calibrate the term and so must fade with it as cells go missing.
     """
 
     columns: Indices
@@ -41,14 +42,17 @@ class CovarianceTerm:
     saturation: Floats
     dof: float
     weight: float = 1.0
+    offsets: Floats | float = 0.0
     kind: ClassVar[str] = "covariance"
     rule: ClassVar[Rule] = ANY
 
     @property
     def log_scales(self) -> Floats:
-        """By class and column: the log of the whitening's diagonal."""
+        """By class and column: the log of the whitening's diagonal, plus the offset."""
         diagonal = np.arange(1, len(self.columns) + 1).cumsum() - 1
-        return np.asarray(np.log(self.whitening.take(diagonal, axis=1)))
+        return np.asarray(
+            np.log(self.whitening[:, diagonal]) + np.reshape(self.offsets, (-1, 1)), order="C"
+        )
 
     def at(self, columns: Sequence[int] | Indices) -> Self:
         """The same term, reading these columns."""

@@ -195,7 +195,7 @@ def _read_spec(fields: Fields, n_features: int, n_classes: int) -> tuple[ModelSp
     parser = None if fields.is_null("parser") else read_parser(fields.child("parser"), n_features)
     weighting = None
     if not fields.is_null("weighting"):
-        sizes = [len(own.columns) for own in distributions]
+        sizes = [own.n_terms for own in distributions]
         weighting = Weighting.read(fields.child("weighting"), sizes)
     units = None if fields.is_null("units") else Units.read(fields.child("units"))
     counted = {j for own in distributions if units and own.kind != "text" for j in own.columns}

@@ -33,7 +33,7 @@ class Sums(SufficientStatistic):
 
     def plus(self, other: Self) -> Self:
         with np.errstate(over="ignore"):
-            return type(self)(_check_overflow(self.totals + other.totals))
+            return type(self)(check_overflow(self.totals + other.totals))
 
     def minus(self, other: Self, emptied: Mask) -> Self:
         return type(self)(take_away(self.totals, other.totals, emptied))
@@ -98,7 +98,7 @@ def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
                 entries, rows, batch.labels, batch.weights, totals, rule
             )
         ):
-            return _check_overflow(totals)
+            return check_overflow(totals)
     else:
         blocks = batch.add_dense(
             shape,
@@ -108,12 +108,12 @@ def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
         )
         if blocks is not None:
             with np.errstate(over="ignore"):
-                return _check_overflow(blocks[0] if len(blocks) == 1 else blocks.sum(axis=0))
+                return check_overflow(blocks[0] if len(blocks) == 1 else blocks.sum(axis=0))
     batch.table.check(rule)
     raise RuntimeError("X changed while it was being read.")
 
 
-def _check_overflow(totals: Floats) -> Floats:
+def check_overflow(totals: Floats) -> Floats:
     """Smoothing adds all of the sums together, which must not overflow."""
     if totals.size and not totals.max() < math.ldexp(1, 990):
         column = int(totals.argmax() % totals.shape[-1])

@@ -17,6 +17,8 @@ from cnb.distributions.missingness import Missingness
 from cnb.statistics.grouping import grouped
 from cnb.statistics.sample import Sample
 from cnb.training import selection
+from cnb.training.candidates import Wanted, candidates_of
+from cnb.training.interactions import add_interactions
 from cnb.training.kinds import TypedColumn, kept_parser, read_column
 from cnb.training.observations import observe
 from cnb.training.spec import IGNORED, ModelSpec, Weighting
@@ -32,6 +34,7 @@ class Settings(NamedTuple):
     kinds: Sequence[str | None]
     weighted: bool = True
     uses_missing: bool = True
+    interactions: Wanted = "auto"
     bins: Mapping[int, Floats | None] = {}
     n_jobs: int | None = None
 
@@ -62,18 +65,26 @@ def learn_spec(
         Missingness.learn({j: columns[j] for j in distinct}, seen) if settings.uses_missing else []
     )
     weighed = [terms[j] for j in distinct] + [term for _, term in gaps]
-    fit = fit_weights(weighed, seen, choose_prior(weighed, seen), settings.n_jobs)
+    prior = choose_prior(weighed, seen)
+    fit = fit_weights(weighed, seen, prior, settings.n_jobs)
+    gains = {j: float(terms[j].gains[-1]) for j in distinct}
+    wanted, names = settings.interactions, sample.rows.table.names
+    candidates = candidates_of(wanted, typed, columns, gains, seen, settings.uses_missing, names)
+    fit, interactions = add_interactions(wanted, candidates, seen, fit, prior)
 
     by_column, sources = np.zeros(len(typed)), np.fromiter(original_of.values(), np.intp)
     by_column[distinct], gap_weights = np.split(fit.weights, [len(distinct)])
     by_column[list(original_of)] = by_column[sources] / np.bincount(sources)[sources]
-    by_term = tuple(by_column[list(own.columns)] for own in distributions)
+    by_term = [by_column[list(own.columns)] for own in distributions]
+    weighting = Weighting((*by_term, *interactions.values()), sample.classes, fit.offsets)
     missing = tuple(
         own._replace(weight=weight)
         for (own, _), weight in zip(gaps, gap_weights.tolist(), strict=True)
         if weight
     )
-    return replace(spec, weighting=Weighting(by_term, sample.classes, fit.offsets), missing=missing)
+    return replace(
+        spec, distributions=(*distributions, *interactions), weighting=weighting, missing=missing
+    )
 
 
 def _read_columns(

@@ -11,6 +11,7 @@ from cnb.data.labels import positions
 from cnb.data.parser import TableParser
 from cnb.distributions.base import Distribution, IncompatibleCounts
 from cnb.distributions.bin_smoothing import Units
+from cnb.distributions.interaction import Interaction
 from cnb.distributions.missingness import Missingness
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
@@ -62,13 +63,22 @@ class ModelSpec:
     units: Units | None = None
     missing: tuple[Missingness, ...] = ()
 
+    @property
+    def marginals(self) -> list[Distribution]:
+        """The distributions of single columns, which come first. No two share a column."""
+        return [own for own in self.distributions if not own.is_interaction]
+
+    @property
+    def interactions(self) -> list[Interaction]:
+        return [own for own in self.distributions if isinstance(own, Interaction)]
+
     def kinds(self, n_features: int) -> list[str]:
-        found = {j: own.kind for own in self.distributions for j in own.columns}
+        found = {j: own.kind for own in self.marginals for j in own.columns}
         return [found.get(j, IGNORED) for j in range(n_features)]
 
     def column_weights(self, n_features: int) -> Floats:
         weights = np.zeros(n_features)
-        for number, own in enumerate(self.distributions):
+        for number, own in enumerate(self.marginals):
             weights[list(own.columns)] = self.weighting.weights[number] if self.weighting else 1
         return weights
 
@@ -97,7 +107,7 @@ class ModelSpec:
                 if difference := self.parser.columns[j].difference(other.parser.columns[place]):
                     raise IncompatibleCounts(j, difference)
         parts = []
-        for own in self.distributions:
+        for own in self.marginals:
             first = order[own.columns[0]]
             number = next(n for n, some in enumerate(other.distributions) if first in some.columns)
             theirs = other.distributions[number]
@@ -105,4 +115,14 @@ class ModelSpec:
             if not isinstance(order, range):
                 places = np.searchsorted(theirs.columns, np.take(order, own.columns))
             parts.append(own.adopt(theirs, statistics.parts[number], places))
+        by_kind = {own.kind: number for number, own in enumerate(other.distributions)}
+        for joint in self.interactions:
+            # Each is a distribution in itself, so it holds good if it lacks the other's rows.
+            if (at := by_kind.get(joint.kind)) is None:
+                parts.append(joint.no_sums(len(statistics.classes)))
+            else:
+                columns = [order[j] for j in joint.columns]
+                parts.append(
+                    joint.sums_from(other.distributions[at], statistics.parts[at], columns)
+                )
         return replace(statistics, parts=tuple(parts))

@@ -142,7 +142,7 @@ class ModelState:
         each class, and their terms. Both have a line for present, and one for missing."""
         spec, statistics, found = self.spec, self.statistics, {}
         waiting = {own.column: own for own in spec.missing}
-        for own, part in zip(spec.distributions, statistics.parts, strict=True):
+        for own, part in zip(spec.marginals, statistics.parts, strict=False):
             if spec.units is None or waiting.keys().isdisjoint(own.columns):
                 continue
             units = spec.units.of(statistics.classes)
@@ -157,18 +157,16 @@ class ModelState:
         bias = log_prior + weighting.offsets_of(classes) if weighting else log_prior
         terms: list[Any] = []
         categories: dict[int, Categories] = {}
+        n_features = self.schema.n_features
         for number, own in enumerate(self.spec.distributions):
-            found = own.terms(estimates[number], classes)
-            found = found.times(weighting.weights[number]) if weighting else found
-            terms.append(
-                found if len(own.columns) == self.schema.n_features else found.at(own.columns)
-            )
-            categories.update(own.categories(estimates[number]))
+            estimate, weights = estimates[number], weighting.weights[number] if weighting else None
+            categories.update(own.categories(estimate))
+            terms += own.scoring_terms(estimate, classes, weights, categories, n_features)
             bias = own.bias(bias)
         terms += [presence(j, *logs) for j, (_, logs) in self.missing_terms().items()]
         return ScoringModel(
             classes,
-            self.schema.n_features,
+            n_features,
             [own for own in terms if not isinstance(own, TextTerm)],
             bias,
             log_prior,

@@ -60,8 +60,11 @@ def _reweighted(old: ModelSpec, sample: Sample, settings: Settings) -> ModelSpec
     """Rows that the sample has dropped cannot be counted again, so kinds and bins stay."""
     assert old.parser is not None
     parsers = old.parser.columns
-    edges = {j: own.edges_of(at) for own in old.distributions for at, j in enumerate(own.columns)}
+    edges = {j: own.edges_of(at) for own in old.marginals for at, j in enumerate(own.columns)}
     settings = settings._replace(
-        kinds=old.kinds(len(parsers)), weighted=old.weighting is not None, bins=edges
+        kinds=old.kinds(len(parsers)),
+        weighted=old.weighting is not None,
+        bins=edges,
+        interactions=(),
     )
     return replace(learn_spec(sample, parsers, settings), parser=old.parser)

@@ -1,0 +1,28 @@
+from collections.abc import Sequence
+
+from cnb.arrays import Array, Codes, Floats, Indices
+
+def choose_splits(below: Floats, count: int) -> list[int]: ...
+
+class Levels:
+    def __new__(cls, levels: Array, sizes: Codes, n_bins: Codes) -> Levels: ...
+    def screen(self, tables: Codes, classes: Codes, residuals: Array) -> Floats: ...
+
+class Folds:
+    def __new__(
+        cls,
+        levels: Levels,
+        silent: Codes,
+        labels: Codes,
+        folds: Codes,
+        weights: Floats,
+        n_classes: int,
+        judged: Indices,
+        rivals: Codes,
+        votes: Floats,
+    ) -> Folds: ...
+
+class HeldOutTable:
+    def __new__(cls, rows: Folds, members: Sequence[int]) -> HeldOutTable: ...
+    def margins(self) -> Array: ...
+    def gain(self, shares: Floats, precision: float) -> float: ...

@@ -1,0 +1,21 @@
+cdef enum:
+    MAX_AXES = 4
+
+
+# A table's cells, last axis fastest. The first `n_bins` levels of an axis are bins, in order.
+cdef struct Grid:
+    Py_ssize_t n_axes, n_cells
+    Py_ssize_t[MAX_AXES] sizes, n_bins
+
+
+# Each has a line for each cell of: the table, its axes but the last, and that one.
+cdef struct Ratios:
+    double* joint
+    double* leading
+    double* last
+
+
+cdef int set_grid(Grid* grid, object sizes, object n_bins) except -1
+cdef Py_ssize_t smoothing_room(const Grid* grid, Py_ssize_t line) noexcept nogil
+cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
+                   double* room) noexcept nogil

@@ -1,0 +1,152 @@
+"""Numeric columns that vary together: a Student t in each class, with a shrunken covariance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cnb._core import covariance
+from cnb._core.dense_view import Matrix
+from cnb.arrays import Array, Codes, Floats
+from cnb.data.labels import positions
+from cnb.data.tables import Table
+from cnb.distributions.base import Hyperparameters
+from cnb.distributions.held_out import TINY
+from cnb.distributions.interaction import Interaction
+from cnb.model.covariance_term import MAX_COLUMNS, CovarianceTerm
+from cnb.serialization.fields import LARGEST_FACTOR, Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.batch import Batch
+from cnb.statistics.sums import Sums
+
+DEGREES_OF_FREEDOM = 8.0  # tails so heavy that one odd cell does not decide a row
+MAX_KNOTS = 16
+LARGEST_KNOT = 1e150
+MIN_VARIANCE = 1e-3  # of a column that is constant within the classes; its whole variance is 1
+MAX_VARIANCE = 1e6
+MIN_RIDGE = 1e-3
+
+
+class Scatter(NamedTuple):
+    """By class, after any leading dimensions: the means, and for each pair of columns, the
+    `products` of their deviations over the rows that have both, and the `weights` of those."""
+
+    means: Floats
+    products: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, sums: Floats, n_columns: int) -> Self:
+        """From the lines that `covariance.add_products` fills. Only upper triangles are valid."""
+        d = n_columns
+        lines = sums.reshape(*sums.shape[:-1], 3 * d + 2, d)
+        weight, total = lines[..., :1, :], lines[..., 1:2, :]
+        pooled = total.sum(axis=-3, keepdims=True) / (weight.sum(axis=-3, keepdims=True) + TINY)
+        across = np.minimum((total + TINY * pooled) / (weight + TINY), MAX_VARIANCE)
+        down, products = across.swapaxes(-1, -2), lines[..., 2 : 2 + d, :].swapaxes(-1, -2)
+        if not lines[..., 2 + d :, :].any():
+            products = products - down * total
+            return cls(across[..., 0, :], products, weight[..., :1])
+        weights = np.maximum(weight - lines[..., 2 + d : 2 + 2 * d, :], 0)
+        halves = down * (total - lines[..., 2 + 2 * d :, :] - across * weights / 2)
+        return cls(across[..., 0, :], products - halves - halves.swapaxes(-1, -2), weights)
+
+    def whitened(self, pooling: float, ridge: float) -> tuple[Floats, ...]:
+        """The `whitening`, `variances` and `saturation` of a CovarianceTerm."""
+        d, shape = self.means.shape[-1], self.means.shape[:-1]
+        weights = self.weights.sum(axis=-3, keepdims=True) + TINY
+        pooled = self.products.sum(axis=-3, keepdims=True) / weights
+        own = self.products + pooling * pooled
+        own *= (1 - ridge) / (self.weights + pooling)
+        own = np.ascontiguousarray(own.clip(-MAX_VARIANCE, MAX_VARIANCE, out=own))
+        ridges = ridge * (pooled.diagonal(0, -2, -1).clip(0, MAX_VARIANCE) + MIN_VARIANCE)
+        ridges = np.broadcast_to(ridges, self.means.shape).copy()
+        tables = covariance.whiten(own.reshape(-1, d, d), ridges.reshape(-1, d))
+        return tuple(table.reshape(*shape, -1) for table in tables)
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance(Interaction):
+    """Each column is transformed by the line of these `slopes` between its `knots`.
+
+    A class's covariance is drawn toward that of all classes as if by `pooling` observations of it,
+    and then the share `ridge` of the way toward the diagonal of that. The `offsets` of the term are
+    for the `classes` of the sample.
+    """
+
+    kind = section = "covariance"
+    max_columns = MAX_COLUMNS
+
+    knots: Floats
+    slopes: Floats
+    pooling: float = 1.0
+    ridge: float = 0.1
+    classes: Array = field(default_factory=lambda: np.empty(0))
+    offsets: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def tuples(self) -> list[tuple[int, ...]]:
+        return [tuple(self.columns)]
+
+    @property
+    def n_sums(self) -> int:
+        return (3 * len(self.columns) + 2) * len(self.columns)
+
+    def count(self, batch: Batch) -> Sums:
+        def add(rows: Table, labels: Codes, weights: Floats | None, sums: Floats) -> None:
+            matrix = rows.numbers()
+            assert isinstance(matrix, Matrix)
+            covariance.add_products(self.knots, self.slopes, matrix, labels, weights, sums)
+
+        return self._add_up(batch, len(self.columns) * (len(self.columns) + 16) // 4, add)
+
+    def estimate(self, statistic: Sums, given: Hyperparameters) -> CovarianceTerm:
+        sums = statistic.totals[0] / np.reshape(given.units, (-1, 1))
+        scatter = Scatter.of(sums, len(self.columns))
+        return self.term(scatter.means, *scatter.whitened(self.pooling, self.ridge))
+
+    def term(self, means: Floats, *whitened: Floats) -> CovarianceTerm:
+        whitening, variances, saturation = whitened
+        tables = self.knots, self.slopes, means, whitening, variances, saturation
+        return CovarianceTerm(np.arange(len(self.columns)), *tables, DEGREES_OF_FREEDOM)
+
+    def terms(self, estimate: CovarianceTerm, classes: Array) -> CovarianceTerm:
+        offsets = np.append(self.offsets, 0.0)[positions(self.classes, classes)]
+        return replace(estimate, offsets=offsets)
+
+    def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
+        return {
+            "n_knots": self.knots.shape[1],
+            "knots": writer.array("knots", self.knots),
+            "slopes": writer.array("slopes", self.slopes),
+            "pooling": float(self.pooling),
+            "ridge": float(self.ridge),
+            "classes": writer.value(self.classes, "a label", "covariance_classes"),
+            "offsets": writer.array("covariance_offsets", self.offsets),
+            **statistic.write(["sums"], writer),
+        }
+
+    @classmethod
+    def read(cls, fields: Fields, columns: Sequence[int], n_classes: int) -> tuple[Self, Sums]:
+        d, n_knots = len(columns), fields.integer("n_knots", 2, MAX_KNOTS)
+        knots = fields.floats("knots", (d, n_knots), -LARGEST_KNOT, LARGEST_KNOT)
+        slopes = fields.floats("slopes", (d, n_knots - 1), 0, LARGEST_KNOT)
+        if np.diff(knots).min() < 0 or (np.diff(knots) * slopes).max() > MAX_VARIANCE:
+            raise fields.wrong("knots", "ascending, and not far apart for their slopes")
+        pooling = fields.number("pooling", 1, LARGEST_FACTOR)
+        ridge, classes = fields.number("ridge", MIN_RIDGE, 1), fields.labels("classes")
+        offsets = fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR)
+        own = cls(columns, knots, slopes, pooling, ridge, classes, offsets)
+        return own, Sums.read(fields, ["sums"], n_classes, own.n_sums)
+
+    def sums_from(self, other: Self, statistic: Sums, columns: Sequence[int]) -> Sums:
+        is_alike = (
+            list(columns) == list(other.columns)
+            and np.array_equal(self.knots, other.knots)
+            and np.array_equal(self.slopes, other.slopes)
+        )
+        return statistic if is_alike else self.no_sums(statistic.totals.shape[1])
+
+    def column_at(self, place: int) -> int:
+        return self.columns[place % len(self.columns)]

@@ -1,0 +1,87 @@
+"""How a joint table cuts one column into a few levels."""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from cnb.data.categories import Categories
+from cnb.model.terms import Axis
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+
+MAX_LEVELS = 32  # bins or categories
+
+Missing = Literal["absent", "skipped", "evidence"]
+MISSING: tuple[Missing, ...] = ("absent", "skipped", "evidence")
+
+
+class JointAxis(NamedTuple):
+    """The levels are the bins between the `edges`, or else each of the categories in `values` and,
+    if it is `open`, all others. Last comes one for a `missing` cell, unless that is "absent".
+
+    If numbers are not `open`, the outer edges end the outer bins. A row with a cell that has no
+    level is not counted, and the table says nothing of it; nor of one that is "skipped".
+    """
+
+    column: int
+    edges: tuple[float, ...] = ()
+    values: tuple[Any, ...] | None = None
+    open: bool = True
+    missing: Missing = "absent"
+
+    @property
+    def n_bins(self) -> int:
+        return 0 if self.values is not None else len(self.edges) + (1 if self.open else -1)
+
+    @property
+    def size(self) -> int:
+        present = self.n_bins if self.values is None else len(self.values) + self.open
+        return present + (self.missing != "absent")
+
+    def for_counting(self, positions: Mapping[Any, int]) -> Axis:
+        """A category's key is its position, if it has one. A cell with no level gets -1."""
+        missing = -1 if self.missing == "absent" else self.size - 1
+        if self.values is None:
+            return self._bins(missing, -1)
+        levels = [*map(self._level_of(-1), positions), missing, self._level_of(-1)(None)]
+        return Axis(np.arange(len(positions), dtype=np.float64), False, np.array(levels))
+
+    def for_scoring(self, categories: Categories | None) -> Axis:
+        """A cell that is no evidence, as an unseen category is, gets the level after the last."""
+        missing = self.size - (self.missing == "evidence")
+        if categories is None:
+            return self._bins(missing, self.size)
+        levels = [*map(self._level_of(self.size), categories.values), missing, self.size]
+        return Axis(categories.keys, False, np.array(levels))
+
+    def _bins(self, missing: int, nowhere: int) -> Axis:
+        outside = [] if self.open else [nowhere]
+        levels = [*outside, *range(self.n_bins), *outside, missing, nowhere]
+        return Axis(np.array(self.edges, np.float64), True, np.array(levels))
+
+    def _level_of(self, nowhere: int) -> Any:
+        own = {value: level for level, value in enumerate(self.values or ())}
+        other = len(own) if self.open else nowhere
+        return lambda value: own.get(value, other)
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        values = self.values and writer.values(self.values, "a category")
+        return self._asdict() | {"edges": writer.values(self.edges, "an edge"), "values": values}
+
+    @classmethod
+    def read(cls, fields: Fields, last_column: int) -> Self:
+        edges = fields.values("edges")
+        bounded = pairwise([-math.inf, *edges, math.inf])
+        if not all(type(edge) is float for edge in edges) or not all(a < b for a, b in bounded):
+            raise fields.wrong("edges", "finite numbers, ascending")
+        values = None if fields.is_null("values") else fields.values("values")
+        if values is not None and not 0 < len(values) == len(set(values)):
+            raise fields.wrong("values", "one or more, and distinct")
+        column = fields.integer("column", 0, last_column)
+        axis = cls(column, edges, values, fields.flag("open"), fields.choice("missing", MISSING))
+        if not 0 < axis.size - (axis.missing != "absent") <= MAX_LEVELS:
+            raise fields.wrong("edges" if values is None else "values", f"1 to {MAX_LEVELS} levels")
+        return axis

@@ -1,0 +1,175 @@
+"""Chooses joint tables, round by round, by what they add to the held-out scores.
+
+Each round screens many tuples of columns by the residuals in their cells, counts a few of the best
+without each fold, and adds those that gain enough. Good tuples then grow by one more column.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cnb._core.joint_search import Folds, HeldOutTable
+from cnb.arrays import Array, Codes, Floats, Indices, Mask
+from cnb.distributions.held_out import Observations
+from cnb.distributions.joint import MAX_AXES, Joint, JointTable
+from cnb.threads import run_blocks, spans
+from cnb.training.candidates import Candidate
+from cnb.training.joint_axes import SampledAxes
+from cnb.training.stagewise import MIN_WEIGHT, PRECISION, Stagewise, threshold
+
+N_FOLDS = 5
+
+# These bound the time and the model's size.
+MAX_ROUNDS = 6
+MAX_PARTNERS = 32  # columns by which a tuple may grow
+N_SCREENED = 128, 384  # in a later round: pairs, and longer tuples
+SCREENED_RESIDUALS, MIN_RESIDUALS = 2**22, 1024  # in a round, and for each tuple
+N_COUNTED, MAX_ADDED = 16, 8  # in a round
+MAX_TABLES, MAX_COUNTS = 40, 2**21  # in a model
+ROWS_PER_THREAD = 2**13
+STALE = 0.8  # a gain that has fallen below this share of the next one's must queue again
+
+Members = tuple[int, ...]  # of the candidates
+
+
+class JointSearch:
+    def __init__(self, candidates: Sequence[Candidate], seen: Observations, fit: Stagewise) -> None:
+        self.fit, self.n_classes, self.n_columns = fit, seen.n_classes, len(candidates)
+        self.sampled = SampledAxes.of(candidates, seen)
+        silent = [own.size - 1 if own.missing == "skipped" else -1 for own in self.sampled.axes]
+        self.folds = Folds(
+            self.sampled.compiled(),
+            np.array(silent, np.int32),
+            *(seen.labels, seen.folds % N_FOLDS, seen.weights, seen.n_classes),
+            *(fit.softmax.rows, fit.softmax.rivals, fit.softmax.weights),
+        )
+        self.n_jobs = fit.n_jobs if fit.softmax.rivals.size > ROWS_PER_THREAD else 1
+        self.chosen: dict[Members, JointTable] = {}
+        self._counted: dict[Members, HeldOutTable] = {}
+        self._room = MAX_COUNTS
+
+    def add_given(self, tuples: Sequence[Members]) -> None:
+        for members in tuples:
+            self._add(members, HeldOutTable(self.folds, self._axes(members)), -math.inf)
+
+    def search(self, n_pairs: int) -> None:
+        """The candidates are the most telling columns of a table that has `n_pairs` in all."""
+        pairs = np.column_stack(np.triu_indices(self.n_columns, 1))
+        grown: list[Members] = []
+        for number in range(MAX_ROUNDS):
+            tuples = [pairs, *(_of_order(grown, order) for order in range(3, MAX_AXES + 1))]
+            ranked = self._screen([own for own in tuples if len(own)])
+            # As in controlling a false discovery rate, each find lowers the bar for the next.
+            n_before = len(self.chosen)
+            least = threshold(max((n_pairs + len(grown)) / (n_before + 1), 1))
+            self._add_best([own for own in ranked if own not in self.chosen][:N_COUNTED], least)
+            if len(self.chosen) > n_before:
+                self.fit.refit()
+            elif number or not ranked:
+                break
+            pairs = _of_order(ranked, 2)[: N_SCREENED[0]]
+            grown = self._grow([*reversed(self.chosen), *ranked])
+
+    def result(self, kept: Mask) -> Joint:
+        """With these of the chosen tables."""
+        tables = [table for table, keep in zip(self.chosen.values(), kept, strict=True) if keep]
+        used = {a for table in tables for a in table.axes}
+        numbers = sorted(used, key=lambda a: (self.sampled.axes[a].column, a))
+        axes = [self.sampled.axes[a] for a in numbers]
+        tables = [own._replace(axes=tuple(map(numbers.index, own.axes))) for own in tables]
+        return Joint(tuple(sorted({axis.column for axis in axes})), axes, tables)
+
+    def _axes(self, members: Members) -> list[int]:
+        axes: list[int] = self.sampled.by_order[len(members)].take(members).tolist()
+        return axes
+
+    def _grow(self, parents: Iterable[Members]) -> list[Members]:
+        taken = {frozenset(members) for members in self.chosen}
+        partners = sorted({*range(min(self.n_columns, MAX_PARTNERS))}.union(*taken))
+        grown: list[Members] = []
+        for parent in parents:
+            if len(grown) >= N_SCREENED[1]:
+                break
+            for column in partners if len(parent) < MAX_AXES else ():
+                if column not in parent and (own := frozenset((*parent, column))) not in taken:
+                    taken.add(own)
+                    grown.append((*parent, column))
+        return grown
+
+    def _screen(self, tuples: Sequence[Array]) -> list[Members]:
+        """The best of each array of tuples of one length, in one order."""
+        room = max(SCREENED_RESIDUALS // max(sum(map(len, tuples)), 1), MIN_RESIDUALS)
+        rows, classes, residuals = self._residuals(room)
+        if not len(rows):
+            return []
+        levels, size = self.sampled.compiled(rows), max(1, 2**19 // len(rows))
+        blocks = [own[slice(*span)] for own in tuples for span in spans(len(own), size)]
+
+        def work(block: Array) -> Floats:
+            return levels.screen(self.sampled.by_order[block.shape[1]][block], classes, residuals)
+
+        n_jobs = self.fit.n_jobs if len(blocks) > len(tuples) else 1
+        found: list[tuple[float, Members]] = []
+        for block, scores in zip(blocks, run_blocks(work, blocks, n_jobs), strict=True):
+            best = np.argsort(-scores, kind="stable")[: N_SCREENED[0]]
+            found += zip((-scores[best]).tolist(), map(tuple, block[best].tolist()), strict=True)
+        return [members for _, members in sorted(found)]
+
+    def _residuals(self, room: int) -> tuple[Indices, Codes, Array]:
+        """The rows, classes and values of about `room` residuals, the larger ones more likely, and
+        scaled so that their sums stay unbiased. Two classes need only those of one."""
+        softmax, shares = self.fit.softmax, self.fit.current.shares
+        if self.n_classes == 2:
+            classes = np.zeros(len(softmax.rows), np.int32)
+            values = shares[0] * softmax.weights * (2 * softmax.labels - 1)
+        else:
+            classes = np.append(softmax.rivals, softmax.labels)
+            values = (np.vstack([shares, -shares.sum(axis=0)]) * softmax.weights).ravel()
+        sizes = np.abs(values)
+        least = max(sizes.sum() / room, 1 / 16)
+        kept = np.flatnonzero(sizes > least * np.random.default_rng(0).random(len(sizes)))
+        values = np.copysign(np.maximum(sizes[kept], least), values[kept])
+        return softmax.rows[kept % len(softmax.rows)], classes[kept], values.astype(np.float32)
+
+    def _add_best(self, tuples: Sequence[Members], least: float) -> None:
+        def judge(members: Members) -> tuple[HeldOutTable, float]:
+            table = self._counted.get(members) or HeldOutTable(self.folds, self._axes(members))
+            return table, table.gain(self.fit.current.shares, PRECISION)
+
+        judged = dict(zip(tuples, run_blocks(judge, tuples, self.n_jobs), strict=True))
+        self._counted = {members: table for members, (table, _) in judged.items()}
+        first = len(self.chosen)
+        queue = sorted((-gain, own, first) for own, (_, gain) in judged.items() if gain > least)
+        while queue and len(self.chosen) < min(first + MAX_ADDED, MAX_TABLES):
+            _, members, as_of = heapq.heappop(queue)
+            if as_of < len(self.chosen):
+                if (gain := judge(members)[1]) <= least:
+                    continue
+                if queue and gain < STALE * -queue[0][0]:
+                    heapq.heappush(queue, (-gain, members, len(self.chosen)))
+                    continue
+            if self._n_counts(members) <= self._room:
+                self._add(members, self._counted[members], least)
+
+    def _n_counts(self, members: Members) -> int:
+        return self.n_classes * math.prod(self.sampled.axes[a].size for a in self._axes(members))
+
+    def _add(self, members: Members, table: HeldOutTable, least: float) -> None:
+        """Fixes the mix of the table's three parts, after which it is one term of one weight."""
+        parts = table.margins()
+        solution = self.fit.on_top(list(parts), np.array([MIN_WEIGHT, -np.inf, -np.inf]))
+        if (gain := self.fit.current.loss - solution.loss) <= least:
+            return
+        # The weight is the interaction's, and so the other two parts are in proportion to it.
+        weight, leading, last = solution.point.tolist()
+        mix = (solution.point / weight).astype(np.float32)
+        self.fit.add(np.einsum("p,prn->rn", mix, parts), solution, least / gain if least > 0 else 0)
+        axes = tuple(self._axes(members))
+        self.chosen[members] = JointTable(axes, leading / weight - 1, last / weight - 1)
+        self._room -= self._n_counts(members)
+
+
+def _of_order(tuples: Sequence[Members], order: int) -> Array:
+    return np.array([own for own in tuples if len(own) == order], np.intp).reshape(-1, order)

@@ -1,0 +1,124 @@
+"""Counts the products of transformed columns, and factorises covariance matrices."""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+
+from cnb._core.covariance_likelihood cimport transform_tile
+from cnb._core.dense_view cimport Matrix
+from cnb._core.simd cimport (
+    CNB_MAX_COVARIANCE_COLUMNS, CNB_TILE, cnb_covariance, cnb_transformed,
+)
+
+import numpy as np
+
+
+cdef inline void add_multiple(double* to, const double* values, double factor,
+                              Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        to[i] += factor * values[i]
+
+
+cdef void add_row(const cnb_transformed* tile, int r, double weight, double* sums) noexcept nogil:
+    cdef double[CNB_MAX_COVARIANCE_COLUMNS] z, present
+    cdef Py_ssize_t d = tile.n_columns, j, g
+    for j in range(d):
+        z[j], present[j] = tile.values[j * CNB_TILE + r], tile.present[j * CNB_TILE + r]
+    add_multiple(sums, present, weight, d)
+    add_multiple(sums + d, z, weight, d)
+    for j in range(d):
+        if z[j]:
+            add_multiple(sums + (2 + j) * d, z, weight * z[j], j + 1)
+    for g in range(tile.n_gapped):
+        j = tile.gapped[g]
+        if not present[j]:
+            add_multiple(sums + (2 + d + j) * d, present, weight, d)
+            add_multiple(sums + (2 + 2 * d + j) * d, z, weight, d)
+
+
+def add_products(const double[:, ::1] knots, const double[:, ::1] slopes, Matrix matrix not None,
+                 const int32_t[::1] labels, const double[::1] weights, double[:, ::1] sums):
+    """`sums` has, for each class, lines of one number per column, in which a missing cell adds 0:
+
+    the weight; the sum; for each column, the sum of products with it, up to the diagonal; for each,
+    the weight where it is missing; and for each, the sum where it is. `weights` may be None.
+    """
+    cdef Py_ssize_t d = knots.shape[0], total = matrix.cells.rows, row = 0, r
+    cdef cnb_covariance term
+    cdef cnb_transformed tile
+    cdef int rows
+    cdef bint fits = (
+        0 < d == matrix.cells.columns == slopes.shape[0] <= CNB_MAX_COVARIANCE_COLUMNS
+        and 0 < slopes.shape[1] == knots.shape[1] - 1 and sums.shape[1] == (3 * d + 2) * d
+        and labels.shape[0] == total and (weights is None or weights.shape[0] == total))
+    for r in range(labels.shape[0]):
+        fits &= 0 <= labels[r] < sums.shape[0]
+    if not fits:
+        raise ValueError("The rows do not fit the sums.")
+    cdef double[:, ::1] memory = np.empty((2, d * CNB_TILE))
+    term.n_knots, term.knots, term.slopes = knots.shape[1], &knots[0, 0], &slopes[0, 0]
+    tile.n_columns, tile.values, tile.present = d, &memory[0, 0], &memory[1, 0]
+    with nogil:
+        while row < total:
+            rows = min(CNB_TILE, total - row)
+            transform_tile(&term, NULL, &matrix.cells, row, rows, &tile)
+            for r in range(rows):
+                add_row(&tile, r, 1.0 if weights is None else weights[row + r],
+                        &sums[labels[row + r], 0])
+            row += rows
+
+
+cdef bint eliminate(double[:, ::1] work, const double* least) noexcept nogil:
+    """From a covariance in the upper triangle, leaves each column's error variance on the diagonal
+    and its error's coefficients below. False if a variance is under the `least`."""
+    cdef Py_ssize_t d = work.shape[0], p, j
+    cdef double factor
+    for p in range(d):
+        if not work[p, p] >= least[p]:
+            return False
+        for j in range(p + 1, d):
+            factor = -work[p, j] / work[p, p]
+            add_multiple(&work[j, 0], &work[p, 0], factor, p)
+            add_multiple(&work[j, j], &work[p, j], factor, d - j)
+            work[j, p] = factor
+    return True
+
+
+def whiten(const double[:, :, ::1] covariances, const double[:, ::1] ridges):
+    """The `whitening`, `variances` and `saturation` of a CovarianceTerm, from the upper triangles
+    of the covariances, to whose diagonals the positive `ridges` are added.
+
+    Pairs of columns counted on different rows can contradict each other. All correlations are then
+    lessened until they do not.
+    """
+    cdef Py_ssize_t n = covariances.shape[0], d = covariances.shape[1], k, j, i
+    if not (0 < d == covariances.shape[2] == ridges.shape[1] and n == ridges.shape[0]):
+        raise ValueError("The ridges do not fit the covariances.")
+    results = np.empty((n, d * (d + 1) // 2)), np.empty((n, d)), np.empty((n, d))
+    cdef double[:, ::1] whitening = results[0], variances = results[1], saturation = results[2]
+    cdef double[:, ::1] work = np.empty((d, d))
+    cdef double[::1] least = np.empty(d)
+    cdef double lessening, scale, lost, explained
+    cdef double* line
+    with nogil:
+        for k in range(n):
+            lessening, line = 0, &whitening[k, 0]
+            while True:
+                for j in range(d):
+                    for i in range(j + 1, d):
+                        work[j, i] = covariances[k, j, i] * (1 - lessening)
+                    work[j, j] = variances[k, j] = max(covariances[k, j, j], 0) + ridges[k, j]
+                    least[j] = ridges[k, j] / 2 + lessening / 2 * variances[k, j]
+                if eliminate(work, &least[0]) or lessening == 1:
+                    break
+                lessening = max(2 * lessening, 1.0 / 64)
+            for j in range(d):
+                scale, lost = 1 / sqrt(work[j, j]), 0
+                for i in range(j):
+                    line[i] = work[j, i] * scale
+                    lost += line[i] * line[i] * variances[k, i]
+                line[j], explained = scale, variances[k, j] / work[j, j] - 1
+                # So that the error's variance is exact when all the earlier columns are missing.
+                saturation[k, j] = (explained - lost) / (lost * lost) if lost > 1e-9 else 0
+                line += j + 1
+    return results
