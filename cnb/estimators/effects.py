@@ -1,13 +1,14 @@
 """What each column adds to the score at each of its values, as the scoring model has it."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cnb.arrays import Array, Floats
+from cnb.arrays import Array, Floats, Indices
 from cnb.distributions.base import ColumnEstimate
+from cnb.estimators.interaction_effects import interaction_effect
 from cnb.estimators.ranges import range_names, segments, value_texts
 from cnb.metrics.wording import label_texts
 from cnb.model.by_column import evaluate, terms_by_column
@@ -25,7 +26,7 @@ LONGEST_DURATION = 5e8  # seconds: 16 years, or the end of 1985
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """One column's own contribution to the score, apart from its interactions.
+    """One column's contribution to the score, with what its interactions add on average.
 
     `contributions` has a line for each level, and `missing` is that of a missing cell. For two
     classes a line has one number, the log-odds of the second. For more it has each class's term,
@@ -53,6 +54,13 @@ class Effect:
         lines = np.minimum(abs(np.vstack([self.contributions, self.missing])), CERTAIN)
         size = np.average(lines.mean(axis=1), weights=np.append(self.rows, self.missing_rows))
         return float(size / 2 if len(self.classes) == 2 else size)
+
+    def layout(self) -> tuple[Floats, Floats]:
+        """For numbers spaced by rank from 0 to 1: the levels' bounds, and where `levels` lie."""
+        # The root leaves room for thin tails, and a bin with no rows still gets a sliver.
+        widths = np.sqrt(self.rows / (self.rows.sum() or 1) + 0.01 / len(self.rows))
+        bounds = np.append(0, widths.cumsum()) / widths.sum()
+        return bounds, bounds[1:-1] if self.shape == "bins" else (bounds[1:] + bounds[:-1]) / 2
 
     def level_names(self, exact: bool = True) -> list[str]:
         if self.shape == "bins":
@@ -113,7 +121,9 @@ def column_effects(
             continue
         shape, levels, values, rows = _levels(estimate, model, column)
         unseen = np.nextafter(values.max(initial=0), np.inf)
-        lines = _centred(evaluate(terms, len(model.classes), np.append(values, [np.nan, unseen])))
+        cells = np.append(values, [np.nan, unseen])
+        shared = interaction_effect(state, model, {column: cells})
+        lines = _centred(evaluate(terms, len(model.classes), cells) + shared)
         effects[column] = Effect(
             column if model.names is None else model.names[column],
             model.classes,
@@ -128,6 +138,22 @@ def column_effects(
             lines[-1],
         )
     return effects
+
+
+def pair_effect(
+    state: ModelState, estimates: Sequence[Any], model: ScoringModel, levels: Mapping[int, Indices]
+) -> Floats:
+    """What two columns contribute together, by these of their `levels`, in lines like an Effect's.
+
+    The level after a column's last is a missing cell.
+    """
+    described, terms = describe_columns(state, estimates), terms_by_column(model)
+    values = (np.append(_levels(described[j], model, j)[2], np.nan)[at] for j, at in levels.items())
+    grids = np.meshgrid(*values, indexing="ij")
+    cells = {j: grid.ravel() for j, grid in zip(levels, grids, strict=True)}
+    first, second = (evaluate(terms[j], len(model.classes), own) for j, own in cells.items())
+    lines = _centred(first + second + interaction_effect(state, model, cells))
+    return lines.reshape(*grids[0].shape, -1)
 
 
 def _levels(estimate: ColumnEstimate, model: ScoringModel, column: int) -> tuple[Any, ...]:

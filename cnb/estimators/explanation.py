@@ -15,7 +15,7 @@ from cnb.data.labels import encode_labels, positions
 from cnb.data.tables import Table
 from cnb.estimators.reasons import Decisions, Reasons, margins, rivals_of
 from cnb.metrics.display import TextTable, tables_as_text
-from cnb.metrics.wording import cell_text, column_texts
+from cnb.metrics.wording import cell_text, term_text
 
 if TYPE_CHECKING:
     import pandas
@@ -311,10 +311,7 @@ class Explanation:
     def _favoured(self, toward: Label | None) -> Indices:
         if toward is None:
             return self._predicted
-        if (index := positions(self.classes, [toward])[0]) < 0:
-            classes = reprlib.repr(self.classes.tolist())
-            raise ValueError(f"toward={toward!r} is not one of the classes {classes}.")
-        return np.broadcast_to(index, len(self))
+        return np.broadcast_to(class_index(self.classes, toward), len(self))
 
     def _row(self, row: int) -> tuple[Indices, Floats]:
         """The columns that may contribute to a row, and what they do."""
@@ -348,10 +345,18 @@ class Explanation:
         return np.fromiter([*values, None], object)[codes]
 
     def _name(self, row: int, index: int) -> str:
-        (name,) = column_texts([self.columns[index]])
+        column = self.columns[index]
+        name = term_text(column if isinstance(column, tuple) else [column])
         if self.cells is None:
             return name
         return f"{name} = {cell_text(self._values(np.array([row]), index)[0])}"
+
+
+def class_index(classes: Array, toward: Label) -> int:
+    if (index := positions(classes, [toward])[0]) < 0:
+        listed = reprlib.repr(classes.tolist())
+        raise ValueError(f"toward={toward!r} is not one of the classes {listed}.")
+    return int(index)
 
 
 def summed_by_columns(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from cnb.arrays import Array, Floats
 from cnb.distributions.base import ColumnEstimate
 from cnb.estimators.effects import Effect
 from cnb.metrics.display import TextTable, tables_as_html, tables_as_text
-from cnb.metrics.wording import class_text, column_texts, label_text, label_texts
+from cnb.metrics.wording import class_text, column_texts, label_text, label_texts, term_text
 from cnb.training.state import ModelState
 
 if TYPE_CHECKING:
@@ -88,11 +88,25 @@ class ColumnSummary:
         return TextTable(name, rows)
 
 
-class Summary(Mapping[Hashable, ColumnSummary]):
-    """Each column's summary by name. It prints as tables, the most important column first."""
+class InteractionSummary(NamedTuple):
+    """A term of several columns. Its `kind` is "joint" for a table, or "covariance"."""
 
-    def __init__(self, columns: Sequence[ColumnSummary]) -> None:
+    columns: tuple[Hashable, ...]
+    kind: str
+    weight: float
+
+
+class Summary(Mapping[Hashable, ColumnSummary]):
+    """Each column's summary by name. It prints as tables, the most important column first.
+
+    `interactions` are in the order in which they were found, which is roughly that of their worth.
+    """
+
+    def __init__(
+        self, columns: Sequence[ColumnSummary], interactions: Sequence[InteractionSummary] = ()
+    ) -> None:
         self._columns = {column.name: column for column in columns}
+        self.interactions = list(interactions)
 
     @classmethod
     def of(
@@ -114,7 +128,13 @@ class Summary(Mapping[Hashable, ColumnSummary]):
             overview = name, kinds[j], float(importances[j]), weights[j], missing
             details = own.levels, classes, own.table, dated, effects.get(j), gaps.get(j)
             columns.append(ColumnSummary(*(overview + details)))
-        return cls(columns)
+        term_weights = spec.weighting.weights[len(spec.marginals) :] if spec.weighting else ()
+        interactions = [
+            InteractionSummary(tuple(columns[j].name for j in places), joint.kind, weight)
+            for joint, own_weights in zip(spec.interactions, term_weights, strict=True)
+            for places, weight in zip(joint.tuples, own_weights.tolist(), strict=True)
+        ]
+        return cls(columns, interactions)
 
     def __getitem__(self, name: Hashable) -> ColumnSummary:
         return self._columns[name]
@@ -151,4 +171,10 @@ class Summary(Mapping[Hashable, ColumnSummary]):
             len(ranked) < len(self)
         )
         used = [own for own in ranked if own.importance > 0 or own.kind == "text"][:SHOWN_TABLES]
-        return [TextTable(caption, rows), *(own._shown() for own in used)]
+        tables = [TextTable(caption, rows)]
+        if self.interactions:
+            lines = [[term_text(x.columns), x.kind, f"{x.weight:.2f}"] for x in self.interactions]
+            tables.append(
+                TextTable("Interactions", [["columns", "kind", "weight"], *lines], names=2)
+            )
+        return [*tables, *(own._shown() for own in used)]

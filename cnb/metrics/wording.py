@@ -50,6 +50,12 @@ def column_texts(names: Any) -> list[str]:
     return label_texts([f"column {name}" if isinstance(name, int) else name for name in names])
 
 
+def term_text(names: Any) -> str:
+    """The columns of one term; of many, the first few."""
+    texts = column_texts(names[: 4 if len(names) <= 4 else 3])
+    return " × ".join(texts) + f" × {len(names) - 3} more" * (len(names) > 4)
+
+
 def cell_text(value: Any) -> str:
     """A cell of a table, short enough to stand in a sentence."""
     if isinstance(value, float):

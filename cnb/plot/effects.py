@@ -9,11 +9,13 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from cnb.arrays import ColumnName, Floats
+from cnb.arrays import ColumnName, Floats, Label
 from cnb.estimators.base import BaseNB
 from cnb.estimators.effects import CERTAIN, Effect
+from cnb.estimators.explanation import class_index
 from cnb.estimators.ranges import value_texts
 from cnb.metrics.wording import class_text, column_texts, label_texts, text_width
+from cnb.plot import pair_effects
 from cnb.plot.canvas import GUIDE, add_legend, axes_or_new, literal, name_ticks
 
 MAX_LINES = 6  # more classes than this are the rows of a heat map
@@ -21,18 +23,26 @@ MAX_CATEGORIES = 14
 MISSING_AT = 1.2  # beside the values, which run from 0 to 1
 
 
-def effect(model: BaseNB, column: ColumnName, *, ax: Axes | None = None) -> Axes:
-    """Draws what each value of a column adds to the score, apart from its interactions.
+def effect(
+    model: BaseNB,
+    column: ColumnName | Sequence[ColumnName],
+    *,
+    toward: Label | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draws what each value of a column adds to the score, or a heat map of that for a pair.
 
-    Numbers are spaced by rank, so that the common values get most of the width. With two classes it
-    shows the log-odds of the second.
+    Interactions with other columns are averaged over those. Numbers are spaced by rank, so that the
+    common values get most of the width. With two classes it shows the log-odds of the second.
 
     Parameters
     ----------
     model : a fitted model of tables
         `NaiveBayes`, or a classic model of measurements, categories, bits or rates.
-    column : name
-        In an array, its position.
+    column : name, or pair of names
+        In an array, positions.
+    toward : label, optional
+        The class of a pair's heat map. Of more than two, by default the one it matters most to.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -47,13 +57,24 @@ def effect(model: BaseNB, column: ColumnName, *, ax: Axes | None = None) -> Axes
     >>> cnb.plot.effect(cnb.NaiveBayes().fit(X, y), 0).get_title()
     'column 0'
     """
-    effects = {own.name: own for own in model._effects().values()}
-    if column not in effects:
-        raise ValueError(
-            f"The model has no effect to draw for {column!r}. Text, word counts and ignored "
-            f"columns have none; these do: {reprlib.repr(list(effects))}."
-        )
-    return draw_effect(effects[column], axes_or_new(ax, *size_for(effects[column])))
+    effects = model._effects()
+    places = {own.name: j for j, own in effects.items()}
+    is_pair = isinstance(column, list) or (isinstance(column, tuple) and column not in places)
+    names: Any = column if is_pair else [column]
+    for name in names:
+        if name not in places:
+            raise ValueError(
+                f"The model has no effect to draw for {name!r}. Text, word counts and ignored "
+                f"columns have none; these do: {reprlib.repr(list(places))}."
+            )
+    if not is_pair:
+        own = effects[places[names[0]]]
+        return draw_effect(own, axes_or_new(ax, *size_for(own)))
+    if not len(names) == len(set(names)) == 2:
+        raise ValueError(f"A heat map shows two different columns, not {reprlib.repr(column)}.")
+    index = None if toward is None else class_index(model.classes_, toward)
+    pair = places[names[0]], places[names[1]]
+    return pair_effects.draw_pair(model, pair, axes_or_new(ax, *pair_effects.SIZE), index)
 
 
 def size_for(effect: Effect) -> tuple[float, float]:
@@ -94,10 +115,7 @@ def _draw_categories(effect: Effect, ax: Axes) -> None:
 
 
 def _draw_numbers(effect: Effect, ax: Axes) -> None:
-    # The root leaves room for thin tails, and a bin with no rows still gets a sliver.
-    widths = np.sqrt(effect.rows / (effect.rows.sum() or 1) + 0.01 / len(effect.rows))
-    bounds = np.append(0, widths.cumsum()) / widths.sum()
-    places = bounds[1:-1] if effect.shape == "bins" else (bounds[1:] + bounds[:-1]) / 2
+    bounds, places = effect.layout()
     lines = np.clip(effect.contributions, -CERTAIN, CERTAIN)
     missing = effect.missing if effect.missing_rows else np.full(lines.shape[1], np.nan)
     if lines.shape[1] > MAX_LINES:

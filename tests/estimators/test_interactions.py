@@ -188,6 +188,26 @@ def test_explanations_add_up(classes):
     assert why.by_term.to_pandas().shape[1] == len(why.by_term.columns) + 1
 
 
+def test_the_summary_lists_them(fitted):
+    model, X, _ = fitted
+    summary = model.summary()
+    assert {own.columns for own in summary.interactions} == set(model.interactions_)
+    assert " × ".join(model.interactions_[-1]) in repr(summary)
+    assert list(summary) == list(X)
+
+
+def test_a_columns_effect_includes_what_its_interactions_say_of_it(rng):
+    y = rng.integers(0, 2, 3000)
+    X = rng.normal(size=(3000, 2)) * 0.3 + rng.normal(size=(3000, 1)) + np.outer(y, [1, 0])
+    model = cnb.NaiveBayes().fit(X, y)
+    effect = model.summary()[0].effect
+    rows = np.column_stack([effect.levels, np.full(len(effect.levels), np.nan)])
+    np.testing.assert_allclose(
+        effect.contributions[:-1, 0], model.explain(rows).contributions[:, 0]
+    )
+    assert effect.contributions[-20, 0] > effect.contributions[20, 0] + 1
+
+
 def test_cross_validation_finds_them_in_each_fold():
     found = cnb.cross_validate(cnb.NaiveBayes(), *xor(1000, 2), cv=3)
     assert found.confusion_matrix.accuracy > 0.87
