@@ -187,6 +187,7 @@ cdef class HeldOutTable:
     cdef Grid grid
     cdef int32_t[MAX_AXES] axes
     cdef float[:, :, ::1] parts  # by cell (and last, none), fold and class, and part
+    cdef readonly object counts  # of all folds: by cell of the leading axes, last level and class
     cdef int32_t[::1] starts  # each judged row's place in those, for the first class
 
     def __cinit__(self, Folds rows not None, members):
@@ -197,13 +198,17 @@ cdef class HeldOutTable:
         cdef uint16_t[::1] cells = np.empty(rows.places.shape[0], np.uint16)
         self.parts = np.empty((self.grid.n_cells + 1, line, N_PARTS + 1), np.float32)
         self.starts = np.empty(rows.judged.shape[0], np.int32)
+        cdef Py_ssize_t size = self.grid.sizes[self.grid.n_axes - 1]
+        self.counts = np.empty((self.grid.n_cells // size, size, rows.n_classes))
+        cdef double[:, :, ::1] totals = self.counts
         with nogil:
             rows.levels.find_cells(self.axes, self.grid.n_axes, 0, cells.shape[0], &cells[0])
-            self.count_outside_folds(&cells[0], &room[0])
+            self.count_outside_folds(&cells[0], &room[0], &totals[0, 0, 0])
             self.keep(smooth(&self.grid, rows.n_folds, rows.n_classes, &room[0]))
             self.locate(&cells[0])
 
-    cdef void count_outside_folds(self, const uint16_t* cells, double* counts) noexcept nogil:
+    cdef void count_outside_folds(self, const uint16_t* cells, double* counts,
+                                  double* totals) noexcept nogil:
         cdef Py_ssize_t n_classes = self.rows.n_classes, line = self.parts.shape[1], i, k, f
         cdef const int32_t* places = &self.rows.places[0]
         cdef const double* weights = &self.rows.weights[0]
@@ -218,7 +223,8 @@ cdef class HeldOutTable:
                     total += counts[f * n_classes + k]
                 for f in range(self.rows.n_folds):
                     counts[f * n_classes + k] = total - counts[f * n_classes + k]
-            counts += line
+                totals[k] = total
+            counts, totals = counts + line, totals + n_classes
 
     cdef void keep(self, Ratios ratios) noexcept nogil:
         cdef Py_ssize_t line = self.parts.shape[1], size = self.grid.sizes[self.grid.n_axes - 1]

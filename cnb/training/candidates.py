@@ -14,6 +14,7 @@ from cnb.distributions.joint import MAX_AXES
 from cnb.distributions.joint_axis import Missing
 from cnb.model import covariance_term
 from cnb.training.kinds import TypedColumn
+from cnb.training.significance import TELLING_GAIN
 
 COVARYING_KINDS = "density", "gaussian", "poisson"
 MAX_SEARCHED = 192  # columns, the most telling ones; all their pairs are screened once
@@ -72,6 +73,7 @@ class Candidate(NamedTuple):
     cells: SampledColumn
     numbers: SampledColumn | None
     missing: Missing
+    is_telling: bool
 
 
 class Candidates(NamedTuple):
@@ -93,11 +95,12 @@ def candidates_of(
     """`columns` are as they are counted. The search takes those that have `gains` of their own."""
 
     def candidate(j: int) -> Candidate:
-        cells, numbers = columns[j], typed[j].cells
+        cells = columns[j]
         if cells.numbers is not None:
             cells = Density.discretise(cells, seen.votes, MAX_BINS)
         missing: Missing = "evidence" if uses_missing else "skipped"
-        return Candidate(j, cells, numbers.take(seen.rows) if _suits(typed[j]) else None, missing)
+        numbers = typed[j].cells.take(seen.rows) if _suits(typed[j]) else None
+        return Candidate(j, cells, numbers, missing, gains.get(j, 0) > TELLING_GAIN)
 
     def can_interact(j: int) -> bool:
         return j in columns and columns[j].corpus is None and columns[j].size > 0

@@ -17,13 +17,13 @@ from cnb.model.covariance_term import MAX_COLUMNS
 from cnb.threads import run_blocks
 from cnb.training.candidates import Candidate
 from cnb.training.newton import Solution
-from cnb.training.stagewise import Stagewise, threshold
+from cnb.training.significance import correlated_columns, least_gain
+from cnb.training.stagewise import Stagewise
 
 N_FOLDS = 5
 MAX_PRODUCTS = 2**18  # classes times columns squared, which bounds the time to score a row
 # The pooling, in mean sizes of a class, and the ridge. The first also decides the transform.
 SHRINKAGES = [(0.25, 0.1), (0.02, 0.01), (0.25, 0.01), (1.5, 0.1), (100.0, 0.03)]
-FALSE_ALARM = 0.02  # the chance that independent columns seem to be correlated
 
 
 class Trial(NamedTuple):
@@ -59,7 +59,8 @@ def add_covariance(
     # Picking the most telling of many columns on these same rows is lucky too.
     n_picked, n_offered = min(len(usable), most), len(usable) + (n_passed_over or 0)
     luck = math.log(math.comb(n_offered, n_picked))
-    least = -math.inf if is_given else threshold(2) + luck
+    are_telling = sum(own.is_telling for own in usable if own.column in columns) > 1
+    least = -math.inf if is_given else least_gain(2, are_telling) + luck
 
     transforms = [ranked, HeldOutCovariance(columns, seen, fit, by_rank=False)]
     trials = [own.trial(*SHRINKAGES[0], np.array([0.0, 1.0])) for own in transforms]
@@ -107,14 +108,7 @@ class HeldOutCovariance:
         deviations = np.sqrt(covariances.diagonal(0, 1, 2).clip(0) + MIN_VARIANCE)
         correlations = np.triu(covariances / deviations[:, :, None] / deviations[:, None], 1)
         sizes = np.maximum(weights * self.votes_share - 1, 0)
-        n_classes, d = deviations.shape
-        # Laurent and Massart's bound on a chi-square, for each class apart and for all as one.
-        surprise = math.log(d * (d - 1) / FALSE_ALARM)
-        apart = (sizes * correlations**2).sum(axis=0)
-        together = (sizes * correlations).sum(axis=0) ** 2 / np.maximum(sizes.sum(axis=0), 1)
-        found = apart > n_classes + 2 * math.sqrt(n_classes * surprise) + surprise
-        found |= together > 2 * surprise
-        return list(compress(self.distribution.columns, (found | found.T).any(axis=0)))
+        return list(compress(self.distribution.columns, correlated_columns(correlations, sizes)))
 
     def trial(self, pooling: float, ridge: float, start: Floats) -> Trial:
         own = replace(self.distribution, pooling=max(pooling * self.class_size, 1), ridge=ridge)

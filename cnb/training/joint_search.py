@@ -17,7 +17,8 @@ from cnb.distributions.joint import MAX_AXES, Joint, JointTable
 from cnb.threads import run_blocks, spans
 from cnb.training.candidates import Candidate
 from cnb.training.joint_axes import SampledAxes
-from cnb.training.stagewise import MIN_WEIGHT, PRECISION, Stagewise, threshold
+from cnb.training.significance import are_dependent, least_gain
+from cnb.training.stagewise import MIN_WEIGHT, PRECISION, Stagewise
 
 N_FOLDS = 5
 
@@ -48,6 +49,7 @@ class JointSearch:
         self.n_jobs = fit.n_jobs if fit.softmax.rivals.size > ROWS_PER_THREAD else 1
         self.chosen: dict[Members, JointTable] = {}
         self._counted: dict[Members, HeldOutTable] = {}
+        self._telling = {place for place, own in enumerate(candidates) if own.is_telling}
         self._room = MAX_COUNTS
 
     def add_given(self, tuples: Sequence[Members]) -> None:
@@ -61,10 +63,8 @@ class JointSearch:
         for number in range(MAX_ROUNDS):
             tuples = [pairs, *(_of_order(grown, order) for order in range(3, MAX_AXES + 1))]
             ranked = self._screen([own for own in tuples if len(own)])
-            # As in controlling a false discovery rate, each find lowers the bar for the next.
-            n_before = len(self.chosen)
-            least = threshold(max((n_pairs + len(grown)) / (n_before + 1), 1))
-            self._add_best([own for own in ranked if own not in self.chosen][:N_COUNTED], least)
+            n_before, best = len(self.chosen), [own for own in ranked if own not in self.chosen]
+            self._add_best(best[:N_COUNTED], n_pairs + len(grown))
             if len(self.chosen) > n_before:
                 self.fit.refit()
             elif number or not ranked:
@@ -133,7 +133,7 @@ class JointSearch:
         values = np.copysign(np.maximum(sizes[kept], least), values[kept])
         return softmax.rows[kept % len(softmax.rows)], classes[kept], values.astype(np.float32)
 
-    def _add_best(self, tuples: Sequence[Members], least: float) -> None:
+    def _add_best(self, tuples: Sequence[Members], n_tests: int) -> None:
         def judge(members: Members) -> tuple[HeldOutTable, float]:
             table = self._counted.get(members) or HeldOutTable(self.folds, self._axes(members))
             return table, table.gain(self.fit.current.shares, PRECISION)
@@ -141,17 +141,25 @@ class JointSearch:
         judged = dict(zip(tuples, run_blocks(judge, tuples, self.n_jobs), strict=True))
         self._counted = {members: table for members, (table, _) in judged.items()}
         first = len(self.chosen)
-        queue = sorted((-gain, own, first) for own, (_, gain) in judged.items() if gain > least)
+        # As in controlling a false discovery rate, each find lowers the bar for the next.
+        least = {
+            own: least_gain(n_tests / (first + 1), self._telling.issuperset(own)) for own in tuples
+        }
+        queue = sorted(
+            (-gain, own, first)
+            for own, (table, gain) in judged.items()
+            if gain > least[own] and are_dependent(table.counts, n_tests)
+        )
         while queue and len(self.chosen) < min(first + MAX_ADDED, MAX_TABLES):
             _, members, as_of = heapq.heappop(queue)
             if as_of < len(self.chosen):
-                if (gain := judge(members)[1]) <= least:
+                if (gain := judge(members)[1]) <= least[members]:
                     continue
                 if queue and gain < STALE * -queue[0][0]:
                     heapq.heappush(queue, (-gain, members, len(self.chosen)))
                     continue
             if self._n_counts(members) <= self._room:
-                self._add(members, self._counted[members], least)
+                self._add(members, self._counted[members], least[members])
 
     def _n_counts(self, members: Members) -> int:
         return self.n_classes * math.prod(self.sampled.axes[a].size for a in self._axes(members))

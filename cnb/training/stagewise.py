@@ -7,19 +7,12 @@ import numpy as np
 
 from cnb.arrays import Array, Floats
 from cnb.training.newton import Solution, solve
+from cnb.training.significance import TELLING_GAIN
 from cnb.training.weights import WeightFit, WeightPrior
 
 PRECISION = 1.0  # a priori, an interaction's weight is within about 1 of 0
 MIN_WEIGHT = 1e-3  # by which anything is divided
 ROUGHLY = 0.25  # nats; enough to choose by
-
-# What a term must gain on held-out rows: so many nats, and so many times the log of the number of
-# candidates that it was the best of. See "Where columns are independent" in benchmarks/.
-MIN_GAIN, GAIN_PER_LOG_CANDIDATE = 3.0, 1.5
-
-
-def threshold(n_candidates: float) -> float:
-    return MIN_GAIN + GAIN_PER_LOG_CANDIDATE * math.log(n_candidates)
 
 
 class Stagewise:
@@ -84,7 +77,7 @@ class Stagewise:
     def trust(self, in_additive: float) -> float:
         """The probability that the terms beat the class priors, given that for the single ones."""
         gain = self._additive_loss - self.current.loss
-        luck = (len(self.margins) - self.n_single) * MIN_GAIN
+        luck = (len(self.margins) - self.n_single) * TELLING_GAIN
         return 1 - (1 - in_additive) / (1 + math.exp(min(gain - luck, 30)))
 
     def _solve(

@@ -1,0 +1,59 @@
+"""When an interaction is more than luck. benchmarks/independence.py counts the false alarms.
+
+Columns that are independent within each class need none, so dependence is tested first, and
+strictly. The held-out gain must then beat what the best of so many candidates gains by chance.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Floats, Mask
+
+FALSE_ALARM = 0.01  # the chance that any independent columns seem dependent
+TELLING_GAIN = 2.0  # nats that a column gains alone, if it is more than noise
+# Nats, and multiples of the log of the number of candidates. Chance seldom passes the second bar.
+# The first is for columns that each tell, among which interactions are common.
+LOW_BAR, HIGH_BAR = (1.5, 0.5), (3.0, 1.5)
+
+
+def least_gain(n_candidates: float, are_telling: bool) -> float:
+    nats, per_log = LOW_BAR if are_telling else HIGH_BAR
+    return nats + per_log * math.log(max(n_candidates, 1))
+
+
+def are_dependent(counts: Floats, n_tests: int) -> bool:
+    """Whether the first two axes of counts are, within the classes on the last."""
+    sizes = np.maximum(counts.sum(axis=(0, 1)), 1e-9)
+    first, second = counts.sum(axis=1, keepdims=True) / sizes, counts.sum(axis=0) / sizes
+    expected = sizes * first * second
+    variances = expected * (1 - first) * (1 - second)
+    # Pearson's statistic, but for a 1 that keeps nearly empty cells from ruling it.
+    scales = 1 / (variances + 1)
+    statistic, shares = ((counts - expected) ** 2 * scales).sum(), variances * scales
+    if shares.sum() < 1e-6:
+        return False
+    # Fixed margins tie the cells together, the more so the fewer they are.
+    ties = (1 - (first**2).sum(axis=(0, 1))) * (1 - (second**2).sum(axis=0))
+    variance = (shares * (2 * shares / np.maximum(ties, 0.25) + scales)).sum()
+    dof = 2 * shares.sum() ** 2 / variance
+    return bool(_is_surprising(statistic / shares.sum(), dof, n_tests))
+
+
+def correlated_columns(correlations: Floats, sizes: Floats) -> Mask:
+    """Whether each is correlated with another, from the upper triangles of each class's
+    correlations and their observations."""
+    n_classes, d, _ = correlations.shape
+    apart = (sizes * correlations**2).mean(axis=0)
+    together = (sizes * correlations).sum(axis=0) ** 2 / np.maximum(sizes.sum(axis=0), 1)
+    n_tests = d * (d - 1)
+    found = _is_surprising(apart, n_classes, n_tests) | _is_surprising(together, 1, n_tests)
+    return np.asarray((found | found.T).any(axis=0))
+
+
+def _is_surprising(ratio: Any, dof: float, n_tests: int) -> Any:
+    """For a chi-square over its mean, by Wilson and Hilferty's normal approximation."""
+    surprise, variance = math.log(n_tests / FALSE_ALARM), 2 / (9 * dof)
+    z = math.sqrt(2 * surprise - math.log(4 * math.pi * surprise))  # of a normal tail so small
+    return ratio > (1 - variance + z * math.sqrt(variance)) ** 3
