@@ -5,8 +5,8 @@ enough to: a normal curve per class over the bins' ranks, then bends, then spike
 no order, so theirs starts flat, and each is corrected alone.
 """
 
+cimport cython
 from libc.math cimport exp, log, sqrt
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from cnb._core.simd cimport kernels
@@ -20,6 +20,9 @@ cdef enum Shape:
     FLAT
     TREND  # normal curves with one variance
     BELL  # each with its own
+
+cdef enum:
+    LANES = 4  # the counts and expected counts of two classes
 
 cdef struct Smoother:
     Shape shape
@@ -40,6 +43,7 @@ cdef int N_BANDWIDTHS = 5, N_STRENGTHS = 7
 cdef double STEP_COST = 0.5  # nats that each step away from the plainest candidate must gain
 
 
+@cython.final
 cdef class Curve:
     """Room to work on tables by bin and class. `start` and `curve` hold probabilities."""
 
@@ -48,24 +52,24 @@ cdef class Curve:
     cdef object memory
     cdef const double* counts
     cdef Doubles start, curve, terms, term_counts  # by bin and class
-    cdef Doubles near, forward  # by bin: the classes' counts, then their expected counts
-    cdef Doubles in_bin, ranks, scores, decays, peaks  # by bin
-    cdef Doubles shares, means, variances, line  # by class; `line` twice over
+    cdef Doubles near  # by bin: the classes' counts, then their expected counts
+    cdef Doubles in_bin, ranks, scores, decays  # by bin
+    cdef Doubles shares, means, variances  # by class
+    cdef Doubles line, sweeps  # spare room
 
     def __cinit__(self, Py_ssize_t n_bins, Py_ssize_t n_classes):
         cdef Py_ssize_t cells = n_bins * n_classes
-        self.memory = np.empty(8 * cells + 5 * n_bins + 5 * n_classes + 1)
+        self.memory = np.empty(6 * cells + (4 + 2 * LANES) * n_bins + 5 * n_classes + 1)
         cdef double[::1] memory = self.memory
         self.n_bins, self.n_classes, self.n_cells = n_bins, n_classes, cells
         self.start = &memory[0]
         self.curve, self.terms = self.start + cells, self.start + 2 * cells
         self.term_counts, self.near = self.start + 3 * cells, self.start + 4 * cells
-        self.forward, self.in_bin = self.start + 6 * cells, self.start + 8 * cells
+        self.in_bin = self.start + 6 * cells
         self.ranks, self.scores = self.in_bin + n_bins, self.in_bin + 2 * n_bins
-        self.decays, self.peaks = self.in_bin + 3 * n_bins, self.in_bin + 4 * n_bins
-        self.shares = self.in_bin + 5 * n_bins
+        self.decays, self.shares = self.in_bin + 3 * n_bins, self.in_bin + 4 * n_bins
         self.means, self.variances = self.shares + n_classes, self.shares + 2 * n_classes
-        self.line = self.shares + 3 * n_classes
+        self.line, self.sweeps = self.shares + 3 * n_classes, self.shares + 5 * n_classes
 
     cdef void load(self, const double* counts, bint ordered) noexcept nogil:
         cdef Py_ssize_t b, k, n = self.n_classes
@@ -155,49 +159,43 @@ cdef class Curve:
         for b in range(self.n_bins):
             memcpy(self.start + b * self.n_classes, self.shares, self.n_classes * sizeof(double))
 
-    cdef void gather(self, double bandwidth) noexcept nogil:
+    cdef void set_bandwidth(self, double bandwidth) noexcept nogil:
+        cdef Py_ssize_t b
+        self.decays[0] = 0
+        for b in range(1, self.n_bins):
+            self.decays[b] = exp(2 * (self.ranks[b - 1] - self.ranks[b]) / bandwidth)
+
+    cdef void halve_bandwidth(self) noexcept nogil:
+        cdef Py_ssize_t b
+        for b in range(self.n_bins):
+            self.decays[b] *= self.decays[b]
+
+    cdef void gather(self, bint blurred) noexcept nogil:
         """Sums the counts near each bin, and those that `start` expects. Its own count in full.
 
         The kernel is an exponential one applied twice, which takes time by the number of bins.
         """
-        cdef Py_ssize_t b, k, n = self.n_classes
-        cdef double carried = 0
+        cdef Py_ssize_t b, k, n = self.n_classes, last = self.n_bins - 1
+        cdef double before = 0, after = 0, peak
         for b in range(self.n_bins):
             for k in range(n):
                 self.near[2 * b * n + k] = self.counts[b * n + k]
                 self.near[2 * b * n + n + k] = self.in_bin[b] * self.start[b * n + k]
-        if not bandwidth:
+        if not blurred:
             return
-        self.decays[0] = 0
+        k = 0
+        while k < 2 * n:
+            b = min(k, 2 * n - LANES)  # the last lanes may overlap those before, which are done
+            blur(self.near + b, 2 * n, k - b, self.decays, self.n_bins, self.sweeps)
+            k += LANES
         for b in range(self.n_bins):
-            if b:
-                self.decays[b] = exp(2 * (self.ranks[b - 1] - self.ranks[b]) / bandwidth)
-            self.peaks[b] = carried = carried * self.decays[b] * self.decays[b] + 1
-        carried = 0
-        for b in range(self.n_bins - 1, -1, -1):
-            self.peaks[b] = 1 / (self.peaks[b] + carried)
-            carried = (carried + 1) * self.decays[b] * self.decays[b]
-        self.blur()
-        self.blur()
+            self.sweeps[b] = before = before * (self.decays[b] * self.decays[b]) + 1
+            self.sweeps[2 * last + 1 - b] = after
+            after = (after + 1) * (self.decays[last - b] * self.decays[last - b])
         for b in range(self.n_bins):
+            peak = 1 / (self.sweeps[b] + self.sweeps[last + 1 + b])
             for k in range(2 * n):
-                self.near[2 * b * n + k] *= self.peaks[b]
-
-    cdef void blur(self) noexcept nogil:
-        cdef Py_ssize_t b, k, n = 2 * self.n_classes
-        cdef Doubles near = self.near, forward = self.forward, line = self.line
-        cdef double decay, backward
-        for k in range(n):
-            forward[k] = line[k] = 0
-        for b in range(1, self.n_bins):
-            decay = self.decays[b]
-            for k in range((b - 1) * n, b * n):
-                forward[k + n] = (forward[k] + near[k]) * decay
-        for b in range(self.n_bins - 1, -1, -1):
-            decay = self.decays[b]
-            for k in range(n):
-                backward = line[k] + near[b * n + k]
-                near[b * n + k], line[k] = backward + forward[b * n + k], backward * decay
+                self.near[2 * b * n + k] *= peak
 
     cdef void correct(self, double strength) noexcept nogil:
         """Scales `start` by the counts over those expected, with pseudo-counts added to both.
@@ -264,7 +262,9 @@ cdef class Curve:
 
     cdef void bend(self, Smoother smoother) noexcept nogil:
         if smoother.bandwidth or smoother.shape == FLAT:
-            self.gather(smoother.bandwidth)
+            if smoother.shape != FLAT:
+                self.set_bandwidth(smoother.bandwidth)
+            self.gather(smoother.shape != FLAT)
             self.correct(smoother.strength)
         else:
             memcpy(self.curve, self.start, self.n_cells * sizeof(double))
@@ -293,7 +293,7 @@ cdef class Curve:
         cdef double strength = WEAKEST, most = 0, score
         cdef int step
         self.fit_flat()
-        self.gather(0)
+        self.gather(False)
         for step in range(N_STRENGTHS):
             score = self.leave_one_out(strength) - STEP_COST * abs(step - N_STRENGTHS // 2)
             if step == 0 or score > most:
@@ -306,18 +306,20 @@ cdef class Curve:
         cdef double freedom = self.fit_normals(TREND, self.start), bandwidth = WIDEST
         cdef double most = self.log_likelihood(self.start) - freedom
         cdef double more = self.fit_normals(BELL, self.curve)
-        cdef double score = self.log_likelihood(self.curve) - more
+        cdef double score = self.log_likelihood(self.curve) - more - STEP_COST
         cdef int step
         best[0] = Smoother(TREND, 0, 1, False)
         if score > most:
-            most, freedom, best.shape = score, more, BELL
+            most, freedom, best.shape = score, more + STEP_COST, BELL
             memcpy(self.start, self.curve, self.n_cells * sizeof(double))
+        self.set_bandwidth(bandwidth)
         for step in range(N_BANDWIDTHS):
-            self.gather(bandwidth)
+            self.gather(True)
             score = self.leave_one_out(best.strength) - freedom - STEP_COST * (step + 2)
             if score > most:
                 most, best.bandwidth = score, bandwidth
             bandwidth /= 2
+            self.halve_bandwidth()
         self.bend(best[0])
         memcpy(self.start, self.curve, self.n_cells * sizeof(double))
         score = self.add_spikes()
@@ -334,6 +336,28 @@ cdef class Curve:
             has_rows = self.shares[k] * self.total > 2 * TINY
             for b in range(self.n_bins):
                 self.curve[b * n + k] = self.curve[b * n + k] / self.shares[k] if has_rows else 1
+
+
+cdef void blur(double* table, Py_ssize_t stride, Py_ssize_t first, const double* decays,
+               Py_ssize_t n_bins, double* sweeps) noexcept nogil:
+    """Blurs the lanes from `first` on. It sweeps up and down at once, so that the two overlap."""
+    cdef double[LANES] up, down
+    cdef double* from_above = sweeps + n_bins * LANES
+    cdef Py_ssize_t b, mirror, lane
+    for _ in range(2):
+        for lane in range(LANES):
+            up[lane] = down[lane] = 0
+        for b in range(n_bins):
+            mirror = n_bins - 1 - b
+            for lane in range(LANES):
+                up[lane] = up[lane] * decays[b] + table[b * stride + lane]
+            for lane in range(LANES):
+                sweeps[b * LANES + lane], from_above[mirror * LANES + lane] = up[lane], down[lane]
+            for lane in range(LANES):
+                down[lane] = (down[lane] + table[mirror * stride + lane]) * decays[mirror]
+        for b in range(n_bins):
+            for lane in range(first, LANES):
+                table[b * stride + lane] = sweeps[b * LANES + lane] + from_above[b * LANES + lane]
 
 
 cdef inline double log_gamma(double x) noexcept nogil:
@@ -372,7 +396,7 @@ def ratios(const double[:, ::1] counts, int shape, double bandwidth, double stre
     """By bin and class, as `counts` are: the class's share of rows in the bin over all rows'."""
     cdef double[:, ::1] out = np.ones((counts.shape[0], counts.shape[1]))
     cdef Curve work = Curve(counts.shape[0], counts.shape[1])
-    if counts.shape[0] > 1 and counts.shape[1]:
+    if counts.shape[0] > 1 and counts.shape[1] > 1:
         with nogil:
             work.smooth(&counts[0, 0], Smoother(<Shape>shape, bandwidth, strength, spikes))
             work.to_ratios()
@@ -385,35 +409,10 @@ def choose(const double[:, ::1] counts, bint ordered):
     cdef Curve work = Curve(counts.shape[0], counts.shape[1])
     cdef Smoother best = Smoother(FLAT, 0, 1, False)
     cdef double gain = 0
-    if work.n_cells:
+    if work.n_bins and work.n_classes > 1:
         with nogil:
             gain = work.choose(&counts[0, 0], ordered, &best)
     return (<int>best.shape, best.bandwidth, best.strength, best.spikes), gain
-
-
-def count_outside_folds(const int32_t[::1] bins, const int32_t[::1] labels,
-                        const int32_t[::1] folds, const double[::1] weights,
-                        Py_ssize_t n_bins, Py_ssize_t n_classes, Py_ssize_t n_folds):
-    """By fold, bin and class, the weight in all other folds. A last fold is empty.
-
-    A row whose bin, class or fold is out of range is skipped.
-    """
-    cdef Py_ssize_t row, f, i, cells = n_bins * n_classes
-    if not bins.shape[0] == labels.shape[0] == folds.shape[0] == weights.shape[0]:
-        raise ValueError("There must be one bin, label, fold and weight per row.")
-    cdef double[:, ::1] counts = np.zeros((n_folds + 1, cells))
-    with nogil:
-        for row in range(bins.shape[0]):
-            if 0 <= bins[row] < n_bins and 0 <= labels[row] < n_classes and (
-                    0 <= folds[row] < n_folds):
-                counts[folds[row], bins[row] * n_classes + labels[row]] += weights[row]
-        for f in range(n_folds):
-            for i in range(cells):
-                counts[n_folds, i] += counts[f, i]
-        for f in range(n_folds):
-            for i in range(cells):
-                counts[f, i] = counts[n_folds, i] - counts[f, i]
-    return np.asarray(counts).reshape(n_folds + 1, n_bins, n_classes)
 
 
 def choose_each(const double[:, :, ::1] votes, const double[:, :, ::1] counts, bint ordered):
@@ -431,7 +430,7 @@ def choose_each(const double[:, :, ::1] votes, const double[:, :, ::1] counts, b
             n_tables, work.n_bins, n_classes):
         raise ValueError("The counts do not fit the votes.")
     with nogil:
-        for f in range(n_tables if work.n_bins > 1 and n_classes else 0):
+        for f in range(n_tables if work.n_bins > 1 and n_classes > 1 else 0):
             gains[f] = work.choose(&votes[f, 0, 0], ordered, &best)
             if differ:
                 work.smooth(&counts[f, 0, 0], best)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cnb._core import density
+from cnb._core import density, folds, isotonic
 from cnb.arrays import Array, Codes, Floats
 from cnb.data.labels import positions
 from cnb.data.rules import LARGEST
 from cnb.distributions.binning import cut
-from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
+from cnb.distributions.held_out import TINY, HeldOutTerm, Observations, SampledColumn
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
 
@@ -28,12 +28,14 @@ class Smoother(NamedTuple):
 
     That is corrected by the counts within `bandwidth` of the ranks, or if flat by each bin's own,
     against `prior_strength` pseudo-counts. With `spikes`, single bins may then stand out.
+    Last, a `direction` of 1 or -1 makes the odds of the second of two classes rise or fall.
     """
 
     shape: str = "flat"
     bandwidth: float = 0.0
     prior_strength: float = 1.0
     spikes: bool = False
+    direction: int = 0
 
     @classmethod
     def choose(cls, counts: Floats, ordered: bool) -> tuple[Self, float]:
@@ -45,7 +47,16 @@ class Smoother(NamedTuple):
 
     def ratios(self, counts: Floats) -> Floats:
         """By class and bin, as `counts` are."""
-        return density.ratios(np.ascontiguousarray(counts.T), SHAPES.index(self.shape), *self[1:]).T
+        by_bin = np.ascontiguousarray(counts.T)
+        ratios = density.ratios(by_bin, SHAPES.index(self.shape), *self[1:4]).T
+        sizes = counts.sum(axis=1, keepdims=True)
+        if not (self.direction and len(counts) == 2 and sizes.all()):
+            return ratios
+        priors, in_bin = sizes / sizes.sum(), by_bin.sum(axis=1)
+        # Each class by itself, since one minus a share near 1 would lose the other.
+        first, second = ratios * priors
+        ways = (first, -self.direction), (second, self.direction)
+        return np.asarray([monotone_shares(own, in_bin, way) for own, way in ways] / priors)
 
     def write(self) -> dict[str, Any]:
         return self._asdict()
@@ -55,7 +66,18 @@ class Smoother(NamedTuple):
         shape = fields.choice("shape", SHAPES if ordered else SHAPES[:1])
         bandwidth = fields.number("bandwidth", 0, 0 if shape == "flat" else 1)
         strength = fields.number("prior_strength", 1e-9, LARGEST_FACTOR)
-        return cls(shape, bandwidth, strength, fields.flag("spikes"))
+        return cls(
+            shape,
+            bandwidth,
+            strength,
+            fields.flag("spikes"),
+            fields.integer("direction", -ordered, ordered),
+        )
+
+
+def monotone_shares(shares: Floats, in_bin: Floats, direction: int) -> Floats:
+    """The nearest that only rise, or only fall."""
+    return direction * isotonic.rising(direction * shares, in_bin + TINY)
 
 
 def cross_fit(
@@ -65,7 +87,7 @@ def cross_fit(
 
     def outside_folds(weights: Floats) -> Floats:
         shape = size, seen.n_classes, seen.n_folds
-        return density.count_outside_folds(codes, seen.labels, seen.folds, weights, *shape)
+        return folds.count_outside(codes, seen.labels, seen.folds, weights, *shape)
 
     votes = outside_folds(seen.votes)
     counts = None if seen.weights is seen.votes else outside_folds(seen.weights)[:-1]

@@ -60,6 +60,8 @@ class Density(Discrete):
         totals, sums = (np.add.reduceat(own, starts[:-1], axis=1) for own in (counts, shares))
         counts = shares * np.repeat(totals / sums, np.diff(starts), axis=1)
         pseudo = (given.smoothing or Smoothing(0.0)).within_columns(counts, starts, None)
+        # Added to bins of unequal sizes, it could turn a curve that must not turn.
+        pseudo = pseudo * np.repeat([not own.direction for own in self.smoothers], np.diff(starts))
         logs = log_shares(counts, starts, pseudo, pool_empty=True)
         ends = np.append(starts[:-1][list(self.bounded)], starts[1:][list(self.bounded)] - 1)
         logs[ends] = logs[ends].mean(axis=1, keepdims=True)

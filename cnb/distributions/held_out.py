@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cnb._core import density, encoding
+from cnb._core import encoding, folds
 from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.data.corpus import Corpus
 from cnb.data.rules import FINITE, Rule
@@ -94,7 +94,7 @@ class Observations(NamedTuple):
         """By fold and class, the sum over the rows of all other folds; and last, over all rows."""
         shape = 1, self.n_classes, self.n_folds
         bins = np.zeros(len(values), np.int32)
-        return density.count_outside_folds(bins, self.labels, self.folds, values, *shape)[:, 0]
+        return folds.count_outside(bins, self.labels, self.folds, values, *shape)[:, 0]
 
 
 class HeldOutTerm(NamedTuple):
@@ -110,8 +110,7 @@ class HeldOutTerm(NamedTuple):
     @classmethod
     def of_tables(cls, logs: Array, codes: Codes, gains: Floats, seen: Observations) -> Self:
         """`logs` is by fold, code and class, with the line of a missing cell first."""
-        lines, folds, step = logs.reshape(-1, logs.shape[2]), seen.folds, np.intp(logs.shape[1])
-        return cls(lambda rows: lines.take(folds[rows] * step + (codes[rows] + 1), axis=0), gains)
+        return cls(lambda rows: folds.look_up(logs, seen.folds, codes, rows), gains)
 
     @classmethod
     def of_scores(cls, scores: Array, seen: Observations) -> Self:

@@ -28,6 +28,10 @@ class PooledSmoother(NamedTuple):
     bandwidth: float
     prior_strength: float
 
+    @property
+    def direction(self) -> int:
+        return 0
+
     def ratios(self, counts: Floats) -> Floats:
         prior: Floats | float = 1.0
         if self.prior == "kernel":

@@ -25,6 +25,7 @@ from cnb.estimators.effects import describe_columns
 from cnb.estimators.importances import importances
 from cnb.estimators.scorecard import Scale, Scorecard, make_scorecard
 from cnb.estimators.summary import Summary
+from cnb.estimators.table_constraints import constraint
 from cnb.estimators.threshold import Threshold
 from cnb.statistics.sample import Sample, positions_of
 from cnb.training import streams
@@ -56,6 +57,12 @@ class NaiveBayes(BaseNB):
         Terms over several columns. "auto" adds those that held-out rows show to help, and False
         leaves one term for each column. A tuple of two to four columns gets a joint table, and one
         longer tuple, of numeric columns, gets the covariance term.
+    bins : int, array-like or mapping, optional
+        For all "density" columns or by column: a number of bins, which are cut to keep the most
+        evidence, or the edges between them. A value on an edge is in the lower bin.
+    monotone : {1, -1, "auto"} or mapping, optional
+        For all "density" columns or by column: the odds of the second of two classes only rise (1)
+        or only fall (-1). "auto" picks a direction, unless the rows clearly bend.
     weighting : bool, default=True
         False gives textbook naive Bayes, in which every column counts in full and alone.
     priors : "uniform", array-like or mapping, optional
@@ -104,6 +111,8 @@ class NaiveBayes(BaseNB):
         parsing: Mapping[str, str | Sequence[str]] | None = None,
         missing: Literal["auto", "skip"] = "auto",
         interactions: Literal["auto"] | bool | Sequence[Sequence[ColumnName]] = "auto",
+        bins: Mapping[Any, int | ArrayLike] | int | ArrayLike | None = None,
+        monotone: Mapping[Any, int | str] | int | Literal["auto"] | None = None,
         weighting: bool = True,
         priors: Priors | None = None,
         alpha: float | None = None,
@@ -117,6 +126,8 @@ class NaiveBayes(BaseNB):
         self.parsing = parsing
         self.missing = missing
         self.interactions = interactions
+        self.bins = bins
+        self.monotone = monotone
         self.weighting = weighting
         self.priors = priors
         self.alpha = alpha
@@ -274,7 +285,9 @@ class NaiveBayes(BaseNB):
         weighted = flag(self.weighting, "weighting")
         interactions = wanted_interactions(self.interactions, _names(schema))
         uses_missing = self.missing == "auto"
-        return Settings(wanted, weighted, uses_missing, interactions, n_jobs=self.n_jobs)
+        given = (_by_column(getattr(self, name), name, schema) for name in ("bins", "monotone"))
+        constraints = {j: own for j, own in enumerate(map(constraint, *given)) if own}
+        return Settings(wanted, weighted, uses_missing, interactions, {}, self.n_jobs, constraints)
 
     def _plus(self, old: ModelState | None, rows: LabelledRows) -> ModelState:
         return streams.learnt(self, old, super()._plus(old, rows), rows)
@@ -283,7 +296,18 @@ class NaiveBayes(BaseNB):
         return streams.forgotten(self, old, super()._minus(old, rows), rows)
 
     def _wanted_kinds(self, schema: Schema) -> list[Any]:
-        return _by_column(self.columns, "columns", schema)
+        """A column that `bins` or `monotone` names is one of numbers."""
+        wanted = _by_column(self.columns, "columns", schema)
+        for name in ("bins", "monotone"):
+            if not hasattr(setting := getattr(self, name), "items"):
+                continue
+            for j, own in enumerate(_by_column(setting, name, schema)):
+                if own is not None and wanted[j] not in (None, "density"):
+                    raise ValueError(
+                        f"{name} is for 'density' columns, but {schema.label(j)} is {wanted[j]!r}."
+                    )
+                wanted[j] = wanted[j] if own is None else "density"
+        return wanted
 
     def _hyperparameters(self, state: ModelState) -> Hyperparameters:
         smoothing = None

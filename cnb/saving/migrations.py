@@ -23,7 +23,8 @@ Document: TypeAlias = dict[str, Any]
 
 # By model, the parameters that version 1 lacks, with the plain values that stand for them.
 NEW_PARAMETERS: dict[str, Document] = {
-    "NaiveBayes": {"missing": "skip", "parsing": None, "interactions": False},
+    "NaiveBayes": {"missing": "skip", "interactions": False}
+    | dict.fromkeys(("parsing", "bins", "monotone")),
     "TextNB": {"refine": True, "char_ngrams": None},
 }
 

@@ -4,7 +4,7 @@ Rows are copies if they agree far more than rows of one class do by chance, were
 independent. In a table of a few coarse columns, equal rows are no surprise, and stay apart.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +19,9 @@ SURPRISE = 20
 # Copies agree on their label. Rows that do so less than half way from chance to always, as the
 # sales of one product may, are alike for another reason.
 MIN_AGREEMENT = 0.5
-QUANTILES = np.arange(17)
-BANDS = 6  # sets of columns in which candidates are sought; each column is missing from two
+QUANTILES = np.arange(17)  # fewer than the clusters that copies would make
+# The search goes on, with other sets of columns, while a round joins this share of the rows.
+MAX_ROUNDS, MIN_JOINED = 3, 0.01
 BAND_COLUMNS = 6  # of close numbers: each more is one more chance to fall across a cell's edge
 
 
@@ -37,6 +38,17 @@ class DistinctRows(NamedTuple):
     separate: Floats
 
 
+def numbered(leaders: Indices) -> tuple[Codes, Indices]:
+    """From the first row of each row's group: the groups' numbers, and their first rows."""
+    is_first = leaders == np.arange(len(leaders))
+    return (np.cumsum(is_first, dtype=np.int32) - 1)[leaders], np.flatnonzero(is_first)
+
+
+def distinct_columns(columns: Iterable[SampledColumn]) -> list[SampledColumn]:
+    """A column in other units agrees wherever the first does, which is no more of a surprise."""
+    return list({own.codes.tobytes(): own for own in columns if own.size}.values())
+
+
 def content_order(columns: Sequence[SampledColumn], labels: Codes) -> tuple[Indices, Indices]:
     """The rows by class and then as if shuffled, and the columns as if shuffled."""
     keys = np.zeros(len(labels), np.uint64)
@@ -45,7 +57,7 @@ def content_order(columns: Sequence[SampledColumn], labels: Codes) -> tuple[Indi
         for own in columns
     ]
     keys = keys >> np.uint64(16) | labels.astype(np.uint64) << np.uint64(48)
-    return np.argsort(keys, kind="stable"), np.argsort(np.array(column_keys, np.uint64))
+    return np.argsort(keys), np.argsort(np.array(column_keys, np.uint64))
 
 
 def find_copies(
@@ -53,7 +65,7 @@ def find_copies(
 ) -> DistinctRows:
     """The columns differ, and are not yet binned. Each row may stand for its `tallies` of rows."""
     patterns = row_keys([own.codes for own in columns], len(labels))
-    places, firsts = grouped(patterns * MIXER + labels.view(np.uint32))
+    places, firsts = numbered(copies.first_equal(patterns * MIXER + labels.view(np.uint32)))
     distinct = [own.codes_at(firsts) for own in columns]
     order, shuffled = content_order(distinct, labels[firsts])
     rows, alone = firsts[order], np.arange(len(firsts))
@@ -63,16 +75,23 @@ def find_copies(
     if not columns:
         return found
 
-    columns, labels = [columns[j] for j in shuffled], labels[rows]
-    linkage, entropies = _linkage(columns, rows, labels)
+    # A comparison ends soonest if the columns with the most values come first.
+    columns, labels = (
+        sorted((columns[j] for j in shuffled), key=lambda own: -own.size),
+        labels[rows],
+    )
+    linkage = _linkage(columns, rows, labels)
     excess = linkage.excess_surprisals()
-    is_copied, (equal, first_equal) = excess > 0, grouped(patterns[rows])
-    leaders = np.where(is_copied, first_equal[equal], alone)
-    for band in _bands(columns, entropies, len(rows)):
-        linkage.link(*band)
+    is_copied = excess > 0
+    leaders = np.where(is_copied, copies.first_equal(patterns[rows]), alone)
+    rng = np.random.default_rng(0)
+    for _ in range(MAX_ROUNDS):
+        bands = _bands(columns, linkage.entropies, len(rows), rng)
+        if sum(linkage.link(*band) for band in bands) < MIN_JOINED * len(rows):
+            break
     times = np.where(is_copied, np.bincount(found.places, tallies), 1)
     if agree_on_labels(near := linkage.leaders()[leaders], labels) and (near != leaders).any():
-        leaders = near.astype(np.intp)
+        leaders = near
     elif not agree_on_labels(leaders, labels, times):
         return found
     return found._replace(leaders=leaders, separate=_explained_repeats(excess, labels))
@@ -107,18 +126,15 @@ def agree_on_labels(groups: Array, labels: Codes, times: Array | None = None) ->
     return label_agreement(groups, labels, times) > MIN_AGREEMENT
 
 
-def _linkage(
-    columns: Sequence[SampledColumn], rows: Indices, labels: Codes
-) -> tuple[copies.Linkage, Floats]:
-    """And each column's entropy within the classes."""
-    codes = np.ascontiguousarray(np.array([own.codes.take(rows) for own in columns]).T)
-    codes += 1
-    thresholds = np.log(SURPRISE * np.maximum(np.bincount(labels), 1))
-    linkage = copies.Linkage(codes, labels, thresholds)
-    entropies = [
-        linkage.weigh(j, _precision(own), _places(own, len(rows))) for j, own in enumerate(columns)
-    ]
-    return linkage, np.array(entropies)
+def _linkage(columns: Sequence[SampledColumn], rows: Indices, labels: Codes) -> copies.Linkage:
+    return copies.Linkage(
+        rows,
+        labels,
+        np.log(SURPRISE * np.maximum(np.bincount(labels), 1)),
+        [own.codes for own in columns],
+        [_precision(own) for own in columns],
+        [_places(own, len(rows)) for own in columns],
+    )
 
 
 def _places(column: SampledColumn, n_rows: int) -> Array:
@@ -151,21 +167,20 @@ def _precision(column: SampledColumn) -> Array:
 
 
 def _bands(
-    columns: Sequence[SampledColumn], entropies: Floats, n_rows: int
+    columns: Sequence[SampledColumn], entropies: Floats, n_rows: int, rng: np.random.Generator
 ) -> Iterator[tuple[Indices, Floats, float]]:
-    """The arguments of `Linkage.link`: cells so small that few rows share one by chance."""
-    rng, enough = np.random.default_rng(0), np.log(SURPRISE * n_rows)
+    """A round of arguments for `Linkage.link`: cells so small that few rows share one by chance.
+
+    Each third of the columns is left out in turn, so one changed cell never hides a copy.
+    """
     sizes = np.array([own.size for own in columns])
-    repeating = np.flatnonzero((sizes < n_rows) & (entropies > 0))
+    repeating = rng.permutation(np.flatnonzero((sizes < n_rows) & (entropies > 0)))
     continuous = np.flatnonzero([_is_continuous(own, n_rows) for own in columns])
-    for band in range(BANDS):
+    for third in range(3):
         if len(repeating):
-            if band % 3 == 0:
-                rng.shuffle(repeating)
-            own = np.roll(repeating, band % 3 * len(repeating) // 3)
-            own = own[: max(2 * len(own) // 3, 1)]
-            own = own[: 1 + np.searchsorted(np.cumsum(entropies[own]), enough)]
+            own = np.roll(repeating, third * len(repeating) // 3)[: max(2 * len(repeating) // 3, 1)]
+            own = own[: 1 + np.searchsorted(np.cumsum(entropies[own]), np.log(SURPRISE * n_rows))]
             yield own, np.ones(len(own)), 0.0
         if len(continuous) > 1:
             own = rng.permutation(continuous)[:BAND_COLUMNS]
-            yield own, n_rows ** (1 / len(own)) / sizes[own], band / BANDS
+            yield own, n_rows ** (1 / len(own)) / sizes[own], rng.random()

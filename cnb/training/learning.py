@@ -8,16 +8,24 @@ import numpy as np
 
 from cnb.arrays import Codes, Floats
 from cnb.data.parser import ColumnParser, TableParser
+from cnb.data.tables import Table
 from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.base import Distribution
 from cnb.distributions.bin_smoothing import Units
 from cnb.distributions.binning import MAX_BINS
+from cnb.distributions.density import Density
 from cnb.distributions.held_out import TINY, HeldOutTerm, Observations, SampledColumn, summed
 from cnb.distributions.missingness import Missingness
 from cnb.statistics.grouping import grouped
 from cnb.statistics.sample import Sample
 from cnb.training import selection
 from cnb.training.candidates import Wanted, candidates_of
+from cnb.training.constraints import (
+    Constraint,
+    constrained,
+    refuse_monotone_interactions,
+    with_round_edges,
+)
 from cnb.training.interactions import add_interactions
 from cnb.training.kinds import TypedColumn, kept_parser, read_column
 from cnb.training.observations import observe
@@ -37,54 +45,74 @@ class Settings(NamedTuple):
     interactions: Wanted = "auto"
     bins: Mapping[int, Floats | None] = {}
     n_jobs: int | None = None
+    constraints: Mapping[int, Constraint] = {}
 
 
 def learn_spec(
     sample: Sample, parsers: Sequence[ColumnParser], settings: Settings, groups: Codes | None = None
 ) -> ModelSpec:
     """`groups` are the user's, for the rows of the sample."""
+    table = sample.rows.table
     typed, seen = _read_columns(sample, parsers, settings, groups)
-    columns = _discretised(typed, seen, settings)
-    distributions, terms = [], dict[int, HeldOutTerm]()
+    columns = _discretised(table, typed, seen, settings)
+    distributions, terms, monotone = [], dict[int, HeldOutTerm](), set[int]()
     for kind, block in _blocks({j: typed[j].kind for j in columns}):
         learnt, held_out = kind.learn([columns[j] for j in block], seen, settings.weighted)
-        distributions.append(replace(learnt, columns=tuple(block)))
+        learnt = replace(learnt, columns=tuple(block))
         terms.update(zip(block, held_out, strict=True) if settings.weighted else ())
+        if isinstance(learnt, Density) and settings.constraints:
+            refuse_monotone_interactions(block, settings.constraints, settings.interactions, table)
+            learnt, changed = constrained(learnt, columns, settings.constraints, seen)
+            monotone = {j for j, own in zip(block, learnt.smoothers, strict=True) if own.direction}
+            terms.update(changed)
+        distributions.append(learnt)
     parser = TableParser(tuple(map(kept_parser, typed)))
     spec = ModelSpec(tuple(distributions), parser, units=_units(sample, seen))
     if not settings.weighted:
         return spec
 
-    # Copies of a column are weighed once, and share that weight.
-    firsts: dict[tuple[str, bytes], int] = {}
-    original_of = {
-        j: firsts.setdefault((typed[j].kind, own.fingerprint()), j) for j, own in columns.items()
-    }
-    distinct = list(firsts.values())
-    gaps = (
-        Missingness.learn({j: columns[j] for j in distinct}, seen) if settings.uses_missing else []
-    )
+    original_of = _originals(typed, columns, settings)
+    distinct = {j: columns[j] for j, original in original_of.items() if j == original}
+    gaps = Missingness.learn(distinct, seen) if settings.uses_missing else []
     weighed = [terms[j] for j in distinct] + [term for _, term in gaps]
     prior = choose_prior(weighed, seen)
     fit = fit_weights(weighed, seen, prior, settings.n_jobs)
-    gains = {j: float(terms[j].gains[-1]) for j in distinct}
-    wanted, names = settings.interactions, sample.rows.table.names
-    candidates = candidates_of(wanted, typed, columns, gains, seen, settings.uses_missing, names)
+    gains = {j: float(terms[j].gains[-1]) for j in distinct if j not in monotone}
+    wanted, uses_missing = settings.interactions, settings.uses_missing
+    candidates = candidates_of(wanted, typed, columns, gains, seen, uses_missing, table.names)
     fit, interactions = add_interactions(wanted, candidates, seen, fit, prior)
 
-    by_column, sources = np.zeros(len(typed)), np.fromiter(original_of.values(), np.intp)
-    by_column[distinct], gap_weights = np.split(fit.weights, [len(distinct)])
-    by_column[list(original_of)] = by_column[sources] / np.bincount(sources)[sources]
+    by_column, gap_weights = _shared(fit.weights, original_of)
     by_term = [by_column[list(own.columns)] for own in distributions]
-    weighting = Weighting((*by_term, *interactions.values()), sample.classes, fit.offsets)
-    missing = tuple(
-        own._replace(weight=weight)
-        for (own, _), weight in zip(gaps, gap_weights.tolist(), strict=True)
-        if weight
-    )
+    missing = (own._replace(weight=w) for (own, _), w in zip(gaps, gap_weights, strict=True) if w)
     return replace(
-        spec, distributions=(*distributions, *interactions), weighting=weighting, missing=missing
+        spec,
+        distributions=(*distributions, *interactions),
+        weighting=Weighting((*by_term, *interactions.values()), sample.classes, fit.offsets),
+        missing=tuple(missing),
     )
+
+
+def _originals(
+    typed: Sequence[TypedColumn], columns: Mapping[int, SampledColumn], settings: Settings
+) -> dict[int, int]:
+    """For each column, the first of its copies. They are weighed once, and share that weight."""
+    firsts: dict[tuple[str, bytes, int], int] = {}
+    return {
+        j: firsts.setdefault(
+            (typed[j].kind, own.fingerprint(), j if j in settings.constraints else -1), j
+        )
+        for j, own in columns.items()
+    }
+
+
+def _shared(weights: Floats, original_of: Mapping[int, int]) -> tuple[Floats, list[float]]:
+    """The weights by input column, from those of the originals; and the weights that follow."""
+    sources = np.fromiter(original_of.values(), np.intp)
+    _, places, n_copies = np.unique(sources, return_inverse=True, return_counts=True)
+    by_column = np.zeros(max(original_of, default=0) + 1)
+    by_column[list(original_of)] = weights[places] / n_copies[places]
+    return by_column, weights[len(n_copies) :].tolist()
 
 
 def _read_columns(
@@ -94,36 +122,37 @@ def _read_columns(
     typed = [read_column(table.column(j), settings.kinds[j], own) for j, own in enumerate(parsers)]
 
     def observed(columns: list[TypedColumn]) -> Observations:
-        # A column in other units agrees wherever the first does, which is no more of a surprise.
-        used = {own.cells.codes.tobytes(): own.cells for own in columns if own.kind != IGNORED}
-        distinct = list(used.values())
-        seen = observe(distinct, labels, weights, sample.classes, groups)
+        cells = [own.cells for own in columns if own.kind != IGNORED]
+        seen = observe(cells, labels, weights, sample.classes, groups)
         return seen._replace(n_jobs=settings.n_jobs)
 
     seen = observed(typed)
-    firsts = (
-        seen.rows if groups is not None else seen.rows[grouped(seen.groups.astype(np.int64))[1]]
-    )
-    kept = selection.select(table, typed, settings.kinds, seen, np.sort(firsts))
+    # The rows of a user's group need not be alike, so each may have its own serial number.
+    places = grouped(seen.groups.astype(np.int64))[1] if groups is None else slice(None)
+    kept = selection.select(table, typed, settings.kinds, seen, np.sort(seen.rows[places]))
     is_same = all(old.kind == new.kind for old, new in zip(typed, kept, strict=True))
     return kept, seen if is_same else observed(kept)
 
 
 def _discretised(
-    typed: Sequence[TypedColumn], seen: Observations, settings: Settings
+    table: Table, typed: Sequence[TypedColumn], seen: Observations, settings: Settings
 ) -> dict[int, SampledColumn]:
     """The columns that are used, of the observed rows, as they will be counted."""
     n_tables = seen.n_classes * sum(own.cells.numbers is not None for own in typed)
     n_bins = min(max(MAX_CELLS // max(n_tables, 1), MIN_BINS), MAX_BINS)
-    return {
-        j: COLUMN_KINDS[own.kind].discretise(
-            own.cells.take(seen.rows),
-            seen.votes,
-            n_bins if (given := settings.bins.get(j)) is None else given,
-        )
-        for j, own in enumerate(typed)
-        if own.kind != IGNORED
-    }
+    columns = {}
+    for j, own in enumerate(typed):
+        if own.kind == IGNORED:
+            continue
+        cells, edges = own.cells.take(seen.rows), settings.bins.get(j)
+        constraint = settings.constraints.get(j) if own.kind == Density.kind else None
+        if constraint and edges is None:
+            edges = constraint.parsed_edges(own.parser, table.column(j).what)
+        bins = n_bins if edges is None else edges
+        columns[j] = COLUMN_KINDS[own.kind].discretise(cells, seen.votes, bins)
+        if constraint and edges is None:
+            columns[j] = with_round_edges(cells, columns[j])
+    return columns
 
 
 def _blocks(kinds: Mapping[int, str]) -> Iterator[tuple[type[Distribution], list[int]]]:

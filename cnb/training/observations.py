@@ -5,12 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cnb._core.copies import first_equal
 from cnb.arrays import Array, Codes, Floats, Indices
+from cnb.data.parser import ColumnParser
+from cnb.data.tables import Table
 from cnb.distributions.held_out import Observations, SampledColumn, summed
 from cnb.statistics.grouping import grouped
-from cnb.training.groups import content_order, find_copies, label_agreement
+from cnb.training.groups import (
+    content_order,
+    distinct_columns,
+    find_copies,
+    label_agreement,
+    numbered,
+)
+from cnb.training.kinds import read_column
 
-N_FOLDS = 10
+N_FOLDS = 10  # a model of nine tenths of the rows is nearly that of all
 MIN_EVENLY_REPEATED = 12  # so many rows have no common divisor of their repeats by chance
 HEAVIEST = 32  # observations of a class that may outweigh the rest without being taken for it
 MAX_WEIGHT = 1e12  # observations in one row, so that taking a fold away leaves the rest exact
@@ -37,14 +47,15 @@ def observe(
     groups: Codes | None,
 ) -> Observations:
     """Without the user's `groups`, copies and near-copies are found."""
+    columns = distinct_columns(columns)
     if groups is None:
         found = _by_copies(columns, labels, weights)
     else:
         rows = content_order(columns, labels)[0]
         # Moulton's factor, taking the columns to be as alike within a group as the labels are.
         correlation = max(label_agreement(groups, labels), 0.0) ** 2
-        numbered = grouped(groups[rows].astype(np.int64))[0]
-        found = Grouped(rows, weights[rows], np.ones(len(rows)), numbered, correlation)
+        in_order = grouped(groups[rows].astype(np.int64))[0]
+        found = Grouped(rows, weights[rows], np.ones(len(rows)), in_order, correlation)
     labels = labels[found.rows]
     units, vote_shares = _units(found, labels, len(classes))
     votes = found.weights * vote_shares / units[labels]
@@ -55,6 +66,14 @@ def observe(
     return _spread_over_folds(seen, found.times)
 
 
+def find_groups(table: Table, labels: Codes, parsers: Sequence[ColumnParser]) -> Codes:
+    """A number for each row, which it shares with its copies and near-copies alone."""
+    typed = (read_column(table.column(j), None, own) for j, own in enumerate(parsers))
+    _, places, leaders, separate = find_copies(distinct_columns(own.cells for own in typed), labels)
+    groups = np.where(separate[places] > 1, len(leaders) + np.arange(len(labels)), leaders[places])
+    return grouped(groups.astype(np.int64))[0]
+
+
 def _by_copies(columns: Sequence[SampledColumn], labels: Codes, weights: Floats) -> Grouped:
     are_whole = weights.min() < weights.max() < 2**53 and (weights == np.rint(weights)).all()
     rows, places, leaders, separate = find_copies(columns, labels, weights if are_whole else None)
@@ -63,7 +82,7 @@ def _by_copies(columns: Sequence[SampledColumn], labels: Codes, weights: Floats)
         times = totals.astype(np.int64)  # a table of frequencies, with each row listed once
     if len(rows) >= MIN_EVENLY_REPEATED and times.min() > 1:
         times //= np.gcd.reduce(times)
-    return Grouped(rows, totals, np.minimum(times, separate), grouped(leaders)[0], 1.0)
+    return Grouped(rows, totals, np.minimum(times, separate), numbered(leaders)[0], 1.0)
 
 
 def _units(found: Grouped, labels: Codes, n_classes: int) -> tuple[Floats, Floats]:
@@ -72,7 +91,9 @@ def _units(found: Grouped, labels: Codes, n_classes: int) -> tuple[Floats, Float
     A class then has Kish's effective number of observations. Its heaviest count as no heavier than
     the next, or one row copied a thousand times would hide all the others.
     """
-    cells, firsts = grouped(found.groups.astype(np.int64) << 16 | labels)
+    cells, firsts = numbered(
+        first_equal((found.groups.astype(np.int64) << 16 | labels).view(np.uint64))
+    )
     scales = np.zeros(n_classes)
     np.maximum.at(scales, labels, found.weights)
     weights = np.maximum(found.weights / scales[labels], 1e-100)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cnb._core import folds
 from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.distributions.held_out import Observations, summed
 
@@ -42,7 +43,7 @@ class Judges(NamedTuple):
     def gains(self, scores: Array, temperatures: Array) -> Floats:
         """The nats by which scores by row and class beat the priors, at each temperature."""
         leads = np.ascontiguousarray(scores.T) - scores[np.arange(len(scores)), self.labels]
-        joint = temperatures[:, None, None] * leads + self.log_prior[:, None]
+        joint = temperatures[:, None, None] * leads + self.log_prior[:, None].astype(np.float32)
         top = joint.max(axis=1)
         losses = top + np.log(np.exp(joint - top[:, None]).sum(axis=1))
         return np.asarray(-losses @ self.votes)
@@ -77,14 +78,13 @@ class SampledSoftmax(NamedTuple):
             rivals, raised = _draw_rivals(guess, labels)
         starts = np.arange(len(rows)) * n_classes
         theirs, own = starts + rivals, starts + labels
-        margins = [term.take(theirs) - term.take(own) for term in scores]
+        margins = [folds.margins(np.ascontiguousarray(term), rivals, labels) for term in scores]
         base = joint.take(theirs) - joint.take(own) + raised
         return cls(rows, margins, base, rivals, labels, votes)
 
     def margins_of(self, scores: Array) -> Array:
         """Of one more term, from its scores for these rows."""
-        starts = np.arange(len(self.rows)) * scores.shape[1]
-        return np.asarray(scores.take(starts + self.rivals) - scores.take(starts + self.labels))
+        return folds.margins(np.ascontiguousarray(scores, np.float32), self.rivals, self.labels)
 
 
 def _draw_rivals(scores: Floats, labels: Codes) -> tuple[Codes, Floats]:

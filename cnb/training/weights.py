@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnb.arrays import Array, Floats, Indices
-from cnb.distributions.held_out import HeldOutTerm, Observations
+from cnb.distributions.held_out import TINY, HeldOutTerm, Observations, summed
 from cnb.training.newton import Solution, solve
 from cnb.training.softmax import MAX_RIVALS, Judges, SampledSoftmax
 
@@ -19,10 +19,12 @@ WEIGHT_DEVIATION = 0.5  # a priori, of a telling term's weight: most lie between
 ROWS_PER_WEIGHT = 3  # with fewer, the weights stay near their prior
 OFFSET_PRECISION = 1.0  # a priori, a class's offset is within a nat or so
 LUCKY_GAIN = 1.0  # nats; a term that gains this much is as likely to tell as any other
+BEST_TERMS = 8, 64, 512  # where very many tell, they repeat each other, and a few may do better
+TOLERANCE = 0.02  # nats over all rows, far below what another sample would change
 
 # These bound the time. Further terms keep their prior weights, and further rows are not asked.
 MAX_FREE_TERMS = 128
-MAX_MARGINS = 2**21
+MAX_MARGINS = 2**20
 MAX_FREE_SCORES, MAX_SCORES = 2**24, 2**28
 TEMPERATURE_SCORES = 2**14  # one number needs few rows
 
@@ -57,13 +59,15 @@ class WeightFit(NamedTuple):
 def choose_prior(terms: Sequence[HeldOutTerm], seen: Observations) -> WeightPrior:
     """Averages simple models by how well they predict the held-out rows.
 
-    Each gives one temperature to all the terms, or to each as far as it is likely to tell. The
-    latter is judged anew without each fold, so a term that is lucky on these rows earns nothing.
+    Each gives one temperature to all the terms, to each as far as it is likely to tell, or to the
+    best few. These are chosen anew without each fold, so a term that is lucky earns nothing.
     """
     n_terms, n_classes = len(terms), seen.n_classes
     gains = np.array([term.gains for term in terms]).reshape(n_terms, seen.n_folds + 1)
     chances = inclusion_probabilities(gains)
-    blends = np.array([chances, np.ones_like(chances)])
+    ranks = np.argsort(np.argsort(-gains, axis=0, kind="stable"), axis=0)
+    best = [np.exp(-ranks / size) for size in BEST_TERMS if 2 * size < n_terms]
+    blends = np.array([np.ones_like(chances), chances, *best])
     # From textbook naive Bayes down to well below the mean of the terms.
     temperatures = 0.5 ** np.arange((8 * n_terms + 1).bit_length(), dtype=np.float32)
 
@@ -75,13 +79,19 @@ def choose_prior(terms: Sequence[HeldOutTerm], seen: Observations) -> WeightPrio
     blend = np.tensordot(posterior @ temperatures / posterior.sum(), blends, 1)
 
     variances = WEIGHT_DEVIATION**2 * chances[:, -1].clip(min=1e-4)
-    variances /= 1 + ROWS_PER_WEIGHT * n_terms / seen.votes.sum()
+    variances /= 1 + ROWS_PER_WEIGHT * n_terms / _rows_per_contrast(seen)
     return WeightPrior(
         np.append(blend[:, -1], np.zeros(n_classes)),
         np.append(1 / variances, np.full(n_classes, OFFSET_PRECISION)),
         float(1 / (1 + np.exp(-max(log_bayes_factor, -30)))),
         blend,
     )
+
+
+def _rows_per_contrast(seen: Observations) -> float:
+    """As many rows of two equal classes would tell as much about how a class differs."""
+    sizes = summed(seen.labels, seen.votes)
+    return max(2 * float(sizes @ (1 - sizes / sizes.sum())) / max(len(sizes) - 1, 1), TINY)
 
 
 def inclusion_probabilities(gains: Floats) -> Floats:
@@ -114,7 +124,7 @@ def fit_weights(
     at = np.append(free, n_terms + np.arange(n_classes))
     lowest = np.where(at < n_terms, 0, -np.inf)
     penalty = point[at], prior.precision[at]
-    solution = solve(*softmax[1:], n_classes, *penalty, lowest, point[at], n_jobs=n_jobs)
+    solution = solve(*softmax[1:], n_classes, *penalty, lowest, point[at], TOLERANCE, n_jobs)
     point[at], curvature[at] = solution.point, solution.curvature
     weights, offsets = np.split(prior.trust * point, [n_terms])
     return WeightFit(weights, offsets, curvature, free, softmax, solution)

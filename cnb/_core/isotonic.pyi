@@ -1,0 +1,3 @@
+from cnb.arrays import Floats
+
+def rising(values: Floats, weights: Floats) -> Floats: ...
