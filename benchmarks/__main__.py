@@ -16,6 +16,7 @@ SUITES = [
     "saving",
     "dask",
     "embedding",
+    "runtime",
     "tables",
     "tables_accuracy",
     "boosting",

@@ -24,6 +24,7 @@ _NAMES = {
     "bayes": ["evidence", "posterior"],
     "capi": ["get_include"],
     "config": ["__version__", "show_config"],
+    "export.runtime": ["get_runtime"],
     "errors": ["DataConversionWarning", "NotFittedError"],
     "metrics.comparison": ["compare"],
     "metrics.delong": ["roc_auc_interval"],
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from cnb.estimators.poisson import PoissonNB as PoissonNB
     from cnb.estimators.text import TextNB as TextNB
     from cnb.estimators.threshold import best_threshold as best_threshold
+    from cnb.export.runtime import get_runtime as get_runtime
     from cnb.metrics.comparison import compare as compare
     from cnb.metrics.counting import confusion_matrix as confusion_matrix
     from cnb.metrics.delong import roc_auc_interval as roc_auc_interval

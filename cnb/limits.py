@@ -8,6 +8,8 @@ MAX_SPARSE_COLUMNS = 2**31 - 1
 MAX_DOCUMENT_BYTES = 2**29
 MAX_FILE_BYTES = 2**35
 MAX_EXPORTED_CELLS = 2**24  # about 400 MB of source
+MAX_SQL_CELLS = 2**20  # about 25 MB of SQL
+MAX_ONNX_BYTES = 2**31 - 2**27  # Protocol Buffers allow 2 GB, with the nodes
 
 
 def check_classes(classes: int) -> None:
@@ -79,5 +81,21 @@ def check_export(cells: int) -> None:
     if cells > MAX_EXPORTED_CELLS:
         raise ValueError(
             f"This model's tables hold {cells:,} numbers; the limit for C source is "
-            f"{MAX_EXPORTED_CELLS:,}. The C API takes a model of any size."
+            f"{MAX_EXPORTED_CELLS:,}. export_binary takes a larger model."
+        )
+
+
+def check_sql(cells: int) -> None:
+    if cells > MAX_SQL_CELLS:
+        raise ValueError(
+            f"This model's tables hold {cells:,} numbers; the limit for SQL is "
+            f"{MAX_SQL_CELLS:,}. export_onnx and export_binary take a larger model."
+        )
+
+
+def check_onnx(size: int) -> None:
+    if size > MAX_ONNX_BYTES:
+        raise ValueError(
+            f"This model's tables take {size:,} bytes; the limit for ONNX is "
+            f"{MAX_ONNX_BYTES:,}. export_binary takes a larger model."
         )

@@ -1,15 +1,13 @@
 """The functions of cnb.h. Each checks its arguments, then calls the loop that Python calls."""
 
 from cnb_api cimport (
-    CNB_API_CAPSULE, CNB_API_VERSION, CNB_BAD_ARGUMENT, CNB_BAD_INDEX, CNB_BAD_VALUE,
-    CNB_DECISION_FUNCTION, CNB_INT32, CNB_INT64, CNB_NO_MEMORY, CNB_OK, CNB_PREDICT,
-    CNB_SHORT_OUTPUT, CNB_TOO_LONG, CNB_UINT8, CNB_WRONG_INPUT, cnb_api, cnb_dense, cnb_scorer,
-    cnb_sparse, cnb_text,
+    CNB_API_CAPSULE, CNB_API_VERSION, CNB_BAD_ARGUMENT, CNB_BAD_INDEX, CNB_BAD_VALUE, CNB_FLOAT32,
+    CNB_INT64, CNB_NO_MEMORY, CNB_OK, CNB_SHORT_OUTPUT, CNB_WRONG_INPUT, cnb_api, cnb_dense,
+    cnb_model, cnb_scorer, cnb_sparse, cnb_text,
 )
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
@@ -23,12 +21,23 @@ from cnb._core.likelihood cimport (
 )
 from cnb._core.simd cimport CNB_F32, CNB_F64, CNB_I32, CNB_I64, CNB_TILE, CNB_U8, cnb_type
 from cnb._core.snapshot cimport (
-    Handle, Snapshot, MissingValue, category_key, describe, describe_column, is_array,
+    Handle, Snapshot, category_key, describe, describe_column, prepare_row, score_cells,
+    status_text,
 )
 from cnb._core.text_likelihood cimport score_texts
-from cnb._core.tokens cimport CNB_MAX_TEXT, CNB_UTF8, CnbText
+from cnb._core.tokens cimport CNB_UTF8, CnbText
 
 import reprlib
+
+cdef extern from "runtime/arguments.h" nogil:
+    bint is_array "cnb_is_array"(const void* data, ptrdiff_t count, size_t item)
+    size_t cnb_size_of(int type)
+    size_t cnb_row_bytes(const cnb_model*, int output)
+    int cnb_check_call(const cnb_model*, bint is_text, ptrdiff_t rows, ptrdiff_t columns,
+                       int output, void* out, size_t out_bytes)
+    int cnb_check_text(cnb_text)
+    int cnb_check_dense(const cnb_model*, const cnb_dense*, int output, void* out, size_t)
+    int cnb_check_sparse(const cnb_model*, const cnb_sparse*, int output, void* out, size_t)
 
 cdef enum:
     TEXT_BATCH = 256
@@ -36,7 +45,6 @@ cdef enum:
 # By the constants of cnb.h.
 cdef Output[5] OUTPUTS = [WINNERS, PROBABILITIES, LOG_PROBABILITIES, JOINT, DECISION]
 cdef cnb_type[5] TYPES = [CNB_F64, CNB_F32, CNB_I64, CNB_I32, CNB_U8]
-cdef size_t[5] SIZES = [8, 4, 8, 4, 1]
 
 
 cdef cnb_scorer* open_scorer(void* model) except NULL:
@@ -54,69 +62,32 @@ cdef void close_scorer(cnb_scorer* scorer) noexcept nogil:
             Py_DECREF(<object>(<Handle*>scorer).owner)
 
 
-cdef const char* status_text(int status) noexcept nogil:
-    if status == CNB_OK:
-        return "No error."
-    if status == CNB_BAD_ARGUMENT:
-        return "A pointer is null or misaligned, a size is negative, or a constant is unknown."
-    if status == CNB_WRONG_INPUT:
-        return "The model was trained on another kind of input, or another number of columns."
-    if status == CNB_SHORT_OUTPUT:
-        return "The output buffer is too small."
-    if status == CNB_BAD_VALUE:
-        return "A value is infinite or out of range, such as a negative count or weight."
-    if status == CNB_BAD_INDEX:
-        return "A column index, row boundary or label is out of range."
-    if status == CNB_TOO_LONG:
-        return "A text is longer than the limit of 2^28 bytes."
-    return "Memory ran out." if status == CNB_NO_MEMORY else "The status is unknown."
-
-
-cdef inline size_t row_bytes(const Handle* handle, int output) noexcept nogil:
-    if output == CNB_PREDICT:
-        return sizeof(int32_t)
-    if output == CNB_DECISION_FUNCTION and handle.description.classes == 2:
-        return sizeof(double)
-    return handle.description.classes * sizeof(double)
-
-
-cdef inline int check_call(const Handle* handle, bint is_text, ptrdiff_t rows, ptrdiff_t columns,
-                           int output, void* out, size_t out_bytes) noexcept nogil:
-    if (handle == NULL or not 0 <= output <= CNB_DECISION_FUNCTION
-            or not is_array(out, rows, 4 if output == CNB_PREDICT else 8)):
-        return CNB_BAD_ARGUMENT
-    if is_text != handle.description.reads_text or columns != handle.description.columns:
-        return CNB_WRONG_INPUT
-    return CNB_SHORT_OUTPUT if <size_t>rows > out_bytes // row_bytes(handle, output) else CNB_OK
-
-
 cdef inline int status_of(Status status) noexcept nogil:
     return CNB_OK if status == DONE else CNB_BAD_VALUE if status == REFUSED else CNB_NO_MEMORY
 
 
-cdef int score_copies(const Handle* handle, const Query* given, Py_ssize_t rows, cnb_type type,
+cdef inline bint needs_copies(const Handle* handle, int type) noexcept nogil:
+    return handle.has_missing_values or (handle.has_inexact_values and type == CNB_FLOAT32)
+
+
+cdef int score_copies(const Handle* handle, const Query* given, Py_ssize_t rows, int type,
                       int output, void* out) noexcept nogil:
-    """Scores dense copies of the rows, a tile at a time, with their stand-ins made NaN."""
-    cdef Py_ssize_t columns = handle.description.columns, done = 0, row, i
+    """Scores dense copies of the rows, a tile at a time, with NaN for their missing values."""
+    cdef Py_ssize_t columns = handle.description.columns, done = 0, row
+    cdef size_t row_bytes = cnb_row_bytes(&handle.description, output)
     cdef double* copies = <double*>malloc((min(rows, CNB_TILE) * columns + 1) * sizeof(double))
     cdef Cells cells
     cells.columns, cells.strips, cells.column_step = columns, NULL, 8
     cells.first = Strip(<const char*>copies, columns * 8, CNB_F64)
     cdef Query query = Query(&cells, NULL, NULL)
     cdef int status = CNB_OK if copies != NULL else CNB_NO_MEMORY
-    cdef MissingValue missing_value
     while done < rows and status == CNB_OK:
         cells.rows = min(rows - done, CNB_TILE)
         for row in range(cells.rows):
             read_row(given, done + row, copies + row * columns)
-            for i in range(handle.missing_value_count):
-                missing_value = handle.missing_values[i]
-                if type == CNB_F32:  # so that -999.9 matches, as it does in Python
-                    missing_value.value = <float>missing_value.value
-                if copies[row * columns + missing_value.column] == missing_value.value:
-                    copies[row * columns + missing_value.column] = NAN
-        status = status_of(score_rows(
-            handle.tiled, &query, OUTPUTS[output], <char*>out + done * row_bytes(handle, output)))
+            prepare_row(handle, type == CNB_FLOAT32, copies + row * columns)
+        status = status_of(
+            score_rows(handle.tiled, &query, OUTPUTS[output], <char*>out + done * row_bytes))
         done += cells.rows
     free(copies)
     return status
@@ -125,30 +96,19 @@ cdef int score_copies(const Handle* handle, const Query* given, Py_ssize_t rows,
 cdef int score_dense(const cnb_scorer* scorer, const cnb_dense* given, int output, void* out,
                      size_t out_bytes) noexcept nogil:
     cdef const Handle* handle = <const Handle*>scorer
-    if (given == NULL or not 0 <= given.type <= CNB_UINT8
-            or not is_array(given.values, given.rows, SIZES[given.type])
-            or (given.row_stride | given.column_stride) & (SIZES[given.type] - 1)):
+    if handle == NULL:
         return CNB_BAD_ARGUMENT
-    cdef int status = check_call(handle, False, given.rows, given.columns, output, out, out_bytes)
-    if status != CNB_OK:
-        return status
+    cdef int status = cnb_check_dense(&handle.description, given, output, out, out_bytes)
+    if status != CNB_OK or handle.has_text_columns:
+        return status or CNB_WRONG_INPUT
     cdef Cells cells
     cells.rows, cells.columns = given.rows, given.columns
     cells.strips, cells.column_step = NULL, given.column_stride
     cells.first = Strip(<const char*>given.values, given.row_stride, TYPES[given.type])
     cdef Query query = Query(&cells, NULL, NULL)
-    if handle.missing_value_count:
-        return score_copies(handle, &query, cells.rows, cells.first.type, output, out)
+    if needs_copies(handle, given.type):
+        return score_copies(handle, &query, cells.rows, given.type, output, out)
     return status_of(score_rows(handle.tiled, &query, OUTPUTS[output], out))
-
-
-cdef bint starts_ascend(const Entries* entries, Py_ssize_t stored) noexcept nogil:
-    cdef Py_ssize_t row, previous = 0
-    for row in range(entries.rows + 1):
-        if not previous <= row_start(entries, row) <= stored:
-            return False
-        previous = row_start(entries, row)
-    return True
 
 
 cdef bint columns_fit(const Entries* entries) noexcept nogil:
@@ -162,30 +122,26 @@ cdef bint columns_fit(const Entries* entries) noexcept nogil:
 cdef int score_sparse(const cnb_scorer* scorer, const cnb_sparse* given, int output, void* out,
                       size_t out_bytes) noexcept nogil:
     cdef const Handle* handle = <const Handle*>scorer
-    if (given == NULL or not 0 <= given.type <= CNB_UINT8
-            or given.index_type not in (CNB_INT32, CNB_INT64)
-            or not is_array(given.values, given.stored, SIZES[given.type])
-            or not is_array(given.indices, given.stored, SIZES[given.index_type])
-            or not is_array(given.starts, given.rows, SIZES[given.index_type])):
+    if handle == NULL:
         return CNB_BAD_ARGUMENT
-    cdef int status = check_call(handle, False, given.rows, given.columns, output, out, out_bytes)
-    if status != CNB_OK or given.rows == 0:
-        return status
+    cdef int status = cnb_check_sparse(&handle.description, given, output, out, out_bytes)
+    if status != CNB_OK or handle.has_text_columns:
+        return status or CNB_WRONG_INPUT
+    if given.rows == 0:
+        return CNB_OK
     cdef Entries entries
     entries.rows, entries.columns = given.rows, given.columns
     entries.starts, entries.indices = given.starts, given.indices
     entries.wide_starts = entries.wide_indices = given.index_type == CNB_INT64
-    entries.values = Strip(<const char*>given.values, SIZES[given.type], TYPES[given.type])
+    entries.values = Strip(<const char*>given.values, cnb_size_of(given.type), TYPES[given.type])
     cdef Query query = Query(NULL, &entries, NULL)
-    if not starts_ascend(&entries, given.stored):
-        return CNB_BAD_INDEX
     cdef int repeats = 0 if handle.tiled.additive else find_repeats(&entries)
     if repeats < 0:
         return CNB_NO_MEMORY
-    if repeats or handle.missing_value_count:
+    if repeats or needs_copies(handle, given.type):
         if not columns_fit(&entries):
             return CNB_BAD_INDEX
-        return score_copies(handle, &query, entries.rows, entries.values.type, output, out)
+        return score_copies(handle, &query, entries.rows, given.type, output, out)
     status = status_of(score_rows(handle.tiled, &query, OUTPUTS[output], out))
     return CNB_BAD_INDEX if status == CNB_BAD_VALUE and not columns_fit(&entries) else status
 
@@ -195,21 +151,19 @@ cdef int score_text(const cnb_scorer* scorer, const cnb_text* texts, ptrdiff_t c
     cdef const Handle* handle = <const Handle*>scorer
     cdef CnbText[TEXT_BATCH] batch
     cdef Py_ssize_t done = 0, size, i
-    cdef cnb_text text
-    if not is_array(texts, count, sizeof(void*)):
+    if handle == NULL or not is_array(texts, count, sizeof(void*)):
         return CNB_BAD_ARGUMENT
-    cdef int status = check_call(handle, True, count, 0, output, out, out_bytes)
+    cdef int status = cnb_check_call(&handle.description, True, count, 0, output, out, out_bytes)
+    cdef size_t row_bytes = cnb_row_bytes(&handle.description, output)
     while done < count and status == CNB_OK:
         size = min(count - done, TEXT_BATCH)
         for i in range(size):
-            text = texts[done + i]
-            if not is_array(text.data, text.size, 1):
-                return CNB_BAD_ARGUMENT
-            if text.size > CNB_MAX_TEXT:
-                return CNB_TOO_LONG
-            batch[i] = CnbText(text.data, text.size, CNB_UTF8)
-        status = status_of(score_texts(&handle.text, batch, size, OUTPUTS[output],
-                                       <char*>out + done * row_bytes(handle, output)))
+            status = cnb_check_text(texts[done + i])
+            if status != CNB_OK:
+                return status
+            batch[i] = CnbText(texts[done + i].data, texts[done + i].size, CNB_UTF8)
+        status = status_of(
+            score_texts(&handle.text, batch, size, OUTPUTS[output], <char*>out + done * row_bytes))
         done += size
     return status
 
@@ -260,6 +214,7 @@ api.version = CNB_API_VERSION
 api.open, api.close, api.status_text = open_scorer, close_scorer, status_text
 api.describe, api.describe_column, api.category_key = describe, describe_column, category_key
 api.score_dense, api.score_sparse, api.score_text = score_dense, score_sparse, score_text
+api.score_cells = score_cells
 api.count_confusion, api.weigh_confusion = count_confusion, weigh_confusion
 
 table = PyCapsule_New(&api, CNB_API_CAPSULE, NULL)

@@ -27,6 +27,7 @@ cdef extern from "runtime/model.h" nogil:
         const double* bias
         const double* log_prior
         double cutoff
+        const int32_t* missing_starts
 
 
 cdef extern from "runtime/stable_rescore.h" nogil:

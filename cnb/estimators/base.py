@@ -8,7 +8,7 @@ Other packages use only these private methods:
     training, Dask   the `Learner` protocol of cnb/training/pieces.py
     tuning           `_training`, `_copy_with_params`, `_stacker`, `_AFTER_COUNTING`, `_READING`
     saving           `_pinned`, `_for_file`, `_could_learn`, `_check_loaded`
-    the C API        `_snapshot`
+    exports, C API   `_scoring_model`, `_snapshot`
 """
 
 import copy
@@ -36,12 +36,13 @@ from cnb.data.reading import Schema, read_table
 from cnb.distributions.base import Distribution, Hyperparameters
 from cnb.errors import NotFittedError, catchable
 from cnb.estimators.explanation import Explanation, summed_by_columns
+from cnb.estimators.exports import Exports
 from cnb.estimators.reasons import Decisions
 from cnb.estimators.threshold import Thresholds, cutoff_of
-from cnb.export.description import Description
 from cnb.metrics.accuracy import accuracy
 from cnb.model.priors import check_priors, class_priors, log_of
 from cnb.model.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, WINNERS, Scorer
+from cnb.model.scoring_model import ScoringModel
 from cnb.model.unseen import MIN_ROWS, warn_of_unseen_columns
 from cnb.serialization.fields import Fields
 from cnb.threads import thread_count
@@ -64,7 +65,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class BaseNB(Thresholds):
+class BaseNB(Thresholds, Exports):
     """As it stands, a model with one `_DISTRIBUTION` for all the columns of a table."""
 
     _DISTRIBUTION: ClassVar[type[Distribution]]
@@ -243,20 +244,6 @@ class BaseNB(Thresholds):
         from cnb.saving import state
 
         state.save(self, path)
-
-    def export_c(self, directory: FilePath, name: str = "model") -> None:
-        """Write the model in C99, for programs that have no Python.
-
-        Parameters
-        ----------
-        directory : str or path
-            Where NAME.h and NAME.c go.
-        name : str, default="model"
-            Names the files, and begins the name of each function.
-        """
-        from cnb.export.export import export
-
-        export(self._scorer(self._state()).model, directory, name)
 
     @property
     def classes_(self) -> Array:
@@ -440,8 +427,13 @@ class BaseNB(Thresholds):
 
     def _snapshot(self) -> Snapshot:
         """What a handle of the C API holds."""
+        from cnb.export.binary import encode
+
         scorer = self._scorer(self._state())
-        return Snapshot(scorer.core, Description.of(scorer.model))
+        return Snapshot(scorer.core, encode(scorer.model, lends_terms=True))
+
+    def _scoring_model(self) -> AbstractContextManager[ScoringModel]:
+        return nullcontext(self._scorer(self._state()).model)
 
     # The state.
 

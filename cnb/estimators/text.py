@@ -1,6 +1,7 @@
 """Naive Bayes for raw text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NoReturn, cast
@@ -12,7 +13,7 @@ from cnb._core.dense_view import Matrix
 from cnb._core.snapshot import Snapshot
 from cnb._core.text_likelihood import TextScorer
 from cnb._core.tokens import Texts
-from cnb.arrays import Array, FilePath, Floats, MatrixLike, Priors
+from cnb.arrays import Array, Floats, MatrixLike, Priors
 from cnb.data.corpus import Corpus
 from cnb.data.labelled import LabelledRows
 from cnb.data.parameters import flag
@@ -25,8 +26,8 @@ from cnb.estimators.text_learner import TextLearner
 from cnb.estimators.text_parameters import counting_of, smoothing_of
 from cnb.estimators.text_top_words import top_words
 from cnb.estimators.threshold import Threshold
-from cnb.export.description import Description
 from cnb.model.scorer import WINNERS
+from cnb.model.scoring_model import ScoringModel
 from cnb.model.text_term import Calibration, TextTerm, WordSmoothing
 from cnb.serialization.fields import Fields
 from cnb.statistics.word_tables import cells_of
@@ -195,12 +196,6 @@ class TextNB(TextLearner):
             by_row[np.diff(corpus.starts) > 0] = ids[corpus.entries[:, 0]]
             return self._text_scorer(state).terms(by_row)
 
-    def export_c(self, directory: FilePath, name: str = "model") -> NoReturn:
-        raise ValueError(
-            "A TextNB cannot be exported as C, since it needs cnb's tokeniser. Score text through "
-            "the C API (see cnb.get_include), or export a MultinomialNB fitted on word counts."
-        )
-
     @property
     def vocabulary_(self) -> dict[str, int]:
         """Each word's column in `feature_count_`. It is built anew at each access."""
@@ -250,11 +245,21 @@ class TextNB(TextLearner):
 
     def _snapshot(self) -> Snapshot:
         """What a handle of the C API holds."""
+        from cnb.export.binary import encode
+
         with self._pinned() as state:
-            if text_of(state).counting.tokenizer.custom is not None:
-                raise ValueError("The C API cannot call a tokenizer that is written in Python.")
-            description = Description.of_classes(state.statistics.classes)
-            return Snapshot(self._text_scorer(state), description)
+            rest = encode(self._as_scoring_model(state), lends_terms=True)
+            return Snapshot(self._text_scorer(state), rest)
+
+    @contextmanager
+    def _scoring_model(self) -> Iterator[ScoringModel]:
+        with self._pinned() as state:
+            yield self._as_scoring_model(state)
+
+    def _as_scoring_model(self, state: ModelState) -> ScoringModel:
+        classes, log_prior = state.statistics.classes, self._log_prior(state)
+        terms = [self._term(state)]
+        return ScoringModel(classes, 0, (), log_prior, log_prior, state.cutoff, text_terms=terms)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         if self.max_words is not None:

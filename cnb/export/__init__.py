@@ -1,1 +1,1 @@
-"""Takes a fitted model to C: the description that both ways share, and the export."""
+"""Takes a scoring model out of Python: to C source, the runtime's file, ONNX and SQL."""

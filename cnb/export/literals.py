@@ -1,11 +1,13 @@
 """Numbers and names as C source that is also C++, in ASCII."""
 
-from collections.abc import Generator, Iterator
+import math
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from cnb.arrays import Array
-from cnb.export.structs import Field, Struct, Structs
+from cnb.export.structs import Field, Struct, Structs, Texts
 
 LONGEST_STRING = 4095  # that C99 promises to accept
 PER_LINE, PER_BLOCK = 4, 2**14
@@ -23,16 +25,19 @@ def quoted(name: bytes) -> str:
     return '"' + name.decode("latin-1").translate(SPELLINGS) + '"'
 
 
-def double(value: float) -> str:
-    return repr(float(value)).replace("inf", "CNB_INF").replace("nan", "CNB_NAN")
+def real(value: float, single: bool) -> str:
+    if not math.isfinite(value):
+        return "CNB_NAN" if math.isnan(value) else "CNB_INF" if value > 0 else "-CNB_INF"
+    return f"{np.float32(value)!s}f" if single else repr(float(value))
 
 
-def array(name: str, values: Array) -> Iterator[str]:
-    """A definition, piece by piece. C has no empty arrays, so one of those gets a 0."""
-    flat = values.ravel() if values.size else np.zeros(1, values.dtype)
-    spell, kind = (double, "cnb_real") if flat.dtype.kind == "f" else (str, "int32_t")
-    per_line = PER_LINE if kind == "cnb_real" else 3 * PER_LINE
-    yield f"static const {kind} {name}[] = {{\n"
+def array(name: str, values: Array, single: bool) -> Iterator[str]:
+    """A definition, piece by piece."""
+    flat, is_real = values.ravel(), values.dtype.kind == "f"
+    c_type = "cnb_real" if is_real else "uint8_t" if values.dtype == np.uint8 else "int32_t"
+    spell = partial(real, single=single) if is_real else str
+    per_line = PER_LINE if is_real else 3 * PER_LINE
+    yield f"static const {c_type} {name}[] = {{\n"
     for start in range(0, len(flat), PER_BLOCK):
         words = list(map(spell, flat[start : start + PER_BLOCK].tolist()))
         lines = (", ".join(words[at : at + per_line]) for at in range(0, len(words), per_line))
@@ -40,46 +45,40 @@ def array(name: str, values: Array) -> Iterator[str]:
     yield "};\n"
 
 
-def definition(c_type: str, name: str, struct: Struct) -> Iterator[str]:
-    """A constant struct, after all that it points at."""
-    value = yield from _initialiser(name, struct)
-    yield f"static const {c_type} {name} = {value};\n"
+def definition(c_type: str, name: str, field: Field, single: bool) -> Iterator[str]:
+    """A constant, after all that it points at. Its real numbers are float32 if `single`."""
+    value = yield from _initialiser(f"{name}_data", field, single)
+    yield f"static {c_type} const {name} = {value};\n"
 
 
-def _initialiser(name: str, field: Field) -> Generator[str, None, str]:
+def _initialiser(name: str, field: Field, single: bool) -> Generator[str, None, str]:
     """Yields the definitions that the field needs, and returns its value."""
     values = []
     if isinstance(field, dict):
         for member, own in field.items():
-            values.append((yield from _initialiser(f"{name}_{member}", own)))
+            values.append((yield from _initialiser(f"{name}_{member}", own, single)))
         return "{" + ", ".join(values) + "}"
-    if isinstance(field, Structs) and field.items:
-        for number, item in enumerate(field.items):
-            values.append((yield from _initialiser(f"{name}{number}", item)))
+    if isinstance(field, Structs | Texts) and field.items:
+        items: Sequence[Struct | bytes] = field.items
+        for number, item in enumerate(items):
+            if isinstance(item, bytes):
+                values.append((yield from _text(f"{name}{number}", item)))
+            else:
+                values.append((yield from _initialiser(f"{name}{number}", item, single)))
+        c_type = field.c_type if isinstance(field, Structs) else "cnb_text"
         lines = "".join(f"    {value},\n" for value in values)
-        yield f"static const {field.c_type} {name}[] = {{\n{lines}}};\n"
+        yield f"static const {c_type} {name}[] = {{\n{lines}}};\n"
         return name
-    if isinstance(field, np.ndarray):
-        yield from array(name, field)
+    if isinstance(field, np.ndarray) and field.size:
+        yield from array(name, field, single)
         return name
     if isinstance(field, float):
-        return double(field)
+        return real(field, single)
     return str(field) if isinstance(field, int) else "NULL"
 
 
-class Texts:
-    """Initialisers of {data, size}. Names too long for a string literal need `definitions`."""
-
-    def __init__(self) -> None:
-        self.definitions: list[str] = []
-
-    def of(self, name: bytes) -> str:
-        if len(name) <= LONGEST_STRING:
-            return f"{{{quoted(name)}, {len(name)}}}"
-        variable = f"long{len(self.definitions)}"
-        letters = "".join(
-            ("\n    " if at % 12 == 0 else " ") + f"'\\{byte:03o}',"
-            for at, byte in enumerate(name + b"\0")
-        )
-        self.definitions.append(f"static const char {variable}[] = {{{letters}\n}};\n")
-        return f"{{{variable}, {len(name)}}}"
+def _text(name: str, text: bytes) -> Generator[str, None, str]:
+    if len(text) <= LONGEST_STRING:
+        return f"{{{quoted(text)}, {len(text)}}}"
+    yield from array(name, np.frombuffer(text + b"\0", np.uint8), False)
+    return f"{{(const char *){name}, {len(text)}}}"

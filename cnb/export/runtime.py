@@ -7,13 +7,26 @@ from pathlib import Path
 
 
 def get_runtime() -> str:
+    """The folder of cnb_runtime.c and cnb_runtime.h, which score the file of `export_binary`.
+
+    Examples
+    --------
+    >>> import os
+    >>> import cnb
+    >>> sorted(os.listdir(cnb.get_runtime()))
+    ['cnb_runtime.c', 'cnb_runtime.h']
+    """
     return os.path.join(os.path.dirname(os.path.dirname(__file__)), "runtime")
 
 
-def source_with(parts: Collection[str]) -> str:
-    """The runtime with only these of its optional parts (see src/runtime/parts.h)."""
+def runtime_source() -> str:
+    """Without the choice of parts at its top."""
     text = Path(get_runtime(), "cnb_runtime.c").read_text("ascii")
-    text = re.sub(r"(?m)^(/\* The optional parts|#define CNB_WITH_).*\n", "", text)
+    return re.sub(r"(?m)^(/\* The optional parts|#define CNB_WITH_).*\n", "", text)
+
+
+def with_parts(text: str, parts: Collection[str]) -> str:
+    """C source with only these of the optional parts (see src/runtime/parts.h)."""
     kept: list[str] = []
     branches: list[bool | None] = []  # whether each open #if is taken; None if it names no part
     for line in text.splitlines(keepends=True):

@@ -1,15 +1,19 @@
-"""A scoring model as the structs of src/runtime/, field by field in their order."""
+"""A scoring model as the structs of src/runtime/, field by field in their order.
+
+binary.py writes such structs as a file, and literals.py as C source.
+"""
 
 import platform
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from cnb._core import simd, terms
 from cnb.arrays import Array, Floats
+from cnb.export.columns import missing_numbers, utf8
 from cnb.model.covariance_term import CovarianceTerm
-from cnb.model.groups import Group, JointGroup, groups_of, term_columns
+from cnb.model.groups import Group, JointGroup, count_terms, groups_of
 from cnb.model.scoring_model import ScoringModel
 from cnb.model.terms import Axis, Terms
 
@@ -23,12 +27,26 @@ class Structs(NamedTuple):
     items: Sequence["Struct"]
 
 
+class Texts(NamedTuple):
+    """An array of cnb_text."""
+
+    items: Sequence[bytes]
+
+
 # A number or a struct is held in its parent. The others are pointed at, and None is NULL.
-Field: TypeAlias = "int | float | Struct | Array | Structs | None"
+Field: TypeAlias = "int | float | Struct | Array | Structs | Texts | None"
 Struct: TypeAlias = dict[str, Field]
 
 
-def scoring_struct(model: ScoringModel, missing_values: dict[int, list[float]]) -> Struct:
+def text_map(pairs: Iterable[tuple[Any, float]]) -> Struct:
+    """Equal texts keep their order."""
+    ordered = sorted(((utf8(text), key) for text, key in pairs), key=lambda pair: pair[0])
+    keys = np.array([key for _, key in ordered], float)
+    return {"size": len(keys), "texts": Texts([text for text, _ in ordered]), "keys": keys}
+
+
+def scoring_struct(model: ScoringModel) -> Struct:
+    missing_values = missing_numbers(model)
     groups = [_group(group) for group in groups_of(model.terms)]
     counts = np.zeros(model.n_features + 1 if missing_values else 0, np.int32)
     counts[[column + 1 for column in missing_values]] = [len(v) for v in missing_values.values()]
@@ -53,7 +71,7 @@ def scoring_struct(model: ScoringModel, missing_values: dict[int, list[float]]) 
 def _group(group: Group) -> Struct:
     struct: Struct = {
         "kind": terms.KINDS[group.kind],
-        "n_terms": len(term_columns(group)),
+        "n_terms": count_terms(group),
         "n_columns": len(group.columns),
         "has_infinity": 0,
         "columns": group.columns,

@@ -10,11 +10,11 @@ cdef extern from "cnb.h":
     enum:
         CNB_API_VERSION
         CNB_OK, CNB_BAD_ARGUMENT, CNB_WRONG_INPUT, CNB_SHORT_OUTPUT, CNB_BAD_VALUE, CNB_BAD_INDEX
-        CNB_TOO_LONG, CNB_NO_MEMORY
+        CNB_TOO_LONG, CNB_NO_MEMORY, CNB_UNREADABLE, CNB_BAD_FILE, CNB_BAD_VERSION
         CNB_PREDICT, CNB_PREDICT_PROBA, CNB_PREDICT_LOG_PROBA, CNB_PREDICT_JOINT_LOG_PROBA
         CNB_DECISION_FUNCTION
         CNB_FLOAT64, CNB_FLOAT32, CNB_INT64, CNB_INT32, CNB_UINT8
-        CNB_COLUMN_NUMBER, CNB_COLUMN_CATEGORY, CNB_COLUMN_DATE, CNB_COLUMN_UNUSED
+        CNB_COLUMN_NUMBER, CNB_COLUMN_CATEGORY, CNB_COLUMN_DATE, CNB_COLUMN_UNUSED, CNB_COLUMN_TEXT
 
     ctypedef struct cnb_scorer:
         pass
@@ -47,6 +47,11 @@ cdef extern from "cnb.h":
         int type, index_type
         ptrdiff_t rows, columns, stored
 
+    ctypedef struct cnb_cell:
+        const char* column
+        cnb_text text
+        double number
+
     ctypedef struct cnb_api:
         int version
         cnb_scorer* (*open)(void* model) except NULL
@@ -69,5 +74,7 @@ cdef extern from "cnb.h":
         int (*weigh_confusion)(
             const int32_t* actual, const int32_t* predicted, const double* weights, ptrdiff_t rows,
             ptrdiff_t classes, double* counts, size_t counts_bytes) noexcept nogil
+        int (*score_cells)(const cnb_scorer* scorer, const cnb_cell* cells, ptrdiff_t count,
+                           int output, void* out, size_t out_bytes) noexcept nogil
 
     const cnb_api* cnb_import() except NULL

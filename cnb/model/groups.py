@@ -66,6 +66,12 @@ def term_columns(group: Group) -> list[tuple[int, ...]]:
     return [tuple(own.tolist()) for own in np.split(columns, group.starts[1:-1])]
 
 
+def count_terms(group: Group) -> int:
+    if isinstance(group, CovarianceTerm):
+        return 1
+    return len(group.first_lines if isinstance(group, JointGroup) else group.columns)
+
+
 def count_numbers(group: Group) -> int:
     """How many numbers the group has in its tables by class."""
     if isinstance(group, CovarianceTerm):

@@ -57,6 +57,9 @@ typedef struct {
     const cnb_axis *axes;             /* one for each of `columns` */
     const cnb_joint *joint;
     const cnb_covariance *covariance;
+#if CNB_WITH_SPLIT_MEANS
+    const cnb_real *mean_rest; /* what float32 rounded off `mean` */
+#endif
 } cnb_group;
 
 typedef struct {

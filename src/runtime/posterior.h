@@ -42,6 +42,12 @@ CNB_HOT int cnb_is_settled(const cnb_scoring_model *model, const cnb_real *score
     const cnb_real margin = model->n_classes == 2 ? cnb_abs(log_odds - model->cutoff) : ranking.lead;
     return ranking.size < 1e4 && margin > 1e-6;
 }
+
+/* Whether the scores are not numbers, or so large that rounding blurs the lead. */
+CNB_HOT int cnb_is_blurred(cnb_ranking ranking)
+{
+    return ranking.size > 1e300 || (ranking.size > 1e6 && ranking.lead < ranking.size * 1e-6 + 750);
+}
 #endif
 
 /* Scores the row again, with the care that the tiled loops would take, and returns the best class. */
@@ -53,8 +59,7 @@ static ptrdiff_t cnb_settle(const cnb_scoring_model *model, const cnb_real *row,
 #else
     cnb_sum_terms(model, row, extra, 1, scratch, scores);
     const cnb_ranking ranking = cnb_rank(scores, model->n_classes);
-    if (ranking.size <= 1e6 || (ranking.size <= 1e300 && ranking.lead >= ranking.size * 1e-6 + 750))
-        return ranking.best;
+    if (!cnb_is_blurred(ranking)) return ranking.best;
 #endif
     cnb_stable_rescore(model, row, extra, scores);
     return cnb_rank(scores, model->n_classes).best;
@@ -69,14 +74,20 @@ CNB_HOT ptrdiff_t cnb_decide(const cnb_scoring_model *model, const cnb_real *sco
 
 CNB_HOT void cnb_softmax(const cnb_real *scores, ptrdiff_t n_classes, ptrdiff_t best, cnb_real *out)
 {
-    cnb_real total = 1;
+#if CNB_WITH_FLOAT32
+    cnb_real total = 0;
+    for (ptrdiff_t k = 0; k < n_classes; k++) total += out[k] = cnb_exp(scores[k] - scores[best]);
+    for (ptrdiff_t k = 0; k < n_classes; k++) out[k] /= total;
+#else
+    cnb_real total = 1; /* the best class needs no exp, and skipping it takes no branch */
     for (ptrdiff_t other = 0; other < n_classes - 1; other++) {
         const ptrdiff_t k = other + (other >= best);
-        out[k] = CNB_MATH(exp)(scores[k] - scores[best]);
+        out[k] = cnb_exp(scores[k] - scores[best]);
         total += out[k];
     }
-    out[best] = 1 / total;
-    for (ptrdiff_t other = 0; other < n_classes - 1; other++) out[other + (other >= best)] /= total;
+    const cnb_real share = out[best] = 1 / total;
+    for (ptrdiff_t other = 0; other < n_classes - 1; other++) out[other + (other >= best)] *= share;
+#endif
 }
 
 CNB_HOT void cnb_log_softmax(const cnb_real *scores, ptrdiff_t n_classes, ptrdiff_t best, cnb_real *out)
@@ -84,7 +95,7 @@ CNB_HOT void cnb_log_softmax(const cnb_real *scores, ptrdiff_t n_classes, ptrdif
     cnb_real others = 0;
     for (ptrdiff_t k = 0; k < n_classes; k++) {
         out[k] = scores[k] - scores[best];
-        if (k != best) others += CNB_MATH(exp)(out[k]);
+        if (k != best) others += cnb_exp(out[k]);
     }
     const cnb_real log_total = CNB_MATH(log1p)(others);
     for (ptrdiff_t k = 0; k < n_classes; k++) out[k] -= log_total;

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "parts.h"
 
@@ -33,7 +34,7 @@ typedef double cnb_real;
 #else
 #define CNB_LOCAL static inline
 #endif
-#if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define CNB_HOT CNB_LOCAL __attribute__((always_inline))
 #else
 #define CNB_HOT CNB_LOCAL
@@ -42,5 +43,22 @@ typedef double cnb_real;
 CNB_HOT cnb_real cnb_abs(cnb_real x) { return CNB_MATH(fabs)(x); }
 CNB_HOT int cnb_is_nan(cnb_real x) { return x != x; }
 CNB_HOT int cnb_is_infinite(cnb_real x) { return cnb_abs(x) > CNB_MAX; }
+
+/* For x up to 0. */
+CNB_HOT cnb_real cnb_exp(cnb_real x)
+{
+#if CNB_WITH_FLOAT32
+    /* A microcontroller's expf takes 700 bytes, or double arithmetic. This is good to 3e-7. */
+    if (!(x > -87)) return 0;
+    const int32_t twos = (int32_t)(x * 1.44269504f - 0.5f), bits = (twos + 127) << 23;
+    const float rest = x - (float)twos * 0.693359375f + (float)twos * 2.12194440e-4f;
+    float power, series = 1;
+    for (int n = 7; n > 0; n--) series = 1 + series * rest / (float)n;
+    memcpy(&power, &bits, sizeof power);
+    return power * series;
+#else
+    return exp(x);
+#endif
+}
 
 #endif

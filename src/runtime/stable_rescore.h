@@ -16,7 +16,7 @@ CNB_LOCAL cnb_real cnb_scaled_down(cnb_real x)
     return (x > CNB_MAX ? CNB_MAX : x < -CNB_MAX ? -CNB_MAX : x) * CNB_BY_TYPE(1e-166, 1e-24f);
 }
 
-CNB_LOCAL void cnb_add_product(cnb_lead *lead, cnb_real a, cnb_real b)
+CNB_HOT void cnb_add_product(cnb_lead *lead, cnb_real a, cnb_real b)
 {
     const cnb_real product = a * b;
     if (cnb_abs(product) < CNB_BY_TYPE(1e280, 1e28f)) lead->plain += product;
@@ -30,7 +30,7 @@ CNB_LOCAL cnb_real cnb_lead_total(cnb_lead lead)
 }
 
 /* Adds the term for class `k` less that for `rival`. */
-CNB_LOCAL void cnb_add_lead(cnb_lead *lead, const cnb_group *group, cnb_term term, ptrdiff_t k,
+CNB_HOT void cnb_add_lead(cnb_lead *lead, const cnb_group *group, cnb_term term, ptrdiff_t k,
                             ptrdiff_t rival)
 {
     const cnb_real *factor = group->factor + term.line;
@@ -39,10 +39,13 @@ CNB_LOCAL void cnb_add_lead(cnb_lead *lead, const cnb_group *group, cnb_term ter
 #if CNB_WITH_QUADRATIC
     if (group->kind == CNB_QUADRATIC) {
         /* A difference of squares, as (z_rival - z_k) * (z_rival + z_k). */
-        const cnb_real *mean = group->mean + term.line;
-        const ptrdiff_t wide = factor[rival] <= factor[k] ? rival : k, narrow = k + rival - wide;
-        const cnb_real difference = (term.x - mean[narrow]) * (factor[rival] - factor[k]) +
-                                    (mean[k] - mean[rival]) * factor[wide];
+        const ptrdiff_t at = term.line, wide = factor[rival] <= factor[k] ? rival : k;
+        cnb_real apart = group->mean[at + k] - group->mean[at + rival];
+#if CNB_WITH_SPLIT_MEANS
+        apart += group->mean_rest[at + k] - group->mean_rest[at + rival];
+#endif
+        const cnb_real from_narrow = cnb_from_mean(group, term.x, at + k + rival - wide);
+        const cnb_real difference = from_narrow * (factor[rival] - factor[k]) + apart * factor[wide];
         cnb_add_product(lead, difference, cnb_z(group, term, rival) + cnb_z(group, term, k));
         return;
     }
@@ -106,7 +109,9 @@ CNB_LOCAL void cnb_stable_rescore(const cnb_scoring_model *model, const cnb_real
     int certain = 0;
     cnb_find_infinities(model, row, extra, scores);
     for (ptrdiff_t k = 0; k < model->n_classes; k++) {
+#if CNB_WITH_INFINITY
         certain |= scores[k] == CNB_INF;
+#endif
         if (scores[k] == 0 && (best < 0 || cnb_lead_over(model, row, extra, k, best) > 0)) best = k;
     }
     for (ptrdiff_t k = 0; k < model->n_classes; k++) {

@@ -7,14 +7,32 @@
 
 enum { CNB_SCRATCH_LINES = 2 }; /* `scratch` has room for this many numbers for each class */
 
+#if CNB_WITH_FLOAT32
+/* Returns 0 if the row is refused. No order of summing would round as the tiled loops do, so this
+ * one takes the least code. */
+CNB_HOT int cnb_sum_terms(const cnb_scoring_model *model, const cnb_real *row, const cnb_real *extra,
+                          int as_tiles, cnb_real *scratch, cnb_real *scores)
+{
+    int refused = 0;
+    (void)as_tiles, (void)scratch;
+    for (ptrdiff_t k = 0; k < model->n_classes; k++) scores[k] = extra ? model->bias[k] + extra[k] : model->bias[k];
+    for (ptrdiff_t g = 0; g < model->n_groups; g++) {
+        const cnb_group *group = model->groups + g;
+#if CNB_WITH_COVARIANCE
+        if (group->kind == CNB_COVARIANCE) {
+            cnb_add_covariance(model, group, row, scores);
+            continue;
+        }
+#endif
+        for (ptrdiff_t t = 0; t < group->n_terms; t++)
+            cnb_add_term(model, group, cnb_term_of_row(model, group, t, row, &refused), 1, scores);
+    }
+    return !refused;
+}
+#else
 CNB_HOT cnb_real cnb_multiply_add(cnb_real a, cnb_real b, cnb_real c, int fused)
 {
-#if CNB_WITH_FLOAT32
-    (void)fused;
-#else
-    if (fused) return fma(a, b, c);
-#endif
-    return a * b + c;
+    return fused ? fma(a, b, c) : a * b + c;
 }
 
 #if CNB_WITH_QUADRATIC
@@ -24,7 +42,7 @@ CNB_HOT int cnb_add_squares(const cnb_scoring_model *model, const cnb_group *gro
                             const cnb_real *row, cnb_real *sum, cnb_real *scores)
 {
     const ptrdiff_t n_classes = model->n_classes, stride = model->class_stride;
-    if (CNB_BY_TYPE(0, 1) || model->missing_starts || !group->base || group->rule.lowest > -CNB_MAX ||
+    if (model->missing_starts || !group->base || group->rule.lowest > -CNB_MAX ||
         group->rule.highest < CNB_MAX || !cnb_is_nan(group->rule.threshold))
         return 0;
     for (ptrdiff_t k = 0; k < n_classes; k++) sum[k] = 0;
@@ -96,5 +114,6 @@ CNB_HOT int cnb_sum_terms(const cnb_scoring_model *model, const cnb_real *row, c
     for (ptrdiff_t k = 0; k < model->n_classes && extra; k++) scores[k] += extra[k];
     return !refused;
 }
+#endif
 
 #endif

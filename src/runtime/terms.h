@@ -4,17 +4,23 @@
 
 #include "model.h"
 
+#if CNB_WITH_MISSING_VALUES
+CNB_HOT int cnb_means_missing(const cnb_scoring_model *model, ptrdiff_t column, cnb_real x)
+{
+    if (model->missing_starts)
+        for (int32_t i = model->missing_starts[column]; i < model->missing_starts[column + 1]; i++)
+            if (x == model->missing_values[i]) return 1;
+    return 0;
+}
+#endif
+
 /* The cell `x` of the group's column number `j`, as its terms read it. Sets `refused`, and gives
  * NaN, if it breaks the rule. */
 CNB_HOT cnb_real cnb_read(const cnb_scoring_model *model, const cnb_group *group, ptrdiff_t j,
                           cnb_real x, int *refused)
 {
 #if CNB_WITH_MISSING_VALUES
-    if (model->missing_starts) {
-        const int32_t *span = model->missing_starts + group->columns[j];
-        for (int32_t i = span[0]; i < span[1]; i++)
-            if (x == model->missing_values[i]) return CNB_NAN;
-    }
+    if (cnb_means_missing(model, group->columns[j], x)) return CNB_NAN;
 #else
     (void)model, (void)j;
 #endif
@@ -86,10 +92,20 @@ CNB_HOT cnb_term cnb_term_of_row(const cnb_scoring_model *model, const cnb_group
 }
 
 #if CNB_WITH_QUADRATIC
+/* `x` less the mean at this place in the table. */
+CNB_HOT cnb_real cnb_from_mean(const cnb_group *group, cnb_real x, ptrdiff_t at)
+{
+#if CNB_WITH_SPLIT_MEANS
+    return x - group->mean[at] - group->mean_rest[at];
+#else
+    return x - group->mean[at];
+#endif
+}
+
 /* How many of class k's units the cell lies from its mean. */
 CNB_HOT cnb_real cnb_z(const cnb_group *group, cnb_term term, ptrdiff_t k)
 {
-    return (term.x - group->mean[term.line + k]) * group->factor[term.line + k];
+    return cnb_from_mean(group, term.x, term.line + k) * group->factor[term.line + k];
 }
 #endif
 
@@ -106,7 +122,9 @@ CNB_HOT int32_t cnb_term_column(const cnb_group *group, ptrdiff_t t, ptrdiff_t i
     if (group->kind == CNB_COVARIANCE) return group->columns[i];
     return group->columns[group->kind == CNB_JOINT ? group->joint->members[group->joint->starts[t] + i] : t];
 }
+#endif
 
+#if CNB_WITH_LIBRARY || CNB_WITH_FLOAT32
 /* Adds `times` the term to each class's score. */
 CNB_HOT void cnb_add_term(const cnb_scoring_model *model, const cnb_group *group, cnb_term term,
                           cnb_real times, cnb_real *scores)
@@ -115,14 +133,13 @@ CNB_HOT void cnb_add_term(const cnb_scoring_model *model, const cnb_group *group
     if (cnb_is_nan(term.x)) return;
     if (group->base)
         for (ptrdiff_t k = 0; k < n_classes; k++) scores[k] += times * group->base[term.line + k];
+#if CNB_WITH_QUADRATIC
     if (group->kind == CNB_QUADRATIC) {
-        for (ptrdiff_t k = 0; k < n_classes; k++) {
-            const cnb_real z = cnb_z(group, term, k);
-            scores[k] -= times * z * z;
-        }
-    } else if (term.x != 0) {
-        for (ptrdiff_t k = 0; k < n_classes; k++) scores[k] += times * term.x * group->factor[term.line + k];
+        for (ptrdiff_t k = 0; k < n_classes; k++) scores[k] -= times * cnb_z(group, term, k) * cnb_z(group, term, k);
+        return;
     }
+#endif
+    for (ptrdiff_t k = 0; k < n_classes && term.x != 0; k++) scores[k] += times * term.x * group->factor[term.line + k];
 }
 #endif
 

@@ -73,11 +73,13 @@ def mixed():
 
 def test_every_function_in_the_table_is_declared_and_tested():
     include = Path(cnb.get_include())
-    header, pxd = ((include / name).read_text("ascii") for name in ("cnb.h", "cnb_api.pxd"))
+    header = "".join((include / name).read_text("ascii") for name in ("cnb.h", "cnb_types.h"))
+    pxd = (include / "cnb_api.pxd").read_text("ascii")
     functions = re.findall(r"\(\*(\w+)\)\(", header)
     assert functions == re.findall(r"\(\*(\w+)\)\(", pxd) == list(c_api.FUNCTIONS)
     assert [name for name in functions if f"test_{name}" not in globals()] == []
-    assert set(re.findall(r"\bCNB_\w+", header)) - set(re.findall(r"\w+", pxd)) == {"CNB_H"}
+    undeclared = set(re.findall(r"\bCNB_\w+", header)) - set(re.findall(r"\w+", pxd))
+    assert undeclared == {"CNB_H", "CNB_TYPES_H"}
     assert f"#define CNB_API_VERSION {api.version}\n" in header
 
 
@@ -91,8 +93,6 @@ def test_open():
             api.open(unfitted)
     with pytest.raises(ValueError, match="tokenizer"):
         api.open(cnb.TextNB(tokenizer=str.split).fit(MESSAGES, LABELS))
-    with pytest.raises(ValueError, match="Column 'note' holds text"):
-        api.open(cnb.NaiveBayes(columns="text").fit(pd.DataFrame({"note": MESSAGES}), LABELS))
 
 
 def test_close(rng):
@@ -115,8 +115,8 @@ def test_a_closed_handle_lets_text_be_learnt_in_place_again():
 
 
 def test_status_text():
-    texts = [api.status_text(status) for status in range(-1, 9)]
-    assert len(set(texts)) == 9
+    texts = [api.status_text(status) for status in range(-1, 12)]
+    assert len(set(texts)) == 12
     assert texts[0] == texts[-1] == b"The status is unknown."
 
 
@@ -268,6 +268,17 @@ def test_bad_texts(counts):
     assert status_of(scorer.dense, counts[0], columns=0) == WRONG_INPUT
     assert status_of(counts[1].texts, [b"free"]) == WRONG_INPUT
     assert status_of(scorer.column, 0) == BAD_INDEX
+
+
+def test_score_cells(mixed):
+    frame = mixed[1].assign(note=MESSAGES * 6)
+    model = cnb.NaiveBayes(columns={"note": "text", "id": "ignore"}, missing_values=-999.9)
+    scorer, rows = Scorer(model.fit(frame, LABELS * 6)), list(c_api.cells_of(frame))
+    assert_answers(lambda output: [scorer.cells(row, output) for row in rows], model, frame, 1e-9)
+    assert scorer.column(5).kind == c_api.TEXT
+    assert status_of(scorer.dense, np.zeros((1, 6))) == WRONG_INPUT
+    assert status_of(scorer.sparse, sparse.csr_array((1, 6))) == WRONG_INPUT
+    assert api.score_cells(None, None, 0, 0, None, 0) == BAD_ARGUMENT
 
 
 def test_count_confusion(rng):

@@ -1,22 +1,20 @@
-import ctypes
 import itertools
 import subprocess
-from ctypes import c_char_p, c_double, c_int, c_size_t
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from c_api import Text, read
 from compiling import compile_as
+from export_targets import CompiledSource
 from scoring_models import random_model, random_rows
 
 import cnb
 from cnb import limits
 from cnb.data.reading import read_table
 from cnb.export import literals
-from cnb.export.export import export
+from cnb.export.c_files import export
 from cnb.model.scorer import PROBABILITIES, Scorer
 from reference import MODELS, sample
 
@@ -24,23 +22,7 @@ G = [[0], [2], [4], [6]], [0, 0, 1, 1]
 NAMES = ['"', "\\", "??/", "*/", "/*", "a\0b", "\0" + "1", "é1", "무료", "\n#error", "$tables", ""]
 
 
-class Exported:
-    def __init__(self, model, folder, language="c", level="-O0"):
-        model.export_c(folder)
-        flags = [level, "-shared", "-fPIC", "-o", folder / "model.so"]
-        compile_as(language, *flags, folder / "model.c", "-lm")
-        self.model, self.library = model, ctypes.CDLL(str(folder / "model.so"))
-        self.library.model_category_key.argtypes = c_int, c_char_p, c_size_t
-        self.library.model_category_key.restype = c_double
-
-    def answers(self, X):
-        X, library = np.array(X, float, order="C"), self.library
-        shares, logs = np.empty((2, len(X), len(self.model.classes_)))
-        for row, share, log in zip(X, shares, logs, strict=True):
-            library.model_predict_proba(row.ctypes, share.ctypes)
-            library.model_predict_log_proba(row.ctypes, log.ctypes)
-        return [library.model_predict(row.ctypes) for row in X], shares, logs
-
+class Exported(CompiledSource):
     def assert_matches(self, X, original=None):
         (numbers, shares, logs), model = self.answers(X), self.model
         X = X if original is None else original
@@ -48,14 +30,6 @@ class Exported:
         np.testing.assert_array_equal(model.classes_[numbers], model.predict(X))
         np.testing.assert_allclose(shares, model.predict_proba(X), 1e-9, 1e-300)
         np.testing.assert_allclose(logs, model.predict_log_proba(X), 1e-9, 1e-9)
-
-    def name(self, what, *numbers):
-        function = getattr(self.library, f"model_{what}_name")
-        function.restype = Text
-        return read(function(*numbers))
-
-    def key(self, column, name):
-        return self.library.model_category_key(column, name, len(name))
 
 
 def queries(rng, X):
@@ -176,6 +150,18 @@ def test_names_stay_text(language, tmp_path):
     assert exported.name("category", -1, 0) is None
 
 
+def test_a_model_may_be_named_cnb(tmp_path):
+    cnb.CategoricalNB().fit([["a"], ["b"]], [0, 1]).export_c(tmp_path, "cnb")
+    compile_as("c", "-fsyntax-only", tmp_path / "cnb.c")
+
+
+def test_the_source_has_only_the_parts_that_its_model_needs(tmp_path):
+    cnb.PoissonNB().fit(*G).export_c(tmp_path)
+    source = (tmp_path / "model.c").read_text()
+    parts = ["cnb_fold", "cnb_slot_of", "cnb_z", "cnb_open", "cnb_parse", "alloc", "CNB_WITH"]
+    assert [part for part in parts if part in source] == []
+
+
 def test_two_models_link_into_one_program(tmp_path):
     cnb.GaussianNB().fit(G[0], ["low", "low", "high", "high"]).export_c(tmp_path, "size")
     cnb.MultinomialNB().fit([[3, 0], [0, 3]], ["ham", "spam"]).export_c(str(tmp_path), name="int")
@@ -204,10 +190,10 @@ def test_a_bad_name_writes_nothing(name, tmp_path):
 def test_models_that_cannot_be_exported_write_nothing(tmp_path, monkeypatch):
     with pytest.raises(cnb.NotFittedError):
         cnb.GaussianNB().export_c(tmp_path / "new")
-    with pytest.raises(ValueError, match="C API"):
-        cnb.TextNB().fit(["a", "b"], [0, 1]).export_c(tmp_path / "new")
-    with pytest.raises(ValueError, match="Column 0 holds text"):
-        cnb.NaiveBayes(columns="text").fit([["a b"], ["b c"]], [0, 1]).export_c(tmp_path / "new")
+    with pytest.raises(ValueError, match="tokenizer that is written in Python"):
+        cnb.TextNB(tokenizer=str.split).fit(["a", "b"], [0, 1]).export_c(tmp_path / "new")
+    with pytest.raises(ValueError, match="dtype must be"):
+        cnb.GaussianNB().fit(*G).export_c(tmp_path / "new", dtype="float16")
     monkeypatch.setattr(limits, "MAX_EXPORTED_CELLS", 5)
     with pytest.raises(ValueError, match="6 numbers; the limit for C source is 5"):
         cnb.GaussianNB().fit(*G).export_c(tmp_path / "new")

@@ -1,14 +1,14 @@
 """Writes a model as a C header and source file: both whole, or neither."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
 
-from cnb import limits
-from cnb.export.description import Description
-from cnb.export.source import BANNER, header, source
-from cnb.model.groups import count_numbers, groups_of
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cnb.arrays import FilePath
+from cnb.export.c_source import BANNER, Program
 from cnb.model.scoring_model import ScoringModel
 
 # A model's header of the same name would hide one of these from the user's program.
@@ -19,15 +19,14 @@ SYSTEM_HEADERS = (
 )
 
 
-def export(model: ScoringModel, directory: str | os.PathLike[str], name: str) -> None:
-    description = Description.of(model)
+def export(
+    model: ScoringModel, directory: FilePath, name: str, dtype: DTypeLike = "float64"
+) -> None:
     _check_name(name)
-    limits.check_export(sum(map(count_numbers, groups_of(model.terms))))
-    folder = Path(directory)
-    files = {
-        folder / f"{name}.h": header(name, description),
-        folder / f"{name}.c": source(name, description, model),
-    }
+    if np.dtype(dtype) not in (np.float64, np.float32):
+        raise ValueError(f"dtype must be 'float64' or 'float32', not {dtype!r}.")
+    program, folder = Program(model, name, np.dtype(dtype) == np.float32), Path(directory)
+    files = {folder / f"{name}.h": program.header(), folder / f"{name}.c": program.source()}
     for path in files:
         _check_replaceable(path)
     folder.mkdir(parents=True, exist_ok=True)

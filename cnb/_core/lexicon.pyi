@@ -1,0 +1,3 @@
+from cnb.arrays import Array
+
+def hash_words(letters: Array, starts: Array, first_seed: int, second_seed: int) -> Array: ...

@@ -1,0 +1,112 @@
+"""The ways for a fitted model to leave Python. docs/embedding.md compares them."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Literal
+
+from numpy.typing import DTypeLike
+
+from cnb.arrays import FilePath
+from cnb.model.scoring_model import ScoringModel
+
+if TYPE_CHECKING:
+    from cnb.export.onnx_pipeline import Converter
+
+
+class Exports:
+    @abstractmethod
+    def _scoring_model(self) -> AbstractContextManager[ScoringModel]:
+        """It does not change inside the block. That of a TextNB has no columns."""
+
+    def export_binary(self, path: FilePath) -> None:
+        """Write the model for the C runtime (see `cnb.get_runtime`), which needs no Python.
+
+        Parameters
+        ----------
+        path : str or path
+            It is replaced in one step, so a program that opens it meanwhile gets a whole model.
+        """
+        from cnb.export import binary
+
+        with self._scoring_model() as model:
+            binary.export(model, path)
+
+    def export_c(
+        self, directory: FilePath, name: str = "model", dtype: DTypeLike = "float64"
+    ) -> None:
+        """Write the model as C99 source, for programs that have no Python.
+
+        Parameters
+        ----------
+        directory : str or path
+            Where NAME.h and NAME.c go.
+        name : str, default="model"
+            Names the files, and begins the name of each function.
+        dtype : {"float64", "float32"}, default="float64"
+            With "float32", for microcontrollers, the code uses no double arithmetic.
+        """
+        from cnb.export import c_files
+
+        with self._scoring_model() as model:
+            c_files.export(model, directory, name, dtype)
+
+    def export_onnx(self, path: FilePath) -> None:
+        """Write the model as an ONNX graph, with the outputs `label` and `probabilities`.
+
+        A model that was fitted on an array takes the matrix `X`. One that was fitted on a frame
+        takes an input of shape (rows, 1) for each column that it uses. It needs the extra `onnx`.
+
+        Parameters
+        ----------
+        path : str or path
+            It is replaced in one step.
+        """
+        from cnb.export import onnx_file
+
+        with self._scoring_model() as model:
+            onnx_file.export(model, path)
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        dialect: Literal["duckdb", "sqlite", "postgresql"] = "duckdb",
+        keep: str | Sequence[str] = (),
+    ) -> str:
+        """A query that gives each row's `prediction`, and a column `P(class)` for each class.
+
+        Parameters
+        ----------
+        table : str or sequence of str
+            The name of a table or view, or its parts, such as ("sales", "orders"). It has the
+            columns of training, which are x0, x1 and so on if that was on an array.
+        dialect : {"duckdb", "sqlite", "postgresql"}, default="duckdb"
+            The database.
+        keep : str or sequence of str, optional
+            Columns of the table to put before the answers, such as its key.
+        """
+        from cnb.export import sql
+
+        with self._scoring_model() as model:
+            return sql.to_sql(model, table, dialect, keep)
+
+    def onnx_parser(self) -> Callable[..., object]:
+        """For skl2onnx, which finds this and the next two methods itself."""
+        from cnb.export.onnx_pipeline import allow_options
+
+        allow_options(type(self))
+        return self._onnx_converter().declare_outputs
+
+    def onnx_shape_calculator(self) -> Callable[..., object]:
+        """For skl2onnx."""
+        return self._onnx_converter().set_shapes
+
+    def onnx_converter(self) -> Callable[..., object]:
+        """For skl2onnx."""
+        return self._onnx_converter().convert
+
+    def _onnx_converter(self) -> "Converter":
+        from cnb.export.onnx_pipeline import Converter
+
+        with self._scoring_model() as model:
+            return Converter(model)

@@ -1,0 +1,35 @@
+"""Takes from each term what all classes share. No probability changes, and sums round less."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cnb.arrays import Floats
+from cnb.model.covariance_term import CovarianceTerm
+from cnb.model.scoring_model import ScoringModel
+from cnb.model.terms import JointTerm, Terms
+
+
+def centred(table: Floats) -> Floats:
+    """Each line less its largest finite number. Of two finite ones, the first becomes 0."""
+    is_finite = np.isfinite(table)
+    centre = table.max(axis=-1, keepdims=True, where=is_finite, initial=-np.inf)
+    if table.shape[-1] == 2:
+        centre = np.where(is_finite[..., :1], table[..., :1], centre)
+    return table - np.where(np.isfinite(centre), centre, 0)
+
+
+def centred_model(model: ScoringModel) -> ScoringModel:
+    terms = [own if isinstance(own, CovarianceTerm) else _centred_terms(own) for own in model.terms]
+    return replace(model, terms=terms, bias=centred(model.bias))
+
+
+def _centred_terms(terms: Terms | JointTerm) -> Terms | JointTerm:
+    if isinstance(terms, JointTerm):
+        return replace(terms, table=centred(terms.table))
+    return replace(
+        terms,
+        factor=terms.factor if terms.kind == "quadratic" else centred(terms.factor),
+        base=None if terms.base is None else centred(terms.base),
+        missing=None if terms.missing is None else centred(terms.missing),
+    )

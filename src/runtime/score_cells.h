@@ -1,0 +1,113 @@
+/* Scores texts, and rows of cells that are numbers or text. */
+#ifndef CNB_SCORE_CELLS_H
+#define CNB_SCORE_CELLS_H
+
+#include "workspace.h"
+
+CNB_LOCAL int cnb_weigh_term(cnb_workspace *work, ptrdiff_t number, cnb_text text)
+{
+    const cnb_predictor *predictor = work->predictor;
+    const ptrdiff_t n_classes = predictor->scoring.n_classes;
+    double *scores = work->text_scores + number * n_classes;
+    work->n_known_words = cnb_weigh_words(predictor->text_terms + number, n_classes, text, &work->tokens, scores);
+    return work->n_known_words < 0 ? CNB_NO_MEMORY : CNB_OK;
+}
+
+CNB_LOCAL int cnb_score_with_texts(cnb_workspace *work)
+{
+    const ptrdiff_t n_classes = work->predictor->scoring.n_classes;
+    for (ptrdiff_t k = 0; k < n_classes; k++) {
+        work->extra[k] = 0;
+        for (ptrdiff_t i = 0; i < work->predictor->n_text_terms; i++) work->extra[k] += work->text_scores[i * n_classes + k];
+    }
+    return cnb_score_row(work);
+}
+
+int cnb_score_text(cnb_workspace *work, const cnb_text *texts, ptrdiff_t count, int output, void *out,
+                   size_t out_bytes)
+{
+    if (!work) return CNB_BAD_ARGUMENT;
+    int status = cnb_check_call(cnb_begin_scoring(work), 1, count, 0, output, out, out_bytes);
+    if (!cnb_is_array(texts, count, sizeof(void *))) status = CNB_BAD_ARGUMENT;
+    for (ptrdiff_t row = 0; !status && row < count; row++) {
+        cnb_begin_scoring(work);
+        status = cnb_check_text(texts[row]);
+        if (!status && work->predictor->n_text_terms) status = cnb_weigh_term(work, 0, texts[row]);
+        if (!status && !(status = cnb_score_with_texts(work))) cnb_write_output(work, output, out, row);
+    }
+    return status;
+}
+
+CNB_LOCAL int cnb_read_category(cnb_workspace *work, const cnb_categories *categories, const cnb_cell *cell, double *key)
+{
+    if (cell->text.data) return cnb_find_category(categories, cell->text, &work->tokens, key) ? CNB_NO_MEMORY : CNB_OK;
+    if (cnb_is_infinite(cell->number)) return CNB_BAD_VALUE;
+    if (cnb_is_nan(cell->number)) *key = CNB_NAN;
+    else if (!cnb_search_numbers(categories->numbers.size ? &categories->numbers : &categories->times, cell->number, key))
+        *key = categories->unseen;
+    return CNB_OK;
+}
+
+CNB_LOCAL int cnb_read_cell(cnb_workspace *work, ptrdiff_t column, const cnb_cell *cell)
+{
+    const cnb_predictor *predictor = work->predictor;
+    const cnb_column_type *type = cnb_type_of(predictor, column);
+    double *x = work->row + column;
+    int status = cnb_check_text(cell->text);
+    *x = cell->number;
+    if (status || type->kind == CNB_COLUMN_UNUSED) return status;
+    if (type->kind == CNB_COLUMN_CATEGORY) return cnb_read_category(work, &type->categories, cell, x);
+    if (type->kind == CNB_COLUMN_TEXT) {
+        if (!cell->text.data && !cnb_is_nan(cell->number)) return CNB_BAD_VALUE;
+        for (ptrdiff_t i = 0; i < predictor->n_text_terms && !status; i++)
+            if (predictor->text_terms[i].column == column) status = cnb_weigh_term(work, i, cell->text);
+        return status;
+    }
+    if (cell->text.data && cnb_parse_cell(&type->format, cell->text.data, (size_t)cell->text.size, x) & CNB_CELL_REFUSED)
+        return CNB_BAD_VALUE;
+    return CNB_OK;
+}
+
+/* -1 if the model has none such. */
+CNB_LOCAL ptrdiff_t cnb_column_of_cell(const cnb_predictor *predictor, const cnb_cell *cell, ptrdiff_t place)
+{
+    double column = -1;
+    if (!cell->column) return place;
+    const cnb_text name = {cell->column, (ptrdiff_t)strlen(cell->column)};
+    cnb_search_texts(&predictor->columns_by_name, name, &column);
+    return (ptrdiff_t)column;
+}
+
+CNB_LOCAL int cnb_read_cells(cnb_workspace *work, const cnb_cell *cells, ptrdiff_t count)
+{
+    const ptrdiff_t n_features = work->predictor->scoring.n_features;
+    int status = CNB_OK;
+    work->n_entries = -1;
+    for (ptrdiff_t i = 0; i < count && !status; i++) {
+        const ptrdiff_t column = cnb_column_of_cell(work->predictor, cells + i, i);
+        if (column >= n_features) status = CNB_WRONG_INPUT;
+        if (column < 0 || status) continue;
+        status = work->is_given[column]++ ? CNB_WRONG_INPUT : cnb_read_cell(work, column, cells + i);
+        if (status) work->refused_column = column;
+    }
+    for (ptrdiff_t column = 0; column < n_features; column++) {
+        if (!status && !work->is_given[column] && cnb_type_of(work->predictor, column)->kind != CNB_COLUMN_UNUSED)
+            status = CNB_WRONG_INPUT, work->refused_column = column;
+        work->is_given[column] = 0;
+    }
+    return status;
+}
+
+int cnb_score_cells(cnb_workspace *work, const cnb_cell *cells, ptrdiff_t count, int output, void *out,
+                    size_t out_bytes)
+{
+    if (!work) return CNB_BAD_ARGUMENT;
+    const cnb_model *model = cnb_begin_scoring(work);
+    int status = cnb_check_call(model, 0, 1, model->columns, output, out, out_bytes);
+    if (!cnb_is_array(cells, count, sizeof(void *))) status = CNB_BAD_ARGUMENT;
+    if (!status && !(status = cnb_read_cells(work, cells, count)) && !(status = cnb_score_with_texts(work)))
+        cnb_write_output(work, output, out, 0);
+    return status;
+}
+
+#endif

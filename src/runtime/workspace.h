@@ -1,0 +1,126 @@
+/* One thread's memory. It keeps the last row and its scores, for more outputs and for reasons. */
+#ifndef CNB_WORKSPACE_H
+#define CNB_WORKSPACE_H
+
+#include <stdlib.h>
+
+#include "posterior.h"
+#include "predictor.h"
+
+struct cnb_workspace {
+    const cnb_predictor *predictor;
+    double *row, *by_column;
+    double *joint, *scores, *extra, *scratch; /* by class; `scores` are `joint`, or relative to the best */
+    double *text_scores;                      /* by text term and class */
+    int32_t *entries;                         /* the columns in which a sparse `row` may not be 0 */
+    ptrdiff_t n_entries;                      /* -1 if the row is dense */
+    uint8_t *is_given;                        /* by column; all 0 between calls */
+    ptrdiff_t best;                           /* -1 unless a row has been scored */
+    ptrdiff_t refused_column;
+    double n_known_words;
+    CnbWorkspace tokens;
+};
+
+cnb_workspace *cnb_workspace_new(const cnb_predictor *predictor)
+{
+    cnb_workspace *work = predictor ? (cnb_workspace *)calloc(1, sizeof *work) : NULL;
+    if (!work) return NULL;
+    const size_t n_features = (size_t)predictor->scoring.n_features, n_classes = (size_t)predictor->scoring.n_classes;
+    work->predictor = predictor;
+    work->best = work->refused_column = -1;
+    work->row = (double *)calloc(n_features + 1, 2 * sizeof(double) + sizeof(int32_t) + 1);
+    work->joint = (double *)calloc((3 + CNB_SCRATCH_LINES + (size_t)predictor->n_text_terms) * n_classes, sizeof(double));
+    if (!work->row || !work->joint) {
+        cnb_workspace_free(work);
+        return NULL;
+    }
+    work->by_column = work->row + n_features;
+    work->entries = (int32_t *)(work->by_column + n_features);
+    work->is_given = (uint8_t *)(work->entries + n_features);
+    work->scores = work->joint + n_classes;
+    work->extra = work->scores + n_classes;
+    work->scratch = work->extra + n_classes;
+    work->text_scores = work->scratch + CNB_SCRATCH_LINES * n_classes;
+    return work;
+}
+
+void cnb_workspace_free(cnb_workspace *work)
+{
+    if (!work) return;
+    cnb_free_workspace(&work->tokens);
+    free(work->row);
+    free(work->joint);
+    free(work);
+}
+
+ptrdiff_t cnb_refused_column(const cnb_workspace *work) { return work ? work->refused_column : -1; }
+
+/* Each call to score begins by forgetting the last row. */
+CNB_LOCAL const cnb_model *cnb_begin_scoring(cnb_workspace *work)
+{
+    work->best = work->refused_column = -1;
+    return &work->predictor->description;
+}
+
+CNB_LOCAL int cnb_refuse_row(cnb_workspace *work)
+{
+    const cnb_scoring_model *model = &work->predictor->scoring;
+    for (ptrdiff_t g = 0; g < model->n_groups; g++)
+        for (int32_t j = 0; j < model->groups[g].n_columns; j++) {
+            const int32_t column = model->groups[g].columns[j];
+            int refused = 0;
+            cnb_read(model, model->groups + g, j, work->row[column], &refused);
+            if (refused) work->refused_column = column;
+        }
+    return CNB_BAD_VALUE;
+}
+
+/* From `joint`, and its ranking, to `scores` and `best`. */
+CNB_LOCAL void cnb_finish_row(cnb_workspace *work, cnb_ranking ranking)
+{
+    const cnb_scoring_model *model = &work->predictor->scoring;
+    memcpy(work->scores, work->joint, (size_t)model->n_classes * sizeof(double));
+    if (cnb_is_blurred(ranking)) {
+        cnb_stable_rescore(model, work->row, work->extra, work->scores);
+        ranking = cnb_rank(work->scores, model->n_classes);
+    }
+    work->best = ranking.best;
+}
+
+/* Scores `row` and `extra`. */
+CNB_LOCAL int cnb_score_row(cnb_workspace *work)
+{
+    const cnb_scoring_model *model = &work->predictor->scoring;
+    work->n_entries = -1;
+    if (!cnb_sum_terms(model, work->row, work->extra, 0, work->scratch, work->joint)) return cnb_refuse_row(work);
+    cnb_ranking ranking = cnb_rank(work->joint, model->n_classes);
+    if (!cnb_is_settled(model, work->joint, ranking)) {
+        cnb_sum_terms(model, work->row, work->extra, 1, work->scratch, work->joint);
+        ranking = cnb_rank(work->joint, model->n_classes);
+    }
+    cnb_finish_row(work, ranking);
+    return CNB_OK;
+}
+
+CNB_LOCAL void cnb_write_output(const cnb_workspace *work, int output, void *rows, ptrdiff_t row)
+{
+    const cnb_scoring_model *model = &work->predictor->scoring;
+    const size_t size = cnb_row_bytes(&work->predictor->description, output);
+    void *out = (char *)rows + (size_t)row * size;
+    if (output == CNB_PREDICT) *(int32_t *)out = (int32_t)cnb_decide(model, work->scores, work->best);
+    else if (output == CNB_PREDICT_JOINT_LOG_PROBA) memcpy(out, work->joint, size);
+    else if (output == CNB_PREDICT_PROBA) cnb_softmax(work->scores, model->n_classes, work->best, (double *)out);
+    else if (output == CNB_DECISION_FUNCTION && model->n_classes == 2) *(double *)out = work->scores[1] - work->scores[0];
+    else cnb_log_softmax(work->scores, model->n_classes, work->best, (double *)out);
+}
+
+int cnb_last_output(cnb_workspace *work, int output, void *out, size_t out_bytes)
+{
+    if (!work || work->best < 0) return CNB_BAD_ARGUMENT;
+    const cnb_model *model = &work->predictor->description;
+    const int status = cnb_check_call(model, model->reads_text, 1, model->columns, output, out, out_bytes);
+    if (!status) cnb_write_output(work, output, out, 0);
+    return status;
+}
+
+#endif
