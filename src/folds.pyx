@@ -1,6 +1,7 @@
 """Counts and scores rows by fold, so that each is judged by a table that has not seen it."""
 
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -33,21 +34,27 @@ def count_outside(const int32_t[::1] bins, const int32_t[::1] labels,
 def look_up(const float[:, :, ::1] logs, const int32_t[::1] folds, const int32_t[::1] codes,
             const Py_ssize_t[::1] rows):
     """By row and class, the line of `logs` for the row's fold and code. Codes begin at -1."""
-    cdef Py_ssize_t i, k, row, n_classes = logs.shape[2]
+    cdef Py_ssize_t i, n_classes = logs.shape[2]
     cdef float[:, ::1] scores = np.empty((rows.shape[0], n_classes), np.float32)
-    cdef const float* line
+    cdef size_t n_rows = min(folds.shape[0], codes.shape[0]), n_folds = logs.shape[0]
+    cdef size_t n_lines = logs.shape[1], row, fold, code
+    if not (rows.shape[0] and n_classes):
+        return np.asarray(scores)
+    cdef const float* table = &logs[0, 0, 0] if n_folds and n_lines else NULL
+    cdef float* out = &scores[0, 0]
     with nogil:
         for i in range(rows.shape[0]):
-            row = rows[i]
-            if not (0 <= row < min(folds.shape[0], codes.shape[0])
-                    and 0 <= folds[row] < logs.shape[0] and 0 <= codes[row] + 1 < logs.shape[1]):
-                raise ValueError("A row, fold or code is out of range.")
-            line = &logs[folds[row], codes[row] + 1, 0]
-            if n_classes == 2:  # which a call to memcpy would slow
-                scores[i, 0], scores[i, 1] = line[0], line[1]
-                continue
-            for k in range(n_classes):
-                scores[i, k] = line[k]
+            row = rows[i]  # unsigned, so that a negative one is out of range too
+            if row >= n_rows:
+                raise ValueError("A row is out of range.")
+            fold, code = folds[row], codes[row] + 1
+            if fold >= n_folds or code >= n_lines:
+                raise ValueError("A fold or a code is out of range.")
+            if n_classes == 2:  # with its size known, the copy is one instruction
+                memcpy(out + 2 * i, table + 2 * (fold * n_lines + code), 2 * sizeof(float))
+            else:
+                memcpy(out + n_classes * i, table + n_classes * (fold * n_lines + code),
+                       n_classes * sizeof(float))
     return np.asarray(scores)
 
 

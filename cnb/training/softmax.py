@@ -1,6 +1,6 @@
 """The held-out log loss, on a bounded number of rows and of rival classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -64,7 +64,7 @@ class SampledSoftmax(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, judges: Judges, settled: Array, scores: Sequence[Array], rough: Floats) -> Self:
+    def of(cls, judges: Judges, settled: Array, scores: Iterable[Array], rough: Floats) -> Self:
         """All scores are by row and class. The `settled` ones need no weight."""
         (rows, labels, votes, log_prior), n_classes = judges, settled.shape[1]
         joint = settled + log_prior
@@ -72,9 +72,9 @@ class SampledSoftmax(NamedTuple):
             rivals = (labels + np.arange(1, n_classes, dtype=np.int32)[:, None]) % n_classes
             raised: Floats | float = 0.0
         else:
-            guess = joint + sum(
-                weight * own for weight, own in zip(rough.tolist(), scores, strict=True)
-            )
+            scores, guess = list(scores), joint.astype(np.float32)
+            for weight, term in zip(rough.tolist(), scores, strict=True):
+                guess += weight * term
             rivals, raised = _draw_rivals(guess, labels)
         starts = np.arange(len(rows)) * n_classes
         theirs, own = starts + rivals, starts + labels
@@ -87,7 +87,7 @@ class SampledSoftmax(NamedTuple):
         return folds.margins(np.ascontiguousarray(scores, np.float32), self.rivals, self.labels)
 
 
-def _draw_rivals(scores: Floats, labels: Codes) -> tuple[Codes, Floats]:
+def _draw_rivals(scores: Array, labels: Codes) -> tuple[Codes, Floats]:
     """By rival and row: some of many classes, and how much each is raised to stand for the rest.
 
     This is priority sampling: likely rivals are sure to be drawn, and sums stay unbiased.

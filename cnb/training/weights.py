@@ -119,7 +119,7 @@ def fit_weights(
     blend = prior.blend
     blend = np.tile(point[:n_terms, None], seen.n_folds + 1) if blend is None else blend
     (settled,) = _pooled([terms[j] for j in fixed], blend[None, fixed], judges, seen)
-    scores = [terms[j].scores(judges.rows) for j in free]
+    scores = (terms[j].scores(judges.rows) for j in free)
     softmax = SampledSoftmax.of(judges, settled, scores, point[free])
     at = np.append(free, n_terms + np.arange(n_classes))
     lowest = np.where(at < n_terms, 0, -np.inf)
