@@ -17,6 +17,7 @@ from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
 
 SHAPES = "flat", "trend", "bell"
+MAX_CELLS_AT_ONCE = 2**18  # of a table that is held for all the folds together: 35 MB
 
 
 class Smoother(NamedTuple):
@@ -84,6 +85,8 @@ def cross_fit(
     codes: Codes, size: int, ordered: bool, seen: Observations
 ) -> tuple[Smoother, HeldOutTerm]:
     """The smoother of all the rows, and each fold's scores by one that is chosen without it."""
+    if size * seen.n_classes > MAX_CELLS_AT_ONCE:
+        return _fold_by_fold(codes, size, ordered, seen)
 
     def outside_folds(weights: Floats) -> Floats:
         shape = size, seen.n_classes, seen.n_folds
@@ -94,6 +97,25 @@ def cross_fit(
     logs, gains = density.choose_each(votes[:-1], counts, ordered)
     smoother, gain = Smoother.choose(votes[-1].T, ordered)
     return smoother, HeldOutTerm.of_tables(logs, codes, np.append(gains, gain), seen)
+
+
+def _fold_by_fold(
+    codes: Codes, size: int, ordered: bool, seen: Observations
+) -> tuple[Smoother, HeldOutTerm]:
+    """The same, keeping the rows' scores in place of a table for every fold."""
+    scores, gains = np.empty((len(codes), seen.n_classes), np.float32), []
+
+    def outside(fold: int, weights: Floats) -> Floats:
+        apart = (seen.folds == fold).astype(np.int32)  # 1 is out of range, and so not counted
+        return folds.count_outside(codes, seen.labels, apart, weights, size, seen.n_classes, 1)[1:]
+
+    for fold in range(seen.n_folds):
+        counts = None if seen.weights is seen.votes else outside(fold, seen.weights)
+        (logs,), (gain,) = density.choose_each(outside(fold, seen.votes), counts, ordered)
+        scores[seen.folds == fold] = logs[codes[seen.folds == fold] + 1]
+        gains.append(gain)
+    smoother, gain = Smoother.choose(outside(-1, seen.votes)[0].T, ordered)
+    return smoother, HeldOutTerm(lambda rows: scores[rows], np.array([*gains, gain]))
 
 
 def ranked_gains(column: SampledColumn, seen: Observations) -> Floats:

@@ -12,7 +12,7 @@ from cnb.data.storage import Column
 from cnb.data.tables import Table
 from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.binning import MAX_BINS
-from cnb.distributions.held_out import Observations
+from cnb.distributions.held_out import Observations, SampledColumn
 from cnb.training.kinds import MANY_VALUES, TypedColumn, read_column, words_per_value
 from cnb.training.spec import IGNORED
 
@@ -65,14 +65,22 @@ def _reconsidered(
     unseen = np.count_nonzero(counts == 1) / max(counts.sum(), 1)
     if unseen < 1 - NEARLY_ALL or counts.sum() < MIN_DISTINCT:
         return typed
+    gain = _gain(typed._replace(cells=_recurring(typed.cells)), seen)
     may_be_text = typed.cells.size > MANY_VALUES and source.kind != "categorical"
     if may_be_text and words_per_value(factorize(typed.parser.parse(source)).values) > 1.5:
         text = read_column(source, "text", typed.parser)
-        if _gain(text, seen) > max(_gain(typed, seen), 0) + CLEAR_GAIN:
+        if _gain(text, seen) > max(gain, 0) + CLEAR_GAIN:
             return text
-    if unseen < NEARLY_ALL or _gain(typed, seen) > CLEAR_GAIN:
+    if unseen < NEARLY_ALL or gain > CLEAR_GAIN:
         return typed
     return typed._replace(kind=IGNORED)
+
+
+def _recurring(cells: SampledColumn) -> SampledColumn:
+    """Without the values of one row, which tell nothing of others, but would take a line each."""
+    recurs = np.bincount(cells.codes + 1)[1:] > 1
+    codes = np.append(np.where(recurs, np.cumsum(recurs) - 1, -1), -1).astype(np.int32)
+    return SampledColumn(codes[cells.codes], int(recurs.sum()))
 
 
 def _is_serial(typed: TypedColumn, rows: Indices, name: Hashable) -> bool:

@@ -95,7 +95,9 @@ def test_the_plainest_smoother_wins_unless_the_counts_bend(rng):
 
 
 @pytest.mark.parametrize("ordered", [True, False])
-def test_held_out_terms_equal_learning_without_the_fold(ordered, rng):
+@pytest.mark.parametrize("room", [0, 1000])
+def test_held_out_terms_equal_learning_without_the_fold(ordered, room, rng, monkeypatch):
+    monkeypatch.setattr("cnb.distributions.bin_smoothing.MAX_CELLS_AT_ONCE", room)
     seen, bins = observed(rng, 120, 3), rng.integers(-1, 12, 120).astype(np.int32)
     _, term = cross_fit(bins, 12, ordered, seen)
     for fold in range(10):
