@@ -23,7 +23,7 @@ from cnb.training.kinds import read_column
 N_FOLDS = 10  # a model of nine tenths of the rows is nearly that of all
 MIN_EVENLY_REPEATED = 12  # so many rows have no common divisor of their repeats by chance
 HEAVIEST = 32  # observations of a class that may outweigh the rest without being taken for it
-MAX_WEIGHT = 1e12  # observations in one row, so that taking a fold away leaves the rest exact
+MAX_WEIGHT = 1e6  # observations in one row; beside a heavier one, the others are lost in the sums
 
 
 class Grouped(NamedTuple):
@@ -59,7 +59,7 @@ def observe(
     labels = labels[found.rows]
     units, vote_shares = _units(found, labels, len(classes))
     votes = found.weights * vote_shares / units[labels]
-    weights = votes if (vote_shares == 1).all() else votes / np.maximum(vote_shares, 1 / MAX_WEIGHT)
+    weights = votes if (vote_shares == 1).all() else found.weights / units[labels]
     seen = Observations(
         found.rows, labels, weights, votes, found.groups, found.groups % N_FOLDS, classes, units
     )
@@ -106,7 +106,7 @@ def _units(found: Grouped, labels: Codes, n_classes: int) -> tuple[Floats, Float
     sizes = summed(labels, numbers, n_classes)
     skipped = np.cumsum(sizes) - sizes + np.minimum(sizes / 2, HEAVIEST) + 1e-6
     caps = each[order[np.searchsorted(np.cumsum(numbers[order]), skipped).clip(max=len(order) - 1)]]
-    capped = np.minimum(each, caps[labels])
+    capped = np.minimum(each, np.maximum(caps, 1 / MAX_WEIGHT)[labels])
     units = summed(labels, numbers * capped**2) / summed(labels, numbers * capped)
     return units * scales, (capped / each)[cells]
 

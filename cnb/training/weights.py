@@ -15,6 +15,8 @@ from cnb.distributions.held_out import TINY, HeldOutTerm, Observations, summed
 from cnb.training.newton import Solution, solve
 from cnb.training.softmax import MAX_RIVALS, Judges, SampledSoftmax
 
+MIN_ROWS = 20  # two for each fold; fewer cannot judge a few terms
+SURE_DEVIATION = 0.005  # of a weight that is not to move
 WEIGHT_DEVIATION = 0.5  # a priori, of a telling term's weight: most lie between 0 and 1
 ROWS_PER_WEIGHT = 3  # with fewer, the weights stay near their prior
 OFFSET_PRECISION = 1.0  # a priori, a class's offset is within a nat or so
@@ -63,6 +65,11 @@ def choose_prior(terms: Sequence[HeldOutTerm], seen: Observations) -> WeightPrio
     best few. These are chosen anew without each fold, so a term that is lucky earns nothing.
     """
     n_terms, n_classes = len(terms), seen.n_classes
+    if max(len(seen.rows), round(seen.votes.sum()), n_terms) < MIN_ROWS:
+        # Textbook naive Bayes, tempered as if any four terms said different things.
+        temperature = min(1.0, 2 / np.sqrt(max(n_terms, 1)))
+        centre = np.repeat([temperature, 0.0], [n_terms, n_classes])
+        return WeightPrior(centre, np.full(len(centre), 1 / SURE_DEVIATION**2))
     gains = np.array([term.gains for term in terms]).reshape(n_terms, seen.n_folds + 1)
     chances = inclusion_probabilities(gains)
     ranks = np.argsort(np.argsort(-gains, axis=0, kind="stable"), axis=0)
@@ -78,7 +85,7 @@ def choose_prior(terms: Sequence[HeldOutTerm], seen: Observations) -> WeightPrio
     log_bayes_factor = evidence.max() + np.log(posterior.mean())
     blend = np.tensordot(posterior @ temperatures / posterior.sum(), blends, 1)
 
-    variances = WEIGHT_DEVIATION**2 * chances[:, -1].clip(min=1e-4)
+    variances = np.maximum(WEIGHT_DEVIATION**2 * chances[:, -1], SURE_DEVIATION**2)
     variances /= 1 + ROWS_PER_WEIGHT * n_terms / _rows_per_contrast(seen)
     return WeightPrior(
         np.append(blend[:, -1], np.zeros(n_classes)),

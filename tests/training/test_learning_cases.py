@@ -45,12 +45,30 @@ def test_a_few_telling_columns_are_found_among_a_thousand(rng):
     assert NaiveBayes().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
 
 
-@pytest.mark.parametrize("name", ["golub", "lung_small"])
-def test_gene_tables(real_data, name):
+@pytest.mark.parametrize(("name", "step"), [("golub", 8), ("lung_small", 1)])
+def test_gene_tables(real_data, name, step):
     (X, y), out = table(real_data, name), slice(None, None, 3)
+    X = X.iloc[:, ::step]  # the benchmarks take all the columns
     model = NaiveBayes().fit(X.drop(X.index[out]), np.delete(y, out))
     assert model.score(X[out], y[out]) > 0.8
     assert loss(model, X[out], y[out]) < 0.6
+
+
+def test_too_few_rows_to_judge_by_keep_the_textbook_s_answers(real_data):
+    X = pd.read_csv(real_data / "play_tennis.csv")
+    y = X.pop("play")
+    assert (NaiveBayes().fit(X, y).predict(X) == cnb.CategoricalNB().fit(X, y).predict(X)).all()
+
+
+def test_one_row_of_each_class_keeps_the_ranking(rng):
+    X = rng.normal(size=(50, 20))
+    assert NaiveBayes().fit(X, np.arange(50)).score(X, np.arange(50)) == 1
+
+
+def test_weights_of_wildly_different_sizes_leave_it_unsure(rng):
+    X, new = normal(rng, y := EVEN[:400], 6, 0.6), normal(rng, EVEN, 6, 0.6)
+    model = NaiveBayes(priors="uniform").fit(X, y, 10 ** rng.uniform(-150, 150, 400))
+    assert loss(model, new, EVEN) < 1
 
 
 def test_balancing_a_rare_class_is_a_change_of_prior(rng):
