@@ -19,6 +19,8 @@ SUITES = [
     "runtime",
     "tables",
     "tables_accuracy",
+    "wide",
+    "laws",
     "boosting",
     "independence",
     "text",

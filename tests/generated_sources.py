@@ -91,8 +91,9 @@ def measure(source, seeds=1, test_rows=1000):
 
 def broken_laws(found, source):
     plain, chance = found["plain"], 1 / source.classes
+    exempt = ["gaussian", *["half"] * (source.rows < 40)]  # the laws begin at 20 rows
     kept = {
-        "never worse than the prior": max(found[n].loss for n in found if n != "gaussian") < 1.03,
+        "never worse than the prior": max(found[n].loss for n in found if n not in exempt) < 1.03,
         "never deaf": plain.recall - chance > 0.75 * (found["gaussian"].recall - chance) - 0.03,
         "more data does no harm": plain.loss < found["half"].loss + 0.02,
         "copies are not evidence": max(found["copied"].loss, found["weighted"].loss)
