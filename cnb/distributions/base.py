@@ -6,10 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
+
 from cnb._core.online import OnlineCounts
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.categories import Categories
 from cnb.data.storage import Column
+from cnb.data.tables import Table
 from cnb.distributions.additive_smoothing import Smoothing
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
 from cnb.distributions.leave_one_out import LeaveOneOutScores
@@ -19,6 +22,7 @@ from cnb.model.text_term import TextTerm
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.batch import Batch
+from cnb.statistics.sketch import QuantileSketch
 
 Term = Terms | JointTerm | CovarianceTerm | TextTerm
 
@@ -46,6 +50,13 @@ class ColumnEstimate(NamedTuple):
     present: float
     counts: Floats | None = None
     quantiles: tuple[Floats, Floats] | None = None
+
+
+class EarlierRows(NamedTuple):
+    """Sketches of the rows that are no longer in memory, and a table of some that are."""
+
+    sketches: Mapping[int, QuantileSketch]
+    known: Table | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +150,24 @@ class Distribution(ABC):
         """The input column that a place in the statistic belongs to."""
         return self.columns[place]
 
+    # Renewing.
+
+    def sketches(self, statistic: Any) -> Mapping[int, QuantileSketch]:
+        """By input column, what the statistic says of the values, if it has bins."""
+        return {}
+
+    def carry(self, recounted: Any, old: Self, statistic: Any, earlier: EarlierRows) -> Any:
+        """The statistic of all the rows, when this replaces `old`, which counted them all.
+
+        Only the rows still in memory have been `recounted` by this one.
+        """
+        place_of = {column: place for place, column in enumerate(old.columns)}
+        places = np.array([place_of.get(column, -1) for column in self.columns])
+        carried = statistic.for_columns(places)
+        if (places >= 0).all():
+            return carried
+        return carried.plus(recounted.for_columns(np.where(places < 0, np.arange(len(places)), -1)))
+
     # Held-out terms.
 
     def leave_one_out(
@@ -169,9 +198,6 @@ class Distribution(ABC):
     @classmethod
     def held_out(cls, column: SampledColumn, seen: Observations) -> HeldOutTerm:
         raise NotImplementedError
-
-    def edges_of(self, place: int) -> Floats | None:
-        return None
 
 
 class IncompatibleCounts(ValueError):

@@ -13,7 +13,7 @@ from cnb.caching import cached_property
 from cnb.data.rules import LARGEST
 from cnb.data.storage import Column
 from cnb.distributions.additive_smoothing import Smoothing, log_shares
-from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
+from cnb.distributions.base import ColumnEstimate, EarlierRows, Hyperparameters, IncompatibleCounts
 from cnb.distributions.binning import cut
 from cnb.distributions.discrete import Discrete
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
@@ -24,6 +24,7 @@ from cnb.serialization.values import Writer
 from cnb.statistics.batch import Batch
 from cnb.statistics.category_counts import starts_of
 from cnb.statistics.histograms import count_bins
+from cnb.statistics.sketch import QuantileSketch
 from cnb.statistics.sums import Sums
 
 FIELDS = ("weights",)
@@ -109,6 +110,19 @@ class Density(Discrete):
         bins = [np.arange(*other.starts[place : place + 2]) for place in places]
         return statistic.for_columns(np.concatenate(bins))
 
+    def sketches(self, statistic: Sums) -> dict[int, QuantileSketch]:
+        counts = np.split(statistic.totals[0], self.starts[1:-1], axis=1)
+        return dict(zip(self.columns, map(QuantileSketch.of_bins, self.edges, counts), strict=True))
+
+    def carry(self, recounted: Sums, old: Self, statistic: Sums, earlier: EarlierRows) -> Sums:
+        totals = recounted.totals.copy()
+        for j, edges, start in zip(self.columns, self.edges, self.starts, strict=False):
+            if j in earlier.sketches:
+                known = np.empty(0) if earlier.known is None else earlier.known.column(j).numbers()
+                moved = earlier.sketches[j].histogram(edges, known)
+                totals[0, :, start : start + len(edges) + 1] += moved
+        return Sums(totals)
+
     def column_at(self, place: int) -> int:
         return self.columns[int(np.searchsorted(self.starts, place, side="right")) - 1]
 
@@ -140,9 +154,6 @@ class Density(Discrete):
         learnt, terms = super().learn(columns, seen, weighted)
         edges, bounded = tuple(map(_all_edges, columns)), tuple(bool(c.bounds) for c in columns)
         return replace(learnt, edges=edges, normalised=not weighted, bounded=bounded), terms
-
-    def edges_of(self, place: int) -> Floats:
-        return self.edges[place]
 
     def _ratios(self, place: int, observations: Floats) -> Floats:
         if not self.bounded[place]:

@@ -7,8 +7,8 @@ Other packages use only these private methods:
 
     training, Dask   the `Learner` protocol of cnb/training/pieces.py
     tuning           `_training`, `_copy_with_params`, `_stacker`, `_AFTER_COUNTING`, `_READING`
-    saving           `_pinned`, `_for_file`, `_could_learn`, `_check_loaded`
     exports, C API   `_scoring_model`, `_snapshot`
+    saving           `_pinned`, `_for_storage`, `_could_learn`, `_check_loaded`
 """
 
 import copy
@@ -141,7 +141,7 @@ class BaseNB(Thresholds, Exports):
         if type(other) is not type(self):
             raise TypeError(f"Cannot merge a {type(self).__name__} with a {type(other).__name__}.")
         with self._pinned() as own, other._pinned() as more:
-            merged = replace(own, warmup=None).plus(more)
+            merged = self._merged(own, more)
         cutoff_of(self.threshold, len(merged.statistics.classes))
         return self._copy_with_state(merged)
 
@@ -346,6 +346,9 @@ class BaseNB(Thresholds, Exports):
         less = self._count(old.counter, rows)
         return old if less is None else old.minus(less)
 
+    def _merged(self, own: ModelState, other: ModelState) -> ModelState:
+        return replace(own, warmup=None).plus(other)
+
     # Parameters.
 
     @abstractmethod
@@ -534,7 +537,7 @@ class BaseNB(Thresholds, Exports):
 
     # Saving.
 
-    def _for_file(self, state: ModelState) -> ModelState:
+    def _for_storage(self, state: ModelState, is_file: bool) -> ModelState:
         return state
 
     @classmethod

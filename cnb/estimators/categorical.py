@@ -116,9 +116,10 @@ class CategoricalNB(CountNB):
         super()._check(state, complete)
         self._counts(state)
 
-    def _for_file(self, state: ModelState) -> ModelState:
+    def _for_storage(self, state: ModelState, is_file: bool) -> ModelState:
         """A file lists the codes that `min_categories` declares, so that its size bounds memory."""
-        return replace(state, statistics=replace(state.statistics, parts=(self._counts(state),)))
+        counts = self._counts(state) if is_file else state.part
+        return replace(state, statistics=replace(state.statistics, parts=(counts,)))
 
     def _check_loaded(self, state: ModelState, fields: Fields) -> None:
         listed = [len(values) for values in fields.child(Categorical.section).items("values")]

@@ -14,8 +14,10 @@ from cnb.data.labelled import LabelledRows
 from cnb.data.labels import read_groups
 from cnb.data.pairing import check_row_order
 from cnb.data.parameters import flag, non_negative
+from cnb.data.parser import ColumnParser
 from cnb.data.reading import Schema
 from cnb.data.sparse import SparseTable
+from cnb.data.tables import Table
 from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.additive_smoothing import Smoothing
 from cnb.distributions.base import Hyperparameters
@@ -35,6 +37,7 @@ from cnb.training.selection import no_usable_column
 from cnb.training.spec import IGNORED, ModelSpec
 from cnb.training.state import ModelState, RowCounter
 from cnb.training.subsets import NativeTraining, Training
+from cnb.training.summarising import summarised
 
 
 class NaiveBayes(BaseNB):
@@ -190,7 +193,10 @@ class NaiveBayes(BaseNB):
         )
         if not counter.spec.distributions and None in self._wanted_kinds(counter.schema):
             raise no_usable_column()
-        return self._set_state(self._finish(self._count(counter, rows)))
+        state = self._finish(self._count(counter, rows))
+        if len(state.statistics.classes) == 1:  # it will be outgrown, which takes more than bins
+            state = summarised(streams.started(state, rows))
+        return self._set_state(state)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -266,11 +272,16 @@ class NaiveBayes(BaseNB):
         sample = sample.without_empty_classes().settled()
         schema = self._schema_of(sample.rows.table)
         settings = self._settings(schema)
-        missing = map(_missing_values, _by_column(self.missing_values, "missing_values", schema))
-        options = ParsingOptions.of(self.parsing)
-        parsers = infer_parsers(sample.rows.table, settings.kinds, list(missing), options)
+        parsers = self._parsers(sample.rows.table, schema, settings.kinds)
         groups = None if groups is None else groups[positions_of(sample.rows.keys)]
         return RowCounter(schema, learn_spec(sample, parsers, settings, groups))
+
+    def _finish(self, total: ModelState | None) -> ModelState:
+        return streams.fitted(super()._finish(total))
+
+    def _parsers(self, table: Table, schema: Schema, kinds: Sequence[Any]) -> list[ColumnParser]:
+        missing = map(_missing_values, _by_column(self.missing_values, "missing_values", schema))
+        return infer_parsers(table, kinds, list(missing), ParsingOptions.of(self.parsing))
 
     def _settings(self, schema: Schema) -> Settings:
         wanted, choices = self._wanted_kinds(schema), (*COLUMN_KINDS, IGNORED)
@@ -293,7 +304,13 @@ class NaiveBayes(BaseNB):
         return streams.learnt(self, old, super()._plus(old, rows), rows)
 
     def _minus(self, old: ModelState, rows: LabelledRows) -> ModelState:
-        return streams.forgotten(self, old, super()._minus(old, rows), rows)
+        return streams.forgotten(self, old, rows)
+
+    def _merged(self, own: ModelState, other: ModelState) -> ModelState:
+        return streams.merged(self, own, other)
+
+    def _for_storage(self, state: ModelState, is_file: bool) -> ModelState:
+        return summarised(state)
 
     def _wanted_kinds(self, schema: Schema) -> list[Any]:
         """A column that `bins` or `monotone` names is one of numbers."""

@@ -41,7 +41,6 @@ from cnb.training import text_streams
 from cnb.training.spec import ModelSpec
 from cnb.training.state import ModelState, RowCounter
 from cnb.training.text_streams import FEW_WORDS, Reviser, text_of, with_learnt
-from cnb.training.warmup import Warmup
 
 
 class TextLearner(BaseNB):
@@ -153,7 +152,7 @@ class TextLearner(BaseNB):
         )
         if (found := count_texts(batches, words, sampling, groups)) is None:
             return None
-        return ModelState(*counter, found[0], warmup=None if found[1] is None else Warmup(found[1]))
+        return ModelState(*counter, found[0], warmup=found[1])
 
     def _finish(self, total: ModelState | None) -> ModelState:
         return super()._finish(self._chosen(require_rows(total)))
@@ -168,7 +167,7 @@ class TextLearner(BaseNB):
         if state.warmup is None:
             return state
         settings = self._given(state), bool(self.refine and self.calibrate), self.n_jobs
-        learnt = text_streams.chosen_afresh(state, state.warmup.sample, *settings, has_groups)
+        learnt = text_streams.chosen_afresh(state, state.warmup, *settings, has_groups)
         return with_learnt(state, learnt)
 
     # Learning more, and forgetting.
@@ -256,7 +255,7 @@ class TextLearner(BaseNB):
         text, classes = text_of(new), new.statistics.classes
         if text.learnt is None or text.learnt.progress is None or counted.warmup is None:
             return new
-        before, sample = old.statistics.for_classes(classes), counted.warmup.sample
+        before, sample = old.statistics.for_classes(classes), counted.warmup
         if text_streams.outweighs(
             new.statistics.class_count - before.class_count, before.class_count
         ):
@@ -278,7 +277,7 @@ class TextLearner(BaseNB):
         if text.learnt is None or text.learnt.progress is None or counted.warmup is None:
             return new
         text = replace(text, learnt=text.learnt.copy(classes))
-        rows = counted.warmup.sample.for_classes(classes).settled().rows
+        rows = counted.warmup.for_classes(classes).settled().rows
         learnt = text_streams.taught(text, old.part, rows, self._given(old), True)
         return with_learnt(new, learnt.copy(new.statistics.classes, new.part))
 

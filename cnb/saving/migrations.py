@@ -59,6 +59,7 @@ def _from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
     )
     new = old.content | {"parameters": parameters, "parser": None, "weighting": None}
     new |= {"units": None, "missing": []}
+    new |= {"empty_columns": [], "history": None}
     if "classes" not in new:
         return new
     if model == "NaiveBayes":
@@ -78,7 +79,11 @@ def _table_from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
     columns = plan.children("columns", old.integer("columns", 1, 2**53))
     kinds = [column.choice("kind", (*TABLE_KINDS, "ignore")) for column in columns]
     listed: list[Document] = []
-    weighted, new = plan.flag("weighted"), _bins_from_version_1(old, kinds, arrays)
+    class_weights = old.array("class_weights")
+    weighted, new = (
+        plan.flag("weighted"),
+        _bins_from_version_1(old, kinds, len(class_weights), arrays),
+    )
     for kind in TABLE_KINDS:
         if not (own := [j for j in range(len(kinds)) if kinds[j] == kind]):
             continue
@@ -98,6 +103,12 @@ def _table_from_version_1(old: Fields, arrays: dict[str, Array]) -> Document:
         offsets = {name: plan.raw(name) for name in ("classes", "offsets")}
         new["weighting"] = {"weights": "term weights", **offsets}
     new["units"] = {"classes": None, "weights": None, "later": plan.raw("unit")}
+    with np.errstate(all="ignore"):
+        rows = (class_weights / plan.number("unit", 5e-324, np.inf)).clip(max=1e100)
+    if rows.any():  # else it is a blank
+        arrays["rows"] = arrays["rows then"] = rows
+        aggregates: Document = {"sketches": [], "dependence": None, "carried": None}
+        new["history"] = {"rows": "rows", "learnt_from": "rows then", **aggregates}
     formats = list(map(_format_from_version_1, columns, kinds))
     parser = {"formats": formats, "columns": list(range(len(kinds)))}
     return new | {"parser": parser, "distributions": listed}
@@ -122,7 +133,9 @@ def _format_from_version_1(column: Fields, kind: str) -> Document:
     return {"type": value_type, "missing_markers": markers, "missing_values": stored, **marks}
 
 
-def _bins_from_version_1(old: Fields, kinds: list[str], arrays: dict[str, Array]) -> Document:
+def _bins_from_version_1(
+    old: Fields, kinds: list[str], n_classes: int, arrays: dict[str, Array]
+) -> Document:
     plan = old.child("plan")
     binned = [
         (column.integer("edges", *((1, 1) if kind == "bernoulli" else (0, 1023))), kind)
@@ -134,7 +147,7 @@ def _bins_from_version_1(old: Fields, kinds: list[str], arrays: dict[str, Array]
     sizes = np.array([size for size, _ in binned])
     is_bit = np.array([kind == "bernoulli" for _, kind in binned])
     edges = plan.floats("edges", (int(sizes.sum()),), -np.inf, np.inf)
-    shape = *old.array("class_weights").shape, len(edges) + len(sizes)
+    shape = n_classes, len(edges) + len(sizes)
     counts = old.child("bins").floats("weights", shape)
     bits = counts[:, is_bit.repeat(sizes + 1)]
     arrays["bin edges"] = edges[~is_bit.repeat(sizes)]

@@ -24,6 +24,7 @@ from cnb.serialization.fields import Fields
 from cnb.serialization.values import Reader, Writer
 from cnb.statistics.by_class import Statistics
 from cnb.threads import thread_count
+from cnb.training.history import History
 from cnb.training.spec import ModelSpec, Weighting
 from cnb.training.state import ModelState
 
@@ -59,7 +60,7 @@ def save(model: BaseNB, path: str | os.PathLike[str]) -> None:
             "since a model file holds no code. Pickle it instead."
         )
     with model._pinned() as state:
-        learnt = _write(model._for_file(state), writer)
+        learnt = _write(model._for_storage(state, is_file=True), writer)
     parameters = {
         name: writer.value(value, f"the parameter {name!r}", name)
         for name, value in model.get_params().items()
@@ -87,7 +88,7 @@ def pickled(model: BaseNB) -> dict[str, Any]:
     attributes, writer, document = dict(vars(model)), Writer([]), _heading(stored_class(model))
     if attributes.pop("_fitted", None) is not None:
         with model._pinned() as state:
-            document.update(_write(state, writer))
+            document.update(_write(model._for_storage(state, is_file=False), writer))
     learnt = {"document": document, "arrays": writer.arrays, "objects": writer.objects}
     return {**learnt, "attributes": attributes}
 
@@ -157,6 +158,8 @@ def _write(state: ModelState, writer: Writer) -> dict[str, Any]:
         "weighting": spec.weighting and spec.weighting.write(writer),
         "units": spec.units and spec.units.write(writer),
         "missing": [own.write() for own in spec.missing],
+        "empty_columns": list(spec.empty),
+        "history": state.history and state.history.write(writer),
         "distributions": listed,
         **sections,
     }
@@ -180,7 +183,10 @@ def _read(kind: type[BaseNB], fields: Fields) -> ModelState:
     schema = Schema(n_features, names)
     if not kind._could_learn(schema, spec):
         raise fields.wrong("distributions", f"those of a {kind.__name__}")
-    return ModelState(schema, spec, Statistics(classes, weights, parts, declared), cutoff)
+    history = None
+    if spec.parser is not None and not fields.is_null("history"):
+        history = History.read(fields.child("history"), classes, n_features)
+    return ModelState(schema, spec, Statistics(classes, weights, parts, declared), cutoff, history)
 
 
 def _read_spec(fields: Fields, n_features: int, n_classes: int) -> tuple[ModelSpec, Any]:
@@ -200,7 +206,8 @@ def _read_spec(fields: Fields, n_features: int, n_classes: int) -> tuple[ModelSp
     units = None if fields.is_null("units") else Units.read(fields.child("units"))
     counted = {j for own in distributions if units and own.kind != "text" for j in own.columns}
     missing = Missingness.read_all(fields, "missing", counted)
-    return ModelSpec(tuple(distributions), parser, weighting, units, missing), tuple(parts)
+    empty = tuple(fields.integers("empty_columns", 0, n_features - 1))
+    return ModelSpec(tuple(distributions), parser, weighting, units, missing, empty), tuple(parts)
 
 
 def _read_columns(entry: Fields, n_features: int) -> Sequence[int]:

@@ -18,7 +18,7 @@ class SufficientStatistic(ABC):
 
     @abstractmethod
     def for_columns(self, columns: Indices) -> Self:
-        """The given columns, in that order."""
+        """The given columns, in that order; -1 stands for one that has no values."""
 
     @abstractmethod
     def plus(self, other: Self) -> Self: ...
@@ -26,6 +26,13 @@ class SufficientStatistic(ABC):
     @abstractmethod
     def minus(self, other: Self, emptied: Mask) -> Self:
         """What is left without `other`. `emptied` marks the classes that keep no rows."""
+
+    def minus_at_most(self, other: Self) -> Self:
+        """As `minus`, where rows may not have been counted here: what is not there is not taken."""
+        try:
+            return self.minus(other, np.zeros(1, np.bool_))
+        except ColumnError:
+            return self
 
 
 class ColumnError(ValueError):
@@ -59,6 +66,11 @@ def pick_classes(table: Floats, classes: Indices) -> Floats:
     return picked
 
 
+def pick_columns(table: Floats, columns: Indices) -> Floats:
+    """Takes along the last axis, with zeros for -1."""
+    return np.where(columns < 0, 0, table.take(columns, axis=-1))
+
+
 def remainder(whole: Floats, part: Floats) -> Floats:
     """whole - part, with what only rounding left snapped to zero."""
     left: Floats = whole - part
@@ -82,5 +94,4 @@ def take_away(
     wrong = (left < 0) | (emptied[:, None] & (left > 1e-6 * counts))
     if wrong.any():
         raise never_learnt(column_of(int(np.argwhere(wrong)[0, -1])))
-    left[..., emptied, :] = 0
-    return left
+    return np.where(emptied[:, None], 0, left) if emptied.any() else left

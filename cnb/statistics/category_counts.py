@@ -68,9 +68,10 @@ class CategoryCounts(SufficientStatistic):
         return type(self)(self.levels, pick_classes(self.counts, classes))
 
     def for_columns(self, columns: Indices) -> Self:
-        counts = self.by_column()
-        levels = tuple(self.levels[column] for column in columns)
-        return type(self)(levels, np.hstack([counts[column] for column in columns]))
+        counts, levels = [*self.by_column(), self.counts[:, :0]], (*self.levels, ())
+        return type(self)(
+            tuple(levels[j] for j in columns), np.hstack([counts[j] for j in columns])
+        )
 
     def plus(self, other: Self) -> Self:
         levels = self._united(other)

@@ -13,7 +13,13 @@ from cnb.data.rules import SQUARABLE
 from cnb.data.sparse import SparseTable
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
-from cnb.statistics.base import ColumnError, SufficientStatistic, pick_classes, remainder
+from cnb.statistics.base import (
+    ColumnError,
+    SufficientStatistic,
+    pick_classes,
+    pick_columns,
+    remainder,
+)
 from cnb.statistics.batch import Batch
 from cnb.statistics.forgetting import RoundingError, settle, subtract_moments
 
@@ -51,10 +57,9 @@ class Moments(SufficientStatistic):
         return type(self)(pick_classes(self.values, classes), self.finest, rounding_error)
 
     def for_columns(self, columns: Indices) -> Self:
-        rounding_error = (
-            None if self.rounding_error is None else self.rounding_error.take(columns, axis=2)
-        )
-        return type(self)(self.values.take(columns, axis=2), self.finest[columns], rounding_error)
+        errors = None if self.rounding_error is None else pick_columns(self.rounding_error, columns)
+        finest = np.where(columns < 0, math.inf, self.finest[columns])
+        return type(self)(pick_columns(self.values, columns), finest, errors)
 
     def plus(self, other: Self) -> Self:
         values = self.values.copy()

@@ -62,6 +62,12 @@ def groups_in(keys: Array) -> Array:
     return np.asarray(keys & (np.uint64(1) << GROUP_BITS) - np.uint64(1))
 
 
+def sample_sizes(seen: Floats, capacity: Capacity) -> Floats:
+    """About how many rows of each class a sample of so many would keep."""
+    share = min(capacity.rows / max(seen.sum(), 1), 1)
+    return np.maximum(seen * share, np.minimum(seen, capacity.quota(len(seen))))
+
+
 def position_keys(rows: Indices) -> Array:
     """Each step is one to one, so no two rows share a key."""
     keys = rows.astype(np.uint64)

@@ -14,7 +14,14 @@ from cnb.data.rules import BITS, COUNTS, Rule
 from cnb.data.sparse import SparseTable
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
-from cnb.statistics.base import ColumnError, SufficientStatistic, pick_classes, remainder, take_away
+from cnb.statistics.base import (
+    ColumnError,
+    SufficientStatistic,
+    pick_classes,
+    pick_columns,
+    remainder,
+    take_away,
+)
 from cnb.statistics.batch import Batch
 
 
@@ -29,7 +36,7 @@ class Sums(SufficientStatistic):
         return type(self)(pick_classes(self.totals, classes))
 
     def for_columns(self, columns: Indices) -> Self:
-        return type(self)(self.totals.take(columns, axis=2))
+        return type(self)(pick_columns(self.totals, columns))
 
     def plus(self, other: Self) -> Self:
         with np.errstate(over="ignore"):
@@ -37,6 +44,9 @@ class Sums(SufficientStatistic):
 
     def minus(self, other: Self, emptied: Mask) -> Self:
         return type(self)(take_away(self.totals, other.totals, emptied))
+
+    def minus_at_most(self, other: Self) -> Self:
+        return type(self)(np.maximum(remainder(self.totals, other.totals), 0))
 
     def write(self, names: Sequence[str], writer: Writer) -> dict[str, Any]:
         return {name: writer.array(name, own) for name, own in zip(names, self.totals, strict=True)}

@@ -67,7 +67,8 @@ def learn_spec(
             terms.update(changed)
         distributions.append(learnt)
     parser = TableParser(tuple(map(kept_parser, typed)))
-    spec = ModelSpec(tuple(distributions), parser, units=_units(sample, seen))
+    empty = tuple(j for j, own in enumerate(typed) if not (own.cells.size or settings.kinds[j]))
+    spec = ModelSpec(tuple(distributions), parser, units=_units(sample, seen), empty=empty)
     if not settings.weighted:
         return spec
 

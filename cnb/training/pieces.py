@@ -68,7 +68,7 @@ class Counting(NamedTuple):
         state = self.model._count(self.counter or self.model._start(rows), rows)
         if state is None or state.warmup is None:
             return state
-        return replace(state, warmup=replace(state.warmup, sample=state.warmup.sample.settled()))
+        return replace(state, warmup=state.warmup.settled())
 
 
 def add(*results: Any) -> Any:

@@ -54,7 +54,8 @@ class ModelSpec:
     """The statistics have a part for each distribution. A column that none reads is ignored.
 
     With no `weighting`, the model is textbook naive Bayes. Learnt smoothing counts in `units`.
-    `missing` has the columns in which a missing cell is evidence.
+    `missing` has the columns in which a missing cell is evidence, and `empty` those that are
+    ignored only because they had no value.
     """
 
     distributions: tuple[Distribution, ...]
@@ -62,6 +63,7 @@ class ModelSpec:
     weighting: Weighting | None = None
     units: Units | None = None
     missing: tuple[Missingness, ...] = ()
+    empty: tuple[int, ...] = ()
 
     @property
     def marginals(self) -> list[Distribution]:
@@ -75,6 +77,9 @@ class ModelSpec:
     def kinds(self, n_features: int) -> list[str]:
         found = {j: own.kind for own in self.marginals for j in own.columns}
         return [found.get(j, IGNORED) for j in range(n_features)]
+
+    def counted_columns(self) -> set[int]:
+        return {j for own in self.distributions for j in own.columns}
 
     def column_weights(self, n_features: int) -> Floats:
         weights = np.zeros(n_features)

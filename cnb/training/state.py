@@ -19,8 +19,9 @@ from cnb.model.terms import presence
 from cnb.model.text_term import TextTerm
 from cnb.statistics.base import ColumnError
 from cnb.statistics.by_class import Statistics, count_rows
+from cnb.statistics.sample import Sample
+from cnb.training.history import History
 from cnb.training.spec import ModelSpec
-from cnb.training.warmup import Warmup
 
 Derived = TypeVar("Derived")
 
@@ -62,6 +63,8 @@ class RowCounter(NamedTuple):
 class ModelState:
     """Of two classes, `predict` gives the second above `cutoff` log-odds.
 
+    With a `history`, the spec is renewed as the model grows. `warmup` is a sample of the rows that
+    the history does not stand for; it stays in memory, and is never saved or pickled with a model.
     `derived` caches what follows from the state and the parameters. It is empty in every copy.
     """
 
@@ -69,7 +72,8 @@ class ModelState:
     spec: ModelSpec
     statistics: Statistics
     cutoff: float = 0.0
-    warmup: Warmup | None = field(default=None, repr=False)
+    history: History | None = None
+    warmup: Sample | None = field(default=None, repr=False)
     derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -88,23 +92,33 @@ class ModelState:
             statistics = self.statistics.plus(self._adopted(other))
         warmup = self.warmup
         if warmup is not None and other.warmup is not None:
-            warmup = warmup.plus(other.warmup.sample)
+            warmup = warmup.plus(other.warmup)
         return replace(self, statistics=statistics, warmup=warmup)
 
     def minus(self, other: Self) -> Self:
         with self.counter.naming_columns():
             statistics = self.statistics.minus(less := self._adopted(other))
-        parts = zip(self.spec.distributions, less.parts, statistics.parts, strict=True)
-        after = tuple(own.after_forgetting(*both) for own, *both in parts)
-        spec = (
-            self.spec
-            if after == self.spec.distributions
-            else replace(self.spec, distributions=after)
-        )
         warmup = self.warmup
         if warmup is not None and other.warmup is not None:
-            warmup = warmup.minus(other.warmup.sample)
-        return replace(self, spec=spec, statistics=statistics, warmup=warmup)
+            warmup = warmup.minus(other.warmup)
+        return replace(self._left_with(statistics, less), warmup=warmup)
+
+    def minus_at_most(self, other: Self) -> Self:
+        """For counts that may lack some of the other's. Its classes' weights are still checked."""
+        own, less = (replace(state.statistics, parts=()) for state in (self, other))
+        left = own.minus(less)
+        own, less = (state.statistics.for_classes(left.classes) for state in (self, other))
+        if not len(left.classes):
+            return replace(self, statistics=own)
+        parts = tuple(a.minus_at_most(b) for a, b in zip(own.parts, less.parts, strict=True))
+        return self._left_with(replace(left, parts=parts), less)
+
+    def _left_with(self, left: Statistics, forgotten: Statistics) -> Self:
+        parts = zip(self.spec.distributions, forgotten.parts, left.parts, strict=True)
+        after = tuple(own.after_forgetting(*both) for own, *both in parts)
+        is_same = after == self.spec.distributions
+        spec = self.spec if is_same else replace(self.spec, distributions=after)
+        return replace(self, spec=spec, statistics=left)
 
     def declaring(self, old: "ModelState | None", classes: Array | None) -> Self:
         """Held to the classes that were declared, by the `old` state or now."""
@@ -183,4 +197,5 @@ class ModelState:
         return cast("Derived", self.derived[name])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.schema, self.spec, self.statistics, self.cutoff, self.warmup)
+        learnt = self.spec, self.statistics, self.cutoff, self.history, self.warmup
+        return type(self), (self.schema, *learnt)

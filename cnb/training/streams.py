@@ -1,70 +1,114 @@
-"""How the spec of NaiveBayes follows a stream of rows."""
+"""What NaiveBayes keeps as rows come and go, so that its spec can be renewed."""
 
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cnb.data.coding import factorize
 from cnb.data.labelled import LabelledRows
-from cnb.statistics.sample import Sample
-from cnb.training.learning import Settings, learn_spec
-from cnb.training.pieces import add
-from cnb.training.spec import IGNORED, ModelSpec
+from cnb.statistics.sample import Sample, table_capacity
+from cnb.training.history import MAX_ROWS, History
+from cnb.training.renewal import after_learning, history_of, renewed
 from cnb.training.state import ModelState
-from cnb.training.warmup import Warmup
+from cnb.training.summarising import sketches_of_bins, summarised
+from cnb.training.warmup import can_grow
+
+
+def fitted(state: ModelState) -> ModelState:
+    """With the history of a model whose spec was just learnt from all its rows."""
+    classes, units = state.statistics.classes, state.spec.units
+    assert units is not None
+    rows = np.minimum(state.statistics.class_count / units.of(classes), MAX_ROWS)
+    return replace(state, history=History(classes, rows, rows))
+
+
+def started(state: ModelState, rows: LabelledRows) -> ModelState:
+    """As `fitted`, but keeping a sample of the rows."""
+    sample = Sample.of_table(rows).detached().for_classes(state.statistics.classes)
+    history = History(sample.classes, 0 * sample.seen, sample.seen)
+    return after_learning(replace(state, history=history, warmup=sample), set())
 
 
 def learnt(model: Any, old: ModelState | None, new: ModelState, rows: LabelledRows) -> ModelState:
-    """During the warm-up, the spec is learnt again as the sample grows."""
+    """`new` has counted the rows under the spec of `old`."""
     if old is None:
-        return replace(new, warmup=Warmup(Sample.of_table(rows).detached()).renewed())
-    if new is old or old.warmup is None:
+        return started(new, rows)
+    if new is old or old.history is None:
         return new
-    kept, more = old.warmup.sample, _sample(model, old, rows)
-    warmup = old.warmup.plus(more)
-    if kept.is_complete == warmup.sample.is_complete and not warmup.is_due:
-        _check_ignored(model, old, more)
-        return replace(new, warmup=warmup)
-    warmup = replace(warmup, sample=warmup.sample.without_empty_classes().settled())
-    if kept.is_complete:
-        counter = model._start(warmup.sample)
-        counts = (model._count(counter, own) for own in (kept.labelled(), rows))
-        new = replace(add(*counts), cutoff=old.cutoff)
-    else:
-        new = replace(new, spec=_reweighted(old.spec, warmup.sample, model._settings(old.schema)))
-    return replace(new, warmup=warmup.renewed())
-
-
-def forgotten(model: Any, old: ModelState, new: ModelState, rows: LabelledRows) -> ModelState:
-    if new is old or old.warmup is None:
-        return new
-    warmup = old.warmup.minus(_sample(model, old, rows))
-    return replace(new, warmup=warmup if warmup.sample.parts else None)
-
-
-def _sample(model: Any, old: ModelState, rows: LabelledRows) -> Sample:
-    assert old.warmup is not None
+    history, n_features = old.history.for_classes(new.statistics.classes), old.schema.n_features
     rows = replace(rows, table=old.counter.match(rows.table, model._name))
-    return Sample.of_table(rows, old.warmup.sample.stop).detached()
+    is_late = any(factorize(rows.table.column(j)).values for j in old.spec.empty)
+    if old.warmup is None:
+        if not (is_late or can_grow(history.learnt_from, table_capacity(n_features))):
+            return replace(new, history=replace(history, sketches={}))
+        earlier = replace(old, statistics=old.statistics.for_classes(history.classes))
+        history = replace(history, sketches=sketches_of_bins(earlier) | dict(history.sketches))
+    more = Sample.of_table(rows, old.warmup.stop if old.warmup else 0).detached()
+    _check_ignored(model, old, more)
+    sample = (old.warmup.plus(more) if old.warmup else more).for_classes(history.classes)
+    return renewed(model, old, replace(new, history=history, warmup=sample), rows, is_late)
+
+
+def forgotten(model: Any, old: ModelState, rows: LabelledRows) -> ModelState:
+    if (less := model._count(old.counter, rows)) is None:
+        return old
+    if old.history is None:
+        return old.minus(less)
+    new = old.minus(less) if old.history.carried is None else _roughly_minus(old, less)
+    history = old.history.for_classes(classes := new.statistics.classes)
+    rows = replace(rows, table=old.counter.match(rows.table, model._name))
+    gone, kept = Sample.of_table(rows).detached().for_classes(old.statistics.classes), old.warmup
+    if kept is not None:
+        left = kept.minus(gone)
+        if kept.is_complete and left.is_complete and left.parts:
+            return replace(new, history=history, warmup=left.for_classes(classes))
+        history = replace(history, rows=history.rows + kept.for_classes(classes).seen)
+    # No sketch may keep a forgotten value, so from here on the bins stand for the rows.
+    n_rows = np.maximum(history.rows - gone.for_classes(classes).seen, 1)
+    return replace(new, history=replace(history, rows=n_rows, sketches={}), warmup=None)
+
+
+def _roughly_minus(old: ModelState, less: ModelState) -> ModelState:
+    """Interactions never counted the carried rows, which may be the ones to forget. Their sums
+    stay as they are unless they have enough other rows to bear that."""
+    new = old.minus_at_most(less)
+    carried, first = history_of(new).carried, len(old.spec.marginals)
+    if carried is None or (new.statistics.class_count >= 3 * carried).all():
+        return new
+    parts = (
+        new.statistics.parts[:first]
+        + old.statistics.for_classes(new.statistics.classes).parts[first:]
+    )
+    return replace(new, statistics=replace(new.statistics, parts=parts))
+
+
+def merged(model: Any, own: ModelState, other: ModelState) -> ModelState:
+    own, other = summarised(own), summarised(other)
+    both = own.plus(other)
+    if own.history is None:
+        return both
+    history, theirs = own.history.for_classes(classes := both.statistics.classes), other.history
+    n_rows, dependence = other.statistics.for_classes(classes).class_count, history.dependence
+    if theirs is not None:
+        n_rows = theirs.for_classes(classes).rows
+        if theirs.dependence is not None and other.schema == own.schema:
+            dependence = dependence.plus(theirs.dependence) if dependence else theirs.dependence
+    elif own.spec.units is not None:
+        n_rows = n_rows / own.spec.units.of(classes)
+    history = replace(history, rows=history.rows + n_rows, sketches={}, dependence=dependence)
+    if theirs is not None and (own.spec.interactions or theirs.carried is not None):
+        # A model with a history has learnt parts of its own, and so other interactions.
+        more = other.statistics.for_classes(classes).class_count
+        history = replace(
+            history, carried=more + (0 if history.carried is None else history.carried)
+        )
+    return renewed(model, both, replace(both, history=history), None, False)
 
 
 def _check_ignored(model: Any, state: ModelState, sample: Sample) -> None:
     """Refuses now what counting skips, but a later spec would read and fail on."""
-    wanted, table = model._wanted_kinds(state.schema), sample.rows.table
-    kinds = state.spec.kinds(len(wanted))
-    unsure = [j for j, kind in enumerate(kinds) if kind == IGNORED and wanted[j] is None]
-    for j in unsure:
-        factorize(table.column(j))
-
-
-def _reweighted(old: ModelSpec, sample: Sample, settings: Settings) -> ModelSpec:
-    """Rows that the sample has dropped cannot be counted again, so kinds and bins stay."""
-    assert old.parser is not None
-    parsers = old.parser.columns
-    edges = {j: own.edges_of(at) for own in old.marginals for at, j in enumerate(own.columns)}
-    settings = settings._replace(
-        kinds=old.kinds(len(parsers)),
-        weighted=old.weighting is not None,
-        bins=edges,
-        interactions=(),
-    )
-    return replace(learn_spec(sample, parsers, settings), parser=old.parser)
+    assert state.spec.parser is not None
+    for j in state.spec.parser.unread if sample.parts else ():
+        if model._wanted_kinds(state.schema)[j] is None:
+            factorize(sample.rows.table.column(j))

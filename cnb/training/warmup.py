@@ -1,46 +1,38 @@
-"""The start of a stream, during which the learnt parts are chosen again as the rows grow."""
+"""When a stream has outgrown the rows that its learnt parts came from.
+
+Sizes are rows by class. They are compared by their geometric mean, so that a rare or a late class
+soon counts.
+"""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from cnb.statistics.sample import Sample
+from cnb.arrays import Floats
+from cnb.statistics.sample import Capacity
 
 # Learning again at each growth by this factor costs a fixed multiple of learning once.
 GROWTH = 1.125
 
 
-@dataclass(frozen=True)
-class Warmup:
-    """The sample so far, which stays in memory: it is never saved or pickled with a model.
+def has_grown(then: Floats, now: Floats) -> bool:
+    return _log_ratio(now, then) >= math.log(GROWTH)
 
-    Size is the geometric mean over the classes, so that a rare or late class soon counts.
-    """
 
-    sample: Sample
-    learnt_at: float = -math.inf
+def has_doubled(then: Floats, now: Floats) -> bool:
+    """In any class. Simulated rows are worth less than real ones, so they wait for this."""
+    return bool((now + 1 >= 2 * (then + 1)).any())
 
-    @property
-    def is_due(self) -> bool:
-        change = abs(self._log_size - self.learnt_at)
-        return change >= len(self.sample.classes) * math.log(GROWTH)
 
-    def plus(self, more: Sample) -> Self:
-        return replace(self, sample=self.sample.plus(more))
+def is_half_of(part: Floats, whole: Floats) -> bool:
+    return _log_ratio(whole, part) <= math.log(2)
 
-    def minus(self, less: Sample) -> Self:
-        return replace(self, sample=self.sample.minus(less))
 
-    def renewed(self) -> Self | None:
-        """After learning from the sample. None once it is full, and not of one class alone."""
-        seen, capacity = self.sample.seen, self.sample.capacity
-        room = max(capacity.rows, capacity.shared_rows)
-        if seen.sum() >= room and seen.sum() - seen.max() >= room / 2:
-            return None
-        return replace(self, learnt_at=self._log_size)
+def can_grow(sizes: Floats, capacity: Capacity) -> bool:
+    """Whether a sample of so many rows still had room, or no two classes to tell apart."""
+    is_short = sizes.sum() < capacity.rows or sizes.min() < capacity.quota(len(sizes))
+    return bool(is_short or len(sizes) < 2)
 
-    @property
-    def _log_size(self) -> float:
-        return float(np.log1p(self.sample.seen).sum())
+
+def _log_ratio(larger: Floats, smaller: Floats) -> float:
+    return float(np.log((larger + 1) / (smaller + 1)).mean())

@@ -1,0 +1,74 @@
+"""How a table's columns vary together within a class: the correlations of their normal scores."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from cnb.arrays import Floats
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+
+MAX_FACTORS = 64  # keeps a wide table's summary in proportion to its columns
+# Real rows that are odd in one column tend to be so in others, which correlations do not show.
+TAIL_FREEDOM = 4
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """Sums over `rows` rows. The products of the scores are `factors.T @ factors`, exactly if there
+    are few columns, and else in their main directions. `squares` are each column's own."""
+
+    rows: float
+    factors: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, rows: float) -> Self:
+        """`scores` are by row and column, and stand for that many rows."""
+        scores = scores * np.sqrt(rows / max(len(scores), 1))
+        return cls(rows, _principal(scores), (scores**2).sum(axis=0))
+
+    def plus(self, other: Self) -> Self:
+        factors = _principal(np.vstack([self.factors, other.factors]))
+        return type(self)(self.rows + other.rows, factors, self.squares + other.squares)
+
+    def simulate(self, rows: int, rng: np.random.Generator) -> Floats:
+        """Student t values by row and column, whose ranks give these correlations."""
+        variances = np.maximum(self.squares / max(self.rows, 1), 1e-3)
+        loadings = self.factors / np.sqrt(max(self.rows, 1)) / variances
+        # Coarse levels hide part of a correlation, which dividing by the variances restores. That
+        # overstates each column's own share, so its smallest directions give way.
+        if len(variances) <= MAX_FACTORS:
+            products = loadings.T @ loadings
+            np.fill_diagonal(products, 1)
+            values, vectors = np.linalg.eigh(products.clip(-1, 1))
+            loadings = np.sqrt(values.clip(min=0))[:, None] * vectors.T
+        loadings /= np.maximum(np.linalg.norm(loadings, axis=0), 1)
+        own = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=0), 0))
+        shared = rng.standard_normal((rows, len(loadings))) @ loadings
+        normal = shared + own * rng.standard_normal((rows, len(own)))
+        return np.asarray(normal / np.sqrt(rng.chisquare(TAIL_FREEDOM, (rows, 1))))
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        return {
+            "rows": float(self.rows),
+            "size": len(self.factors),
+            "factors": writer.array("factors", self.factors),
+            "squares": writer.array("factor_squares", self.squares),
+        }
+
+    @classmethod
+    def read(cls, fields: Fields, n_features: int) -> Self:
+        shape = fields.integer("size", 0, MAX_FACTORS), n_features
+        factors = fields.floats("factors", shape, -1e100, 1e100)
+        squares = fields.floats("squares", (n_features,), most=1e200)
+        return cls(fields.number("rows", 0, 1e100), factors, squares)
+
+
+def _principal(scores: Floats) -> Floats:
+    """Few rows with nearly the same products. They are directions, and none is a row of data."""
+    if not len(scores):
+        return scores
+    _, sizes, directions = np.linalg.svd(scores, full_matrices=False)
+    return np.asarray(sizes[:MAX_FACTORS, None] * directions[:MAX_FACTORS])

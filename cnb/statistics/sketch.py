@@ -1,0 +1,107 @@
+"""A quantile sketch of one column of numbers, by class, which can be counted into any bins."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from cnb.arrays import Codes, Floats, Indices
+from cnb.data.rules import LARGEST
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Writer
+from cnb.statistics.base import pick_classes
+
+MAX_INTERVALS = 512  # four times a column's bins, so that few lie across an edge
+
+
+@dataclass(frozen=True)
+class QuantileSketch:
+    """`counts` has the weight by class of the values from each of `lows` to its one of `highs`.
+
+    A single value is an interval too. Inside a longer one, every class is taken to lie as the
+    known values do: that may blur a difference between classes, but cannot invent one.
+    """
+
+    lows: Floats
+    highs: Floats
+    counts: Floats
+
+    @classmethod
+    def of_bins(cls, edges: Floats, counts: Floats) -> Self:
+        lows, highs = np.append(-LARGEST, np.nextafter(edges, LARGEST)), np.append(edges, LARGEST)
+        used = counts.any(axis=0)
+        return cls(lows[used], highs[used], counts[:, used])
+
+    def plus(self, values: Floats, labels: Codes, weights: Floats) -> Self:
+        """With these cells too, unless they are missing. Equal intervals become one."""
+        present = values == values
+        values, (n_classes, size) = values[present].clip(-LARGEST, LARGEST), self.counts.shape
+        ends = np.append(self.lows + 1j * self.highs, values + 1j * values)
+        ends, places = np.unique(ends, return_inverse=True)
+        order = np.argsort(_middles(ends.real, ends.imag), kind="stable")
+        places, lows, highs = order.argsort()[places], ends.real[order], ends.imag[order]
+        mass = np.append(self.counts.sum(axis=0), weights[present])
+        starts = _group_starts(np.bincount(places, mass).astype(np.float64))
+        groups = np.searchsorted(starts, places, side="right") - 1
+        counts = np.zeros((n_classes, len(starts)))
+        np.add.at(counts.T, groups[:size], self.counts.T)
+        np.add.at(counts, (labels[present], groups[size:]), weights[present])
+        if len(starts) < len(lows):
+            lows, highs = np.minimum.reduceat(lows, starts), np.maximum.reduceat(highs, starts)
+        return type(self)(lows, highs, counts)
+
+    def for_classes(self, classes: Indices) -> Self:
+        return replace(self, counts=pick_classes(self.counts, classes))
+
+    def place_of(self, values: Floats) -> Indices:
+        """The interval that each value is in, or one near it."""
+        places = np.maximum.accumulate(self.highs).searchsorted(values)
+        return np.asarray(places.clip(max=len(self.highs) - 1))
+
+    def histogram(self, edges: Floats, known: Floats) -> Floats:
+        """The weight by class and bin. `known` has other values of the column, or NaN."""
+        points, first, last = self._points(known)
+        bounds = np.searchsorted(points, np.append(-np.inf, np.append(edges, np.inf)), side="right")
+        inside = np.diff(bounds.clip(first[:, None], last[:, None]))
+        return np.asarray(self.counts @ (inside / (last - first)[:, None]))
+
+    def values(self, intervals: Indices, shares: Floats) -> Floats:
+        """A value in each of the intervals, that far through those that are known in it."""
+        points, first, last = self._points(np.empty(0))
+        return points[first[intervals] + (shares * (last - first)[intervals]).astype(np.intp)]
+
+    def _points(self, known: Floats) -> tuple[Floats, Indices, Indices]:
+        """Ascending values, and the span of them in each interval, which is never empty."""
+        points = np.sort(np.append(known[known == known], self.lows[self.lows == self.highs]))
+        bare = np.searchsorted(points, self.lows) == np.searchsorted(points, self.highs, "right")
+        points = np.sort(np.append(points, _middles(self.lows, self.highs)[bare]))
+        return points, points.searchsorted(self.lows), points.searchsorted(self.highs, "right")
+
+    def write(self, writer: Writer) -> dict[str, Any]:
+        arrays = {name: writer.array(f"sketch_{name}", own) for name, own in vars(self).items()}
+        return {"size": len(self.lows), **arrays}
+
+    @classmethod
+    def read(cls, fields: Fields, n_classes: int) -> Self:
+        size = fields.integer("size", 0, 4 * MAX_INTERVALS)
+        lows, highs = (fields.floats(end, (size,), -LARGEST, LARGEST) for end in ("lows", "highs"))
+        if (lows > highs).any():
+            raise fields.wrong("lows", "at most the highs")
+        return cls(lows, highs, fields.floats("counts", (n_classes, size)))
+
+
+def _middles(lows: Floats, highs: Floats) -> Floats:
+    """An interval that is open on one side stands at its other end."""
+    middles = (lows / 2 + highs / 2).clip(lows, highs)
+    is_open = (lows == -LARGEST) != (highs == LARGEST)
+    return np.where(is_open, np.where(lows == -LARGEST, highs, lows), middles)
+
+
+def _group_starts(mass: Floats) -> Indices:
+    """Joins light neighbours, if there are too many. A common value stays apart."""
+    if len(mass) <= MAX_INTERVALS:
+        return np.arange(len(mass))
+    share = mass.sum() / (MAX_INTERVALS // 3)  # each common one can add two groups
+    common = mass >= share
+    steps = np.diff((np.cumsum(mass) - mass / 2) // share) > 0
+    return np.flatnonzero(np.append(True, steps | common[1:] | common[:-1]))

@@ -1,0 +1,145 @@
+"""Learns the spec of NaiveBayes again once the model has outgrown it, and carries the counts over.
+
+The new spec comes from the rows in memory if they are at least half of what the model knows, and
+else from rows simulated from its aggregates. Rows in memory are then counted again.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cnb.data.labelled import LabelledRows
+from cnb.data.labels import unite_classes
+from cnb.distributions.base import Distribution, EarlierRows
+from cnb.statistics.by_class import Statistics
+from cnb.statistics.sample import Sample, sample_sizes, table_capacity
+from cnb.statistics.sketch import QuantileSketch
+from cnb.training.history import History
+from cnb.training.learning import learn_spec
+from cnb.training.pieces import add
+from cnb.training.spec import IGNORED
+from cnb.training.state import ModelState, RowCounter
+from cnb.training.summarising import simulated, sketches_of_bins
+from cnb.training.warmup import can_grow, has_doubled, has_grown, is_half_of
+
+MIN_CORRELATED_ROWS = 128  # give a correlation to within 0.1
+
+
+def renewed(
+    model: Any, old: ModelState, new: ModelState, rows: LabelledRows | None, has_late_column: bool
+) -> ModelState:
+    """`new`, which is `old` and `rows`: under another spec, if that is due and can be done."""
+    history, sample, capacity = history_of(new), new.warmup, table_capacity(new.schema.n_features)
+    held = sample.seen if sample else 0 * history.rows
+    then, now = (sample_sizes(own, capacity) for own in (history.learnt_from, history.rows + held))
+    if sample is not None and is_half_of(sample_sizes(held, capacity), now):
+        # Once the sample begins to drop rows, they can never be counted again.
+        overflows = not sample.is_complete and (old.warmup is None or old.warmup.is_complete)
+        if not (has_late_column or overflows or has_grown(then, now)):
+            return new
+        lesson, is_real = sample.without_empty_classes().settled(), True
+    elif (has_late_column or has_doubled(then, now)) and (made := _simulated(new)) is not None:
+        lesson, is_real = made, False
+    else:
+        return new
+    counter = _relearnt(model, new, lesson, is_real)
+    is_whole = is_real and not history.rows.any() and (old.warmup is None or old.warmup.is_complete)
+    statistics, sketches = _recounted(model, old, counter, rows, lesson)
+    statistics = statistics.for_classes(history.classes)
+    if not is_whole:
+        rest = (new.statistics.class_count - statistics.class_count).clip(min=0)
+        history = replace(history, carried=rest)
+        statistics = _carried(new, counter, statistics, sketches or history.sketches)
+    return after_learning(
+        replace(
+            new,
+            spec=counter.spec,
+            statistics=replace(statistics, declared=new.statistics.declared),
+            history=replace(history, learnt_from=history.rows + held),
+        ),
+        new.spec.counted_columns(),
+    )
+
+
+def after_learning(state: ModelState, counted_before: set[int]) -> ModelState:
+    """Drops the sample once it can teach no more. Else a column with no earlier counts gets an
+    empty sketch."""
+    history = history_of(state)
+    if not can_grow(history.learnt_from, table_capacity(state.schema.n_features)):
+        history = replace(history, rows=history.learnt_from, sketches={})
+        return replace(state, history=history, warmup=None)
+    counted = state.spec.counted_columns()
+    sketches = {j: own for j, own in history.sketches.items() if j in counted}
+    nothing = QuantileSketch.of_bins(np.empty(0), np.zeros((len(history.classes), 1)))
+    sketches |= dict.fromkeys(counted - counted_before if history.rows.any() else counted, nothing)
+    return replace(state, history=replace(history, sketches=sketches))
+
+
+def history_of(state: ModelState) -> History:
+    assert state.history is not None
+    return state.history.for_classes(state.statistics.classes)
+
+
+def _simulated(state: ModelState) -> Sample | None:
+    """Aggregates do not know how columns interact, so they replace no terms that do."""
+    history = history_of(state)
+    then, correlated = history.learnt_from, history.dependence.rows if history.dependence else 0
+    correlated += state.warmup.seen.sum() if state.warmup else 0
+    if correlated < min(MIN_CORRELATED_ROWS, then.sum() - then.max()):
+        return None
+    return None if state.spec.interactions else simulated(state)
+
+
+def _relearnt(model: Any, state: ModelState, sample: Sample, is_real: bool) -> RowCounter:
+    """Columns that have earlier counts go on being read as they were."""
+    (schema, spec), counted = state.counter, state.spec.counted_columns()
+    settings = model._settings(schema)
+    if not is_real:
+        known = counted.union(spec.empty)
+        kinds = [kind if j in known else IGNORED for j, kind in enumerate(settings.kinds)]
+        wanted = () if settings.interactions == "auto" else settings.interactions
+        settings = settings._replace(kinds=kinds, interactions=wanted)
+    kept = counted if history_of(state).rows.any() or not is_real else set()
+    unread = [IGNORED if j in kept else kind for j, kind in enumerate(settings.kinds)]
+    parsers = model._parsers(sample.rows.table, schema, unread)
+    assert spec.parser is not None
+    for j in kept:
+        parsers[j] = spec.parser.columns[j]
+    return RowCounter(schema, learn_spec(sample, parsers, settings))
+
+
+def _recounted(
+    model: Any, old: ModelState, counter: RowCounter, rows: LabelledRows | None, lesson: Sample
+) -> tuple[Statistics, dict[int, QuantileSketch]]:
+    """The rows in memory under the new spec, and sketches of the rest if the history has none."""
+    if rows is None:
+        some = model._count(counter, lesson.labelled()).statistics
+        return some.for_classes(some.classes[:0]), sketches_of_bins(old)
+    if old.warmup is None or not old.warmup.parts:
+        return model._count(counter, rows).statistics, {}
+    kept = old.warmup.labelled()
+    total = add(model._count(counter, kept), model._count(counter, rows)).statistics
+    if old.warmup.is_complete:
+        return total, {}
+    rest = old.minus_at_most(model._count(old.counter, kept))
+    classes = unite_classes(old.statistics.classes, total.classes)
+    return total, sketches_of_bins(replace(rest, statistics=rest.statistics.for_classes(classes)))
+
+
+def _carried(
+    state: ModelState, counter: RowCounter, recounted: Statistics, sketches: Any
+) -> Statistics:
+    """The statistics of all the state's rows under the counter's spec."""
+    parser, sample = counter.spec.parser, state.warmup
+    known = parser.apply(sample.settled().rows.table) if parser and sample else None
+    olds = list(zip(state.spec.marginals, state.statistics.parts, strict=False))
+
+    def carried(own: Distribution, part: Any) -> Any:
+        for old, statistic in olds:
+            if old.kind == own.kind and not set(old.columns).isdisjoint(own.columns):
+                return own.carry(part, old, statistic, EarlierRows(sketches, known))
+        return part
+
+    parts = tuple(map(carried, counter.spec.distributions, recounted.parts))
+    return replace(state.statistics, parts=parts)
