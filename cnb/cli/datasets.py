@@ -1,42 +1,229 @@
-"""A file as tables: what reading it to learn and reading it to predict have in common."""
+"""The command's inputs as the tables and labels that a model takes."""
 
 from argparse import Namespace
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from cnb.cli.columns import MISSING, FileColumn
-from cnb.cli.dialect import find_columns
-from cnb.cli.files import FileChunk, Source
+from cnb import limits
+from cnb._core.parsing import MISSING, CellFormat
+from cnb.cli.sources import FileChunk, Messages, Source
+from cnb.cli.terminal import counted, quoted, say
+from cnb.cli.totals import Totals
+from cnb.data.coding import factorize
+from cnb.data.columns import as_column
+from cnb.data.inference import MISSING_MARKERS, NUMERIC_MARKERS, ParsingOptions
+from cnb.data.parser import ColumnParser
+from cnb.data.storage import Column, blank_column
+from cnb.data.tables import ColumnTable
+from cnb.errors import CellError
+
+OPTIONS = {"decimal": "--decimal . or --decimal ,", "date_order": "--dates dmy or --dates mdy"}
 
 
+@dataclass
+class Selection:
+    """Which columns of a source are the features, in order, the labels, and to be carried along.
+
+    A feature that is not read has None. `label` is that of every row, where there is no `target`.
+    """
+
+    source: Source
+    features: Sequence[int | None]
+    target: int | None = None
+    label: str | None = None
+    carried: Sequence[int] = ()
+    rows: int = 0
+
+
+class FileRows(NamedTuple):
+    """Arrow arrays. A feature that is not read has None."""
+
+    features: list[Any]
+    labels: Any
+    carried: list[Any]
+    size: int
+
+    def split(self, most: int) -> Iterator["FileRows"]:
+        for start in range(0, self.size, most):
+            features, carried = (
+                [None if own is None else own.slice(start, most) for own in arrays]
+                for arrays in (self.features, self.carried)
+            )
+            yield FileRows(features, None, carried, min(most, self.size - start))
+
+
+@dataclass
 class Dataset:
-    """`features` has None for a column that the model ignores, which is not read."""
+    """`counts` has the rows of each cell of the target, and `classes` each such cell's class."""
 
     options: Namespace
-    source: Source
-    features: dict[Hashable, FileColumn | None]
-    rows = 0
+    selections: list[Selection]
+    names: Sequence[Hashable]
+    counts: Counter[Any] = field(default_factory=Counter)
+    classes: dict[Any, Any] | None = None
+    # Reads a feature ahead of the model, where the options or the model call for that.
+    prepare: Callable[[int, Column], Column] = lambda _, column: column
 
     @property
-    def columns(self) -> list[FileColumn]:
-        return [column for column in self.features.values() if column is not None]
+    def rows(self) -> int:
+        return sum(selection.rows for selection in self.selections)
 
-    def _markers(self, more: Iterable[str] = ()) -> set[str]:
-        return {*MISSING, *more} - {*self.options.not_missing}
+    @property
+    def parsing(self) -> ParsingOptions:
+        options, separators = self.options, (own.source.separator for own in self.selections)
+        separator = next(filter(None, separators), None)
+        return ParsingOptions(options.decimal, options.dates, options.not_missing, separator)
 
-    def _allowed(self, readings: Sequence[str]) -> list[str]:
-        """Less those that --decimal and --dates rule out."""
-        rivals = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy"}
-        decimal = self.options.decimal if self.source.separator else None  # Parquet has no mark
-        barred = rivals.get(decimal or ""), rivals.get(self.options.dates)
-        return [reading for reading in readings if reading not in barred]
+    @property
+    def label_parsing(self) -> ParsingOptions:
+        """Missing labels are already set aside. A folder's name or --label has no type either."""
+        separator = self.parsing.separator or (None if self.target_name else ",")
+        kept = (*MISSING_MARKERS, *NUMERIC_MARKERS)
+        return replace(self.parsing, not_missing=kept, separator=separator)
 
-    def _find(self, given: Sequence[str]) -> list[int]:
-        return find_columns(given, self.source.names, self.source.headed)
+    @property
+    def target_name(self) -> str | None:
+        first = self.selections[0]
+        if first.target is None or isinstance(first.source, Messages):
+            return None
+        return first.source.names[first.target]
 
-    def _table(self, chunk: FileChunk, rows: Any = None) -> Any:
-        nothing = pa.nulls(chunk.rows if rows is None else rows.true_count, pa.float64())
-        columns = [own.read(chunk, rows) if own else nothing for own in self.features.values()]
-        return pa.table(columns, [str(name) for name in self.features])
+    def scan(self) -> None:
+        """Counts the rows and the labels, and finds any row of totals."""
+        markers = CellFormat("text", self.parsing.markers(())[0])
+        for selection in self.selections:
+            counts = self._scan(selection)
+            if selection.target is not None and not isinstance(selection.source, Messages):
+                for cell in [own for own in counts if isinstance(own, str)]:
+                    if markers.read(cell)[1] == MISSING:
+                        del counts[cell]
+            self.counts.update(counts)
+
+    def _scan(self, selection: Selection) -> Counter[Any]:
+        source, target, counts = selection.source, selection.target, Counter[Any]()
+        totals = Totals(target)
+        for chunk in source.chunks("Reading"):
+            selection.rows += chunk.rows
+            if source.separator:
+                totals.add(chunk)
+            if target is not None:
+                codes, values = factorize(as_column(chunk.columns[target], "the target"))
+                counts.update(dict(zip(values, np.bincount(codes + 1)[1:].tolist(), strict=False)))
+                limits.check_classes(len(counts) // 4)  # a class may have a few spellings
+        last = totals.cells[target] if target is not None and totals.cells else None
+        if totals.are_in_last_row(has_own_label=counts[last] == 1):
+            source.totals_row, selection.rows = totals.row, selection.rows - 1
+            counts[last] -= 1
+        if selection.label is not None:
+            counts[selection.label] += selection.rows
+        return +counts
+
+    def chunks(self, doing: str) -> Iterator[FileRows]:
+        """Without the rows that should have a label and have none."""
+        for selection in self.selections:
+            for chunk in selection.source.chunks(doing):
+                columns, labels = chunk.columns, self._labels(selection, chunk)
+                if labels is not None and labels.null_count:
+                    kept = pa.record_batch(columns, [""] * len(columns)).filter(labels.is_valid())
+                    columns, labels = kept.columns, labels.drop_null()
+                features = [None if at is None else columns[at] for at in selection.features]
+                if size := len(columns[0]):
+                    yield FileRows(
+                        features, labels, [columns[at] for at in selection.carried], size
+                    )
+
+    def _labels(self, selection: Selection, chunk: FileChunk) -> Any:
+        if self.classes is None:
+            return None
+        if selection.target is None:
+            return pa.repeat(self.classes[selection.label], chunk.rows)
+        codes, values = factorize(as_column(chunk.columns[selection.target], "the target"))
+        classes = pa.array([*map(self.classes.get, values), next(iter(self.classes.values()))])
+        return classes.take(pa.array(codes, mask=codes < 0))
+
+    def whole(self) -> FileRows:
+        features, labels, carried, sizes = zip(*self.chunks("Loading"), strict=True)
+        joined = [list(map(_joined, zip(*own, strict=True))) for own in (features, carried)]
+        return FileRows(joined[0], _joined(labels), joined[1], sum(sizes))
+
+    def table(self, rows: FileRows) -> Any:
+        columns = [
+            blank_column(f"column {name!r}", range(rows.size))
+            if cells is None
+            else self.prepare(j, as_column(cells, f"column {name!r}"))
+            for j, (name, cells) in enumerate(zip(self.names, rows.features, strict=True))
+        ]
+        return ColumnTable(columns, rows.size, self.names)
+
+    def with_text(self, index: int) -> "Dataset":
+        """With only this feature."""
+        selections = [replace(own, features=[own.features[index]]) for own in self.selections]
+        parser = ColumnParser("text", tuple(self.options.missing))
+        names = [self.names[index]]
+        return replace(
+            self, selections=selections, names=names, prepare=lambda _, own: parser.parse(own)
+        )
+
+    @contextmanager
+    def naming_cells(self) -> Iterator[None]:
+        """Puts the parser's refusal in the terms of the file and the options."""
+        try:
+            yield
+        except CellError as error:
+            index = [f"column {name!r}" for name in self.names].index(error.column)
+            name, row = self._find_cell(index, error.cell)
+            if error.option:
+                raise ValueError(
+                    f"Column {name} can be read in two ways: {row} has {quoted(error.cell)}. "
+                    f"Pass {OPTIONS[error.option]}, or write all its cells in one way."
+                ) from None
+            is_training = self.options.command in ("train", "evaluate")
+            raise ValueError(
+                f"Column {name} {'holds' if is_training else 'must hold'} {error.expected}, but "
+                f"{row} has {quoted(error.cell)}. Mend it, or name it with --missing"
+                f"{', or name the column with --categorical' * is_training}."
+            ) from None
+
+    def _find_cell(self, index: int, cell: Any) -> tuple[str, str]:
+        for selection in self.selections:
+            source, place = selection.source, selection.features[index]
+            for chunk in source.chunks("Checking") if place is not None else ():
+                codes, values = factorize(as_column(chunk.columns[place or 0], "a column"))
+                if cell in values:
+                    row = chunk.first + int(np.argmax(codes == values.index(cell))) + 1
+                    where = f" of {source.name}" * (len(self.selections) > 1)
+                    return quoted(source.names[place or 0]), f"data row {row:,}{where}"
+        return quoted(self.names[index]), "a row"
+
+    def report(self) -> None:
+        for selection in self.selections:
+            source = selection.source
+            rows = counted(selection.rows, "message" if isinstance(source, Messages) else "row")
+            above = f", after {counted(source.titles, 'row')} above the header"
+            say(f"Read {rows} from {source.name}{above if source.titles else ''}.")
+            if source.empty_rows:
+                say(f"Left out {counted(source.empty_rows, 'empty row')}.")
+            if source.totals_row is not None:
+                say(
+                    f"Left out data row {source.totals_row + 1:,}, which holds the columns' totals."
+                )
+        if self.classes is not None and (unlabelled := self.rows - self.counts.total()):
+            say(f"Left out {counted(unlabelled, 'row')} with no label.")
+
+
+def _joined(arrays: Sequence[Any]) -> Any:
+    if arrays[0] is None:
+        return None
+    try:
+        if all(own.type == arrays[0].type for own in arrays):
+            return pa.chunked_array(arrays)
+        tables = [pa.table([own], ["cells"]) for own in arrays]
+        return pa.concat_tables(tables, promote_options="permissive").column(0)
+    except pa.ArrowException as error:
+        raise ValueError(f"The inputs give one column different types. {error}") from None

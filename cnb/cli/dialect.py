@@ -1,12 +1,12 @@
-"""Where the table lies in a text file: its separator, its header, and its columns' names."""
+"""Where the table lies in a text file: its separator and its header."""
 
 import csv
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from cnb.cli.terminal import listed, quoted
+from cnb._core.parsing import unit_of
+from cnb.data.categories import fold
 
 SEPARATORS = "\t;|,"  # of two that fit, the one that is rarer inside cells
 NO_SEPARATOR = "\x1f"
@@ -23,18 +23,30 @@ class TextDialect(NamedTuple):
     titles: int
 
 
-def folded(text: str) -> str:
-    """What spellings share if they differ only in case, spacing, width or the form of accents."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
 def sniff_dialect(
     lines: Sequence[str], separators: str, quotes: bool, headed: bool, expected: Collection[str]
 ) -> TextDialect:
     """From a file's first lines. The header is the row that has most of the `expected` names."""
-    names = set(map(folded, expected))
+    names = set(map(fold, expected))
     found = [_tried(lines, mark, quotes, headed, names) for mark in separators]
+    if len(found) > 1 and found[-1][1].separator == " " and not _could_be_spaced(*found[-1], lines):
+        found.pop()
     return max(found, key=lambda one: one[0])[1]
+
+
+def split_rows(lines: Iterable[str], separator: str, quoting: Any) -> Any:
+    """A space stands for any run of spaces and tabs."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(
+        lines, delimiter=separator, quoting=quoting, skipinitialspace=separator == " "
+    )
+
+
+def _could_be_spaced(fit: tuple[int, float], dialect: TextDialect, lines: Sequence[str]) -> bool:
+    """Sentences have spaces too. So the header must have expected names, or the rows numbers."""
+    rows = (line.split() for line in lines[dialect.skipped :][:TITLE_ROWS] if line.strip())
+    return fit[0] > 0 or all(any(unit_of(cell) == ("", False) for cell in row) for row in rows)
 
 
 def _tried(
@@ -45,7 +57,7 @@ def _tried(
     if quotes and separator == "\t":
         quotes = broken_quote(lines, separator, whole=False) is None
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting)
+    reader = split_rows(lines, separator, quoting)
     rows = [(row, reader.line_num) for row in reader if _filled(row)]
     if not rows:
         return (0, -1), TextDialect(separator, quotes, [], 0, 0)
@@ -54,7 +66,7 @@ def _tried(
     def fitness(at: int) -> tuple[int, bool, bool]:
         row = rows[at][0]
         is_title = _filled(row) == 1 and width > 1
-        named = len(names.intersection(map(folded, row))) if at == 0 or not is_title else 0
+        named = len(names.intersection(map(fold, row))) if at == 0 or not is_title else 0
         return named, not is_title, len(row) == width
 
     at = max(range(min(len(rows), TITLE_ROWS)), key=fitness) if headed else 0
@@ -62,6 +74,8 @@ def _tried(
     share = sum(len(row) == len(header) for row, _ in rows[at:]) / len(rows[at:])
     if len(header) == 1:
         separator, share = NO_SEPARATOR, 0.5
+    if separator == " " and share <= 0.5:
+        return (0, -1), TextDialect(separator, quotes, header, skipped, at)
     fit = fitness(at)[0] if headed else 0, share
     return fit, TextDialect(separator, quotes, header, skipped, at)
 
@@ -80,41 +94,3 @@ def broken_quote(lines: Iterable[str], separator: str, whole: bool) -> int | Non
         if whole or "end of data" not in str(error):
             return line + 1
     return None
-
-
-def column_names(header: Sequence[str]) -> list[str]:
-    """A column with no name is called by its place: column1, column2 and so on."""
-    return [name.strip() or f"column{place}" for place, name in enumerate(header, 1)]
-
-
-def matches(name: str, names: Sequence[str]) -> list[int]:
-    """The places of the columns with this name or, if there are none, with a spelling of it."""
-    if name in names:
-        return [place for place, own in enumerate(names) if own == name]
-    return [place for place, own in enumerate(names) if folded(own) == folded(name)]
-
-
-def find_column(name: str, names: Sequence[str], headed: bool) -> int:
-    found = matches(name, names)
-    if not found and not headed:
-        place = {"first": "1", "last": len(names)}.get(name, name)
-        found = matches(f"column{place}", names)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise ValueError(f"The file has {len(found)} columns named {quoted(name)}. Rename them.")
-    if not headed:
-        raise ValueError(
-            f"There is no column {quoted(name)}. With --no-header, the columns are 1 to "
-            f"{len(names)}, or first and last."
-        )
-    fix = "If that row is data, pass --no-header"
-    if len(names) == 1:
-        fix += "; if it is several columns, name their --separator"
-    raise ValueError(f"There is no column {quoted(name)} among {listed(names)}. {fix}.")
-
-
-def find_columns(given: Sequence[str], names: Sequence[str], headed: bool) -> list[int]:
-    """Each of `given` is a name, or several with commas between them."""
-    parts = [part for own in given for part in ([own] if matches(own, names) else own.split(","))]
-    return list(dict.fromkeys(find_column(part, names, headed) for part in parts))

@@ -1,15 +1,32 @@
 """The command's arguments."""
 
 import argparse
-from collections.abc import Sequence
+import math
+import re
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from cnb.cli.terminal import say
 from cnb.config import __version__
 
-FILE = "a CSV or TSV file, which may be gzipped (.gz), or a Parquet file (.parquet)"
+FILE = (
+    "a table (CSV or TSV, which may be gzipped; .xlsx; Parquet, or a folder of its parts), or "
+    "messages (a folder, an mbox, a Maildir or one file); - or none for standard input"
+)
 MODEL = "a file from `cnb train` or from a model's `save`"
+PURPOSES = {
+    "evaluate": "cross-validate: the confusion matrix and its metrics",
+    "train": "learn from input of any size, and save the model",
+    "test": "score a saved model on labelled input",
+    "predict": "write each row's class and probabilities",
+    "learn": "add labelled input to a saved model",
+    "forget": "take labelled input out of a saved model",
+    "show": "print what a model has learnt",
+}
+TEXT_PARAMETERS = "variant", "word_ngrams", "char_ngrams", "language", "max_words", "refine"
+REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 
 class Parser(argparse.ArgumentParser):
@@ -19,68 +36,136 @@ class Parser(argparse.ArgumentParser):
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = Parser(prog="cnb", description="Naive Bayes for tables and text.")
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    parser = Parser(prog="cnb", description="Naive Bayes for tables, text and mail.")
     parser.add_argument("--version", action="version", version=f"cnb {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, purpose: str) -> Parser:
-        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-
-    evaluate = command("evaluate", "cross-validate: the confusion matrix and its metrics")
-    _add_training(evaluate)
-    evaluate.add_argument("--folds", type=int, default=5, metavar="N", help="5 by default")
-    evaluate.add_argument("--json", action="store_true", help="print the results as JSON")
-    evaluate.add_argument(
-        "--plot", type=Path, metavar="FILE", help="draw the matrix (.png, .svg, .pdf)"
-    )
-
-    train = command("train", "learn from a file of any size, and save the model")
-    _add_training(train)
-    train.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="MODEL", help="where to save it"
-    )
-
-    predict = command("predict", "write each row's class and probabilities as CSV")
-    predict.add_argument("model", type=Path, metavar="MODEL", help=MODEL)
-    predict.add_argument("--explain", action="store_true", help="add each row's main reasons")
-    _add_columns(predict, "--keep", "copy this column, such as an identifier, to the output")
-    _add_columns(predict, "--text", "the column that a TextNB model is to read")
-    _add_columns(predict, "--ignore", "hide this column from a model that has no column names")
-    _add_reading(predict)
-
-    show = command("show", "print what a model has learnt")
-    show.add_argument("model", type=Path, metavar="MODEL", help=MODEL)
-    return parser.parse_args(arguments)
+    chooser = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = {
+        name: chooser.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for name, purpose in PURPOSES.items()
+    }
+    if not arguments or arguments[0] not in commands:
+        return parser.parse_args(arguments)
+    _add_arguments(name := arguments[0], commands[name])
+    # Files may stand between options, each before its --label.
+    return commands[name].parse_intermixed_args(arguments[1:], argparse.Namespace(command=name))
 
 
-def _add_columns(parser: Parser, option: str, purpose: str) -> None:
-    parser.add_argument(option, action="append", default=[], metavar="COLUMN", help=purpose)
-
-
-def _add_training(parser: Parser) -> None:
-    parser.add_argument("--target", required=True, metavar="COLUMN", help="the column of labels")
-    _add_columns(parser, "--text", "read this column as words; repeat it, or give a,b")
-    _add_columns(parser, "--categorical", "read this column as categories, as they are written")
-    _add_columns(parser, "--ignore", "leave this column out")
+def _add_arguments(command: str, parser: Parser) -> None:
+    add, is_training = parser.add_argument, command in ("train", "evaluate")
+    if not is_training:
+        add("model", type=Path, metavar="MODEL", help=MODEL)
+    if command == "show":
+        return
+    add("files", type=Path, nargs="*", metavar="FILE", help=FILE)
+    if command == "train":
+        add("-o", "--output", type=Path, required=True, metavar="MODEL", help="where to save it")
+    if command == "predict":
+        _add_predicting(parser)
+    else:
+        add("--target", metavar="COLUMN", help="the column of labels")
+        add("--label", **REPEATED, help="the class of all the input; or repeat it, for each FILE")
+    if is_training:
+        _add_training(parser)
+    else:
+        _add_columns(parser, "--text", "the column that a TextNB model is to read")
+        _add_columns(parser, "--ignore", "hide this column from a model that has no column names")
+    if command in ("evaluate", "test"):
+        add("--json", action="store_true", help="print the results as JSON")
+        add("--plot", type=Path, metavar="FILE", help="draw the matrix (.png, .svg, .pdf)")
+        add("--report", type=Path, metavar="FILE", help="write a full report (.html, .xlsx)")
+        add("--top", type=_whole(1), metavar="K", help="how often the K likeliest have the class")
+    if command not in ("learn", "forget"):
+        _add_decisions(parser, has_labels=command != "predict")
     _add_reading(parser)
 
 
+def _add_columns(parser: Parser, option: str, purpose: str) -> None:
+    parser.add_argument(option, **REPEATED, metavar="COLUMN", help=purpose)
+
+
+def _add_predicting(parser: Parser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="FILE", help="write .csv, .parquet or .xlsx")
+    add("--explain", action="store_true", help="add each row's main reasons")
+    add("--top", type=_whole(1), metavar="K", help="give only the K likeliest classes")
+    verdict = "for one message or row, exit with 0 if it is LABEL, 1 if not, and 3 on an error"
+    add("--is", dest="is_label", metavar="LABEL", help=verdict)
+    _add_columns(parser, "--keep", "copy this column, such as an identifier, to the output")
+
+
+def _add_training(parser: Parser) -> None:
+    _add_columns(parser, "--text", "read this column as words; repeat it, or give a,b")
+    _add_columns(parser, "--categorical", "read this column as categories, as they are written")
+    _add_columns(parser, "--numeric", "read this column as numbers or dates, and keep it")
+    _add_columns(parser, "--ignore", "leave this column out")
+    parser.add_argument(
+        "--group", metavar="COLUMN", help="rows that share it are held out together"
+    )
+    parser.add_argument("--folds", type=int, default=5, metavar="N", help="5 by default")
+    add = parser.add_argument_group("for messages, or a lone column of text").add_argument
+    add(
+        "--variant", choices=["multinomial", "complement", "bernoulli"], help="the first by default"
+    )
+    add("--word-ngrams", type=_whole(1), metavar="N", help="also count runs of up to N words")
+    add("--char-ngrams", type=_span, metavar="LOW,HIGH", help="count runs of characters, as 1,4")
+    add("--language", metavar="CODE", help="tr or az, to keep their two i's apart")
+    add("--max-words", type=_whole(1), metavar="N", help="a bound on the vocabulary")
+    add("--no-refine", dest="refine", action="store_const", const=False, help="use counts alone")
+
+
+def _add_decisions(parser: Parser, has_labels: bool) -> None:
+    add = parser.add_argument_group("decisions").add_argument
+    add("--priors", metavar="SHARES", help="'uniform', or each class's share: ham=0.9,spam=0.1")
+    add("--positive", metavar="LABEL", help="the class to find; by default the second of two")
+    add("--threshold", type=_share, metavar="P", help="call it so from this probability on")
+    if has_labels:
+        add("--min-recall", type=_share, metavar="SHARE", help="find at least this share of it")
+    add("--false-negative-cost", type=_cost, metavar="COST", help="of missing it; 1 by default")
+    add("--false-positive-cost", type=_cost, metavar="COST", help="of a false alarm; 1 by default")
+
+
 def _add_reading(parser: Parser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help=FILE)
     add = parser.add_argument_group("where the file is ambiguous").add_argument
     add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252, latin-1 or utf-16")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
     add("--no-header", action="store_true", help="the first row is data; columns are 1, 2, ...")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", choices=["dmy", "mdy"], help="whether 01/02/2024 has its day or month first")
-    add("--separator", type=_separator, metavar="MARK", help="one character, or 'tab'")
+    add("--separator", type=_separator, metavar="MARK", help="one character, 'tab' or 'space'")
     add("--no-quotes", action="store_true", help="quotation marks are ordinary characters")
-    texts: dict[str, Any] = {"action": "append", "default": [], "metavar": "TEXT"}
-    add("--missing", **texts, help="a cell that means missing, beside NA, ? and the like")
-    add("--not-missing", **texts, help="a usual marker, such as NA, that is a real value here")
+    add("--missing", **REPEATED, metavar="TEXT", help="a cell that means missing, beside NA and ?")
+    add("--not-missing", **REPEATED, metavar="TEXT", help="a usual marker, such as NA, that is not")
 
 
 def _separator(text: str) -> str:
-    text = "\t" if text in ("tab", r"\t") else text
+    text = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
     if len(text) != 1 or not text.isascii() or text in '"\r\n':
-        raise argparse.ArgumentTypeError("give one ASCII character, or 'tab'")
+        raise argparse.ArgumentTypeError("give one ASCII character, 'tab' or 'space'")
     return text
+
+
+def _span(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"(\d{1,3})(?:[-,:](\d{1,3}))?", text)):
+        raise argparse.ArgumentTypeError("give two lengths, such as 1,4")
+    return int(found[1]), int(found[2] or found[1])
+
+
+def _number(kind: type, is_valid: Callable[[float], bool], advice: str) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        try:
+            if is_valid(number := kind(text)):
+                return number
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"give {advice}")
+
+    return read
+
+
+def _whole(least: int) -> Callable[[str], Any]:
+    return _number(int, lambda number: number >= least, f"a whole number of {least} or more")
+
+
+_share = _number(float, lambda number: 0 <= number <= 1, "a number from 0 to 1")
+_cost = _number(float, lambda number: 0 < number < math.inf, "a number above 0")

@@ -1,8 +1,10 @@
-"""What the command tells its user, beside its results."""
+"""Standard output and standard error."""
 
+import errno
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cnb.metrics.wording import label_text
@@ -25,8 +27,8 @@ def listed(names: Iterable[Any], most: int = NAMES_LISTED) -> str:
     return ", ".join(map(quoted, names[:most])) + rest
 
 
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+def counted(number: int, thing: str, things: str = "") -> str:
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
 
 
 def progress_bar(doing: str) -> Any:
@@ -37,3 +39,30 @@ def progress_bar(doing: str) -> Any:
     tqdm.set_lock(threading.RLock())
     look = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
     return tqdm(desc=doing, total=1.0, bar_format=look, disable=None, delay=0.3, leave=False)
+
+
+def write(data: bytes) -> None:
+    with _closed_pipes():
+        sys.stdout.buffer.write(data)
+
+
+def flush() -> None:
+    with _closed_pipes():
+        sys.stdout.flush()
+
+
+def show_text(text: str) -> None:
+    """On standard output. A letter that its encoding lacks is spelt out."""
+    encoding = sys.stdout.encoding
+    with _closed_pipes():
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+@contextmanager
+def _closed_pipes() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # how Windows says it
+            raise BrokenPipeError from None
+        raise

@@ -31,6 +31,7 @@ SUBJECT_VERDICT = re.compile(
 )
 # A report that a filter has put in the body, and encoded data that is no part of its own.
 NOT_WORDS = re.compile(r"^SPAM: .*|^SPAM:$|[A-Za-z0-9+/]{60,}=*", re.MULTILINE)
+LINK = re.compile(r'\b(?:https?|ftp)://([^\s/?#<>"]*)[^\s<>"]*', re.IGNORECASE)
 WRAPPED = "original message before spamassassin"
 FIELD = re.compile(rb"([!-9;-~]{1,80})[ \t]*:.*\n(?:[ \t].*\n)*")
 # Mail programs name these charsets, and write a larger one.
@@ -195,4 +196,5 @@ def _body(part: Message, room: int) -> str:
     text = _decoded(payload[: 4 * room] if isinstance(payload, bytes) else b"", _charset(part))
     if part.get_content_subtype() == "html":
         text = html_text(text)
-    return NOT_WORDS.sub("", text).strip()
+    # A link gives its host, as in HTML. The rest of it is mostly tracking.
+    return NOT_WORDS.sub("", LINK.sub(r"\1", text)).strip()

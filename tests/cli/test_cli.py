@@ -39,23 +39,6 @@ CLEAN = text()
 TRAIN = "train data.csv --target label -o model"
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, data=None, status=0):
-        if data is not None:
-            (tmp_path / "data.csv").write_bytes(data.encode() if isinstance(data, str) else data)
-        found = main(command.split() if isinstance(command, str) else command)
-        out, err = capsys.readouterr()
-        assert found == status, err
-        if status:
-            assert (out, err.count("\n")) == ("", 1)
-        return out, err
-
-    return run
-
-
 def cells(out):
     return list(csv.reader(io.StringIO(out)))
 
@@ -79,6 +62,9 @@ SAVED = {
     "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n  \n"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "spaces": text(" , "),
+    "runs of spaces": text("   ").replace("no\n", "no \n").replace("\n1", "\n 1"),
+    "joined with marks": "\ufeff" + CLEAN.replace("yes\n", 'yes\n\ufeff"size",day,city,label\n', 1),
+    "totals": CLEAN + f"{sum(row[0] for row in ROWS)},,,Total\n",
     "case": CLEAN.replace("Oslo", "OSLO", 2).replace("yes", "Yes", 1).replace("label", "LABEL"),
     "wide letters": CLEAN.replace("Oslo", "Ｏｓｌｏ", 1),
     "joined": CLEAN + ",".join(NAMES),
@@ -110,7 +96,7 @@ REFUSED = {
     "--dates": text(day=lambda day: f"{day:01/%m/%Y}"),
     "--no-header": CLEAN.split("\n", 1)[1],
     "2 columns named 'size'": CLEAN.replace("day", "size"),
-    "--separator": text(" "),
+    "--separator": text(":"),
     "is empty": "",
     "no row with a label": ",".join(NAMES),
 }
@@ -120,13 +106,6 @@ REFUSED = {
 def test_an_error_is_one_line_that_names_the_cause(run, cause, tmp_path):
     assert cause in run(TRAIN, REFUSED[cause], status=1)[1]
     assert not (tmp_path / "model").exists()
-
-
-def test_numbers_as_spreadsheets_show_them():
-    from cnb.cli.readings import READINGS
-
-    shown = pa.array(["(1,200.5)", "5-", "12%", "−3", "1 000", "1,5", "inf"])
-    assert READINGS["."](shown).to_pylist() == [-1200.5, -5, 0.12, -3, 1000, None, None]
 
 
 def test_evaluate_agrees_with_the_library(run, tmp_path):
@@ -225,7 +204,7 @@ def test_a_refused_row_is_placed_in_the_file(run, capsys, monkeypatch, tmp_path)
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [("data.csv --folds 31", "30 rows"), ("data.csv --plot m.pgf", ".png"), ("-", "a pipe")],
+    [("data.csv --folds 31", "30 rows"), ("data.csv --plot m.pgf", ".png")],
 )
 def test_evaluate_refuses_in_its_own_terms(run, arguments, cause):
     assert cause in run(f"evaluate {arguments} --target label", CLEAN, status=1)[1]
@@ -254,8 +233,8 @@ def test_text_without_a_header_and_models_from_python(run):
 
 
 def test_a_sorted_file_in_many_chunks(run, expected, monkeypatch):
-    monkeypatch.setattr("cnb.cli.files.ROW_BYTES", 256)
-    monkeypatch.setattr("cnb.cli.files.CHUNK_BYTES", 1)
+    monkeypatch.setattr("cnb.cli.text_files.ROW_BYTES", 256)
+    monkeypatch.setattr("cnb.cli.text_files.CHUNK_BYTES", 1)
     header, *rows = CLEAN.splitlines(keepends=True)
     run(TRAIN, header + "".join(sorted(rows, key=lambda row: "yes" in row)))
     assert_allclose(probabilities(run("predict model data.csv", CLEAN)[0]), expected, atol=1e-6)

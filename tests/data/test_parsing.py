@@ -49,7 +49,7 @@ def test_a_stream_may_mix_text_and_numbers():
 
 
 def test_a_numeric_missing_value_matches_its_numeral():
-    model = NaiveBayes(missing_values={"rooms": 4}).fit(as_read("?"), Y)
+    model = NaiveBayes(missing_values={"rooms": 4}, missing="skip").fit(as_read("?"), Y)
     assert not model.explain(as_read("?").assign(rooms="4")).contributions[:, 1].any()
 
 

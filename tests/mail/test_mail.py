@@ -19,7 +19,9 @@ def full_mail():
     mail["Received"] = "from relay.example.net by mx.example.org; Mon, 1 Jan 2024 10:00:00 +0000"
     mail["From"], mail["Subject"] = "Zoë <zoe@example.com>", "할인 für dich"
     mail["Date"] = "Mon, 1 Jan 2024 10:00:00 +0000"
-    mail.set_content("Grüße aus Köln", charset="iso-8859-1", cte="quoted-printable")
+    mail.set_content(
+        "Grüße aus Köln http://x.org/a?b", charset="iso-8859-1", cte="quoted-printable"
+    )
     html = "<style>p{color:red}</style><p>V<b>ia</b><!-- x -->gra&nbsp;&amp;</p><p>more</p>"
     html += '<a href="https://Shop.example.biz/buy?id=1">Привет</a><script>evil()</script>'
     mail.add_alternative(html, subtype="html", cte="base64")
@@ -34,7 +36,7 @@ def test_a_mail_gives_what_its_reader_sees():
         "from: Zoë <zoe@example.com>",
         "subject: 할인 für dich",
         "content-type: multipart/mixed",
-        "Grüße aus Köln",
+        "Grüße aus Köln x.org",
         "Viagra & more Привет",
         "shop.example.biz",
         "attachment: application/pdf Rechnung é.pdf",

@@ -1,0 +1,172 @@
+"""The commands that measure a model: evaluate and test."""
+
+import io
+import json
+import math
+import shutil
+from argparse import Namespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import cnb
+from cnb.arrays import Array, Floats
+from cnb.cli.datasets import Dataset
+from cnb.cli.decisions import check_goals, decide, positive_class, report_threshold
+from cnb.cli.folds import given_groups, make_folds
+from cnb.cli.learning import fitted_in_memory, report_training
+from cnb.cli.models import check_output, check_redirection, trained
+from cnb.cli.selection import model_data, training_data
+from cnb.cli.terminal import counted, listed, quoted, say, show_text
+from cnb.data.columns import as_column
+from cnb.data.labels import encode_labels, positions
+from cnb.metrics.display import TextTable, tables_as_text
+
+SCORES = {"log_loss": "log loss", "roc_auc": "ROC AUC"}
+
+
+class Answers(NamedTuple):
+    """`log_odds` are those of the second of two classes."""
+
+    predictions: Array
+    probabilities: Floats
+    log_odds: Floats | None
+
+
+def evaluate(options: Namespace) -> None:
+    if options.folds < 2:
+        raise ValueError("--folds must be 2 or more.")
+    _check_outputs(options)
+    data, kinds = training_data(options)
+    with data.naming_cells():
+        model, own, rows = fitted_in_memory(data, kinds)
+        X, y = own.table(rows), rows.labels
+        folds: dict[str, Any] = {"cv": make_folds(own, rows, model, X), **given_groups(rows)}
+        decide(model, options, X, y, **folds)
+        result = cnb.cross_validate(model, X, y, error_score="raise", **folds)
+        log_odds = result.log_odds if len(model.classes_) == 2 else None
+        answers = Answers(result.predictions, result.probabilities, log_odds)
+        _write_report(options, model, X, y, **folds)
+    report_training(data, model)
+    kinds = getattr(model, "kinds_", None) or {
+        str(name): "text" if name in own.names else "ignore" for name in data.names
+    }
+    count = len(folds["cv"])
+    about = {"kinds": kinds, "folds": count}
+    _show(data, model, y, answers, about, f"Probabilities, over the same {count} folds")
+
+
+def test(options: Namespace) -> None:
+    _check_outputs(options, options.model)
+    model = trained(cnb.load(options.model), options.model)
+    data = model_data(options, model)
+    with data.naming_cells():
+        rows = data.whole()
+        X, y = data.table(rows), rows.labels
+        decide(model, options, X, y)
+        log_odds = model.decision_function(X) if len(model.classes_) == 2 else None
+        answers = Answers(model.predict(X), model.predict_proba(X), log_odds)
+        _write_report(options, model, X, y)
+    data.report()
+    if data.target_name is not None:
+        say(f"  target: {quoted(data.target_name)}")
+    _show(data, model, y, answers, {}, "Probabilities")
+
+
+def _check_outputs(options: Namespace, *models: Any) -> None:
+    check_goals(options)
+    check_redirection(*options.files, *models)
+    for option, path, suffixes in (
+        ("--plot", options.plot, (".png", ".svg", ".pdf")),
+        ("--report", options.report, (".html", ".xlsx")),
+    ):
+        if path is not None:
+            check_output(path, option, *options.files, *models)
+            if path.suffix.lower() not in suffixes:
+                raise ValueError(f"{option} {path} must end in one of {', '.join(suffixes)}.")
+            import matplotlib  # noqa: F401 (so that its lack is said before the work)
+
+
+def _write_report(options: Namespace, model: Any, X: Any, y: Any, **folds: Any) -> None:
+    if options.report is not None:
+        positive = positive_class(model, options)
+        cnb.report(model, X, y, options.report, positive=positive, **folds)
+
+
+def _show(
+    data: Dataset, model: Any, y: Any, answers: Answers, about: dict[str, Any], title: str
+) -> None:
+    options, positive = data.options, positive_class(model, data.options)
+    matrix = cnb.ConfusionMatrix(y, answers.predictions, positive=positive)
+    if len(matrix.labels) < len(model.classes_) == 2:
+        matrix = cnb.ConfusionMatrix(
+            y, answers.predictions, labels=model.classes_, positive=positive
+        )
+    scores = _scores(model, y, answers, options.top)
+    threshold = report_threshold(model, options)
+    if options.min_recall is not None:
+        say("That threshold was chosen on these same rows, so new rows may fall a little short.")
+    if options.plot is not None:
+        _plot(matrix, options)
+    if options.json:
+        found = {"rows_read": data.rows, "target": data.target_name, **about, **matrix.to_dict()}
+        found |= {**scores, "threshold": threshold}
+        show_text(json.dumps(_without_nan(found), allow_nan=False))
+    else:
+        lines = [[SCORES.get(n, n.replace("_", " ")), f"{s:.3f}"] for n, s in scores.items()]
+        show_text(matrix.to_text(width=max(shutil.get_terminal_size((100, 0)).columns, 60)))
+        show_text("\n" + tables_as_text([TextTable(title, lines, headed=False)]) if lines else "")
+    _advise(matrix, model)
+
+
+def _scores(model: Any, y: Any, answers: Answers, top: int | None) -> dict[str, float]:
+    classes, codes = encode_labels(as_column(y, "the labels"))
+    places = positions(model.classes_, classes)
+    actual, scores = places[codes], {}
+    if not (known := actual >= 0).all():
+        say(
+            f"The model has no class {listed(classes[places < 0])}, so it gets "
+            f"{counted(int((~known).sum()), 'row')} wrong. The log loss and AUC leave those out."
+        )
+    if known.any():
+        labels = np.arange(len(model.classes_))
+        scores["log_loss"] = cnb.log_loss(
+            actual[known], answers.probabilities[known], labels=labels
+        )
+    if answers.log_odds is not None and len(set(places) - {-1}) == 2:
+        scores["roc_auc"] = cnb.roc_auc(actual[known], answers.log_odds[known])
+    if top is not None:
+        best = np.argsort(-answers.probabilities, axis=1, kind="stable")[:, :top]
+        scores[f"top_{top}_accuracy"] = float((best == actual[:, None]).any(axis=1).mean())
+    return scores
+
+
+def _advise(matrix: cnb.ConfusionMatrix, model: Any) -> None:
+    is_missed = matrix.counts.any(axis=1) & ~matrix.counts.any(axis=0)
+    missed = matrix.labels[is_missed & (positions(model.classes_, matrix.labels) >= 0)]
+    if len(missed) and len(model.classes_) == 2:
+        label = quoted(missed[0])
+        say(
+            f"No row is called {label}. To find it, pass --positive {label} with "
+            "--min-recall 0.8, --threshold or --false-negative-cost; or --priors uniform."
+        )
+    elif len(missed):
+        say(f"No row is called {listed(missed)}. --priors uniform gives rare classes a chance.")
+
+
+def _plot(matrix: cnb.ConfusionMatrix, options: Namespace) -> None:
+    from matplotlib.figure import Figure
+
+    figure, picture = Figure(layout="constrained"), io.BytesIO()
+    matrix.plot(ax=figure.subplots())
+    figure.savefig(picture, format=options.plot.suffix[1:], dpi=150)
+    options.plot.write_bytes(picture.getvalue())
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN, so an undefined ratio is null."""
+    if isinstance(value, dict):
+        return {key: _without_nan(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(own) for own in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,88 @@
+"""Reads columns ahead of a saved model: as the options say, or where it takes only typed cells."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cnb import CategoricalNB, NaiveBayes, TextNB
+from cnb._core import parsing
+from cnb.cli.datasets import Dataset
+from cnb.data.columns import as_column
+from cnb.data.inference import with_missing
+from cnb.data.parser import ColumnParser, read_cells
+from cnb.data.storage import Column
+from cnb.errors import CellError
+
+OTHER_MARK = {".": ",", ",": "."}
+PROOFS = parsing.POINT | parsing.COMMA | parsing.DAY_FIRST | parsing.MONTH_FIRST
+
+
+def preparation(data: Dataset, model: Any) -> Callable[[int, Column], Column]:
+    options, parsers = data.options, _trained_parsers(model)
+    _refuse_other_conventions(data, parsers, is_decided=isinstance(model, NaiveBayes))
+    is_overridden = options.decimal or options.dates or options.missing
+    if isinstance(model, NaiveBayes | TextNB) and not is_overridden:
+        # Numbers are read here once, and not again for each kind of answer.
+        return lambda j, own: parsers[j].parse(own) if parsers[j].value_type == "number" else own
+    overridden = {own: _overridden(own, data) for own in set(parsers)}
+    parsers = [overridden[own] for own in parsers]
+    return lambda j, column: parsers[j].parse(column)
+
+
+def _trained_parsers(model: Any) -> list[ColumnParser]:
+    state = model._state()
+    if isinstance(model, TextNB | CategoricalNB):
+        value_type: Any = "text" if isinstance(model, TextNB) else "category"
+        return [ColumnParser(value_type)] * state.schema.n_features
+    if isinstance(model, NaiveBayes):
+        return list(state.spec.parser.columns)
+    # A classic model does not know whether it was given numbers or booleans. This reads both.
+    kept = state.spec.parser.columns if state.spec.parser else [None] * state.schema.n_features
+    return [own if own and own.is_temporal else ColumnParser("boolean") for own in kept]
+
+
+def _overridden(parser: ColumnParser, data: Dataset) -> ColumnParser:
+    options = data.options
+    if options.decimal:
+        parser = replace(parser, decimal=options.decimal, grouping=OTHER_MARK[options.decimal])
+    parser = replace(parser, date_order=options.dates or parser.date_order)
+    more = with_missing(parser, options.missing, data.parsing)
+    is_words = parser.value_type in ("category", "text")
+    markers = tuple(options.missing) if is_words else more.missing_markers
+    values = more.missing_values
+    if parser.value_type == "boolean" and not parser.missing_markers:  # a classic model's numbers
+        values = with_missing(
+            replace(parser, value_type="number"), options.missing, data.parsing
+        ).missing_values
+    return replace(
+        parser,
+        missing_markers=parser.missing_markers + markers,
+        missing_values=parser.missing_values + values,
+    )
+
+
+def _refuse_other_conventions(data: Dataset, parsers: list[ColumnParser], is_decided: bool) -> None:
+    """A column of cells such as 1.234 is in doubt if the rest of its file has decimal commas."""
+    for selection in data.selections:
+        source = selection.source
+        if not source.separator or (chunk := next(source.chunks("Reading"), None)) is None:
+            continue
+        flags = {
+            j: read_cells(parsers[j].format, as_column(chunk.columns[place][:1000], "a column"))[1]
+            for j, place in enumerate(selection.features)
+            if place is not None
+        }
+        found = {j: int(np.bitwise_or.reduce(own)) for j, own in flags.items()}
+        shown = int(np.bitwise_or.reduce([0, *found.values()]))
+        if source.separator == ";" and not is_decided and not shown & parsing.POINT:
+            shown |= parsing.COMMA
+        for j, own in found.items():
+            option = "date_order" if parsers[j].is_temporal else "decimal"
+            is_unproved = own & parsing.AMBIGUOUS and not own & PROOFS
+            if is_unproved and shown & parsers[j].contrary and not getattr(data.parsing, option):
+                row = int(np.argmax(flags[j] & parsing.AMBIGUOUS))
+                cell = chunk.columns[selection.features[j] or 0][row].as_py()
+                with data.naming_cells():
+                    raise CellError("", f"column {data.names[j]!r}", cell, option=option)

@@ -1,0 +1,230 @@
+"""The command on each kind of input and output."""
+
+import errno
+import gzip
+import io
+import os
+import sys
+import threading
+import zipfile
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import cnb
+
+RNG = np.random.default_rng(0)
+Y = np.arange(80) % 2
+FRAME = pd.DataFrame(
+    {
+        "size": RNG.normal(3 + 2 * Y).round(3),
+        "day": [date(2024, 1, 1) + timedelta(int(own)) for own in RNG.normal(40 + 20 * Y, 9)],
+        "city": np.array(["Oslo", "Rome", "Bern"])[RNG.integers(0, 2, 80) + Y],
+        "label": Y,
+    }
+)
+X, CSV = FRAME.drop(columns="label"), FRAME.to_csv(index=False)
+TRAIN = "train {} --target label -o model".format
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return cnb.NaiveBayes().fit(X, Y).predict_proba(X)
+
+
+def answers(out):
+    return pd.read_csv(io.StringIO(out)).filter(like="P(").to_numpy()
+
+
+def assert_model(expected):
+    model = cnb.load("model")
+    assert model.classes_.tolist() == [0, 1]
+    assert_allclose(model.predict_proba(X), expected, atol=1e-9)
+
+
+def workbook(sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+ROWS = [list(FRAME), *FRAME.to_numpy().tolist()]
+
+
+def test_a_workbook_as_people_lay_it_out(run, expected):
+    total = [FRAME["size"].sum(), None, "Total", None]
+    rows = [[None, *row] for row in [["Sales"], [], *ROWS[:9], [], *ROWS[9:], total]]
+    workbook({"empty": [], "notes": [["Read me"]], "data": rows}).save("a.xlsx")
+    err = run(TRAIN("a.xlsx"))[1]
+    assert "Read 80 rows from a.xlsx, sheet 'data'" in err
+    assert "totals" in err
+    assert_model(expected)
+    assert_allclose(answers(run("predict model a.xlsx")[0]), expected, atol=1e-9)
+
+
+def test_sheets_merged_cells_and_formulas(run, expected):
+    merged = [["x", "label"], [1, "a"], [2, None], [8, "b"], [9, "b"]]
+    book = workbook({"one": ROWS, "two": merged, "sums": [["x", "label"], ["=1+1", "a"]]})
+    book["two"].merge_cells("B2:B3")
+    book.save("a.xlsx")
+    assert "--sheet" in run(TRAIN("a.xlsx"), status=1)[1]
+    assert "'one', 'two'" in run(TRAIN("a.xlsx --sheet three"), status=1)[1]
+    assert "no saved values" in run(TRAIN("a.xlsx --sheet sums"), status=1)[1]
+    run(TRAIN("a.xlsx --sheet 2"))
+    assert cnb.load("model").class_count_.tolist() == [2, 2]
+    run(TRAIN("a.xlsx --sheet ONE"))
+    assert_model(expected)
+
+
+@pytest.mark.parametrize("partitions", [None, ["label"], ["city"]])
+def test_a_folder_of_parquet_parts(run, expected, partitions, tmp_path):
+    if partitions:
+        FRAME.to_parquet("parts", partition_cols=partitions, index=True)
+    else:
+        (tmp_path / "parts").mkdir()
+        FRAME[:30].to_parquet("parts/a.parquet")
+        FRAME[FRAME.columns[::-1]][30:].to_parquet("parts/b.parquet", index=False)
+    (tmp_path / "parts/_SUCCESS").touch()
+    run(TRAIN("parts"))
+    assert_allclose(cnb.load("model").predict_proba(X), expected, atol=1e-6)
+    assert "accuracy" in run("evaluate parts --target label")[0]
+
+
+def test_standard_input(run, expected):
+    for data in (CSV.encode(), gzip.compress(CSV.encode()), FRAME.to_parquet()):
+        assert "80 rows from standard input" in run(TRAIN("-"), piped=data)[1]
+        assert_allclose(answers(run("predict model", piped=data)[0]), expected, atol=1e-9)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_a_named_pipe(run, expected, tmp_path):
+    os.mkfifo("pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=[CSV], daemon=True).start()
+    run(TRAIN("pipe"))
+    assert_model(expected)
+
+
+def test_several_files(run, expected):
+    FRAME[:30].to_csv("a.csv", index=False)
+    FRAME[FRAME.columns[::-1]][30:].to_csv("b.csv", index=False, sep=";")
+    run(TRAIN("a.csv b.csv"))
+    assert_model(expected)
+    joined = CSV + FRAME[FRAME.columns[::-1]].to_csv(index=False)
+    assert "another order" in run(TRAIN("data.csv"), joined, status=1)[1]
+
+
+@pytest.mark.parametrize("option", ["", "--separator space"])
+def test_runs_of_spaces_and_labels_as_numpy_writes_them(run, option):
+    rows = "0.5 0 0.000000000000000000e+00\n1.5   1 1.000000000000000000e+00 \n" * 5
+    run(f"train data.csv --no-header --target last -o model {option}", rows)
+    assert cnb.load("model").n_features_in_ == 2
+    assert run("predict model data.csv --no-header")[0].splitlines()[2].startswith('"1",')
+
+
+def test_a_row_of_totals_needs_more_than_chance(run):
+    rows = "name,kind,a,b\n" + "p,x,1.5,2\nq,y,2.5,4\n" * 4
+    err = run("train data.csv --target name -o model", rows + "Total,,16.0,24\n")[1]
+    assert "data row 9, which holds the columns' totals" in err
+    assert cnb.load("model").classes_.tolist() == ["p", "q"]
+    assert len(run("predict model data.csv")[0].splitlines()) == 9
+    assert "Read 9 rows" in run("train data.csv --target name -o model", rows + "q,y,16,24\n")[1]
+
+
+def zipped():
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("data.csv", CSV)
+    return data.getvalue()
+
+
+OTHER_FORMATS = {
+    "ARFF": b"% iris\n@RELATION iris\n@attribute label {a,b}\n@data\n",
+    ".xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(99),
+    "ZIP": zipped(),
+    "JSON": FRAME.to_json(orient="records", date_format="iso").encode(),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_FORMATS)
+def test_another_format_is_named_with_those_that_are_read(run, name):
+    err = run(TRAIN("data.csv"), OTHER_FORMATS[name], status=1)[1]
+    assert all(word in err for word in (name, "CSV", "Parquet", ".xlsx"))
+
+
+def test_what_training_decided_reads_the_next_file(run):
+    prices = [
+        f"{n:,}".replace(",", ".")
+        for n in [*range(100, 900, 40), *range(7 * 10**5, 17 * 10**5, 5 * 10**4)]
+    ]
+    run(TRAIN("data.csv"), "price;label\n" + "".join(f"{p};{'.' in p}\n" for p in prices))
+    assert 'True",0' in run("predict model data.csv", "price\n750.000\n")[0]
+    assert 'False",0' in run("predict model data.csv --decimal .")[0]
+
+
+def test_a_file_in_another_convention_needs_an_option(run):
+    run(TRAIN("data.csv"), "a,b,label\n" + "1.5,2,x\n1800.5,3,y\n" * 9)
+    assert "--decimal" in run("predict model data.csv", "a;b\n1.800;2,5\n", status=1)[1]
+    assert '"y"' in run("predict model data.csv --decimal ,")[0]
+
+
+def test_a_model_from_the_command_reads_pandas_copy_of_the_file(run):
+    rows = [
+        f"{i % 2}, {['Private', 'State'][i % 2]}, ${i % 2 * 9 + i / 50:.2f}, " for i in range(60)
+    ]
+    rows = [row + (str(i % 2 * 50 + i % 9) if i % 7 else r"\N") for i, row in enumerate(rows)]
+    run(TRAIN("data.csv"), "\n".join(["label,work,pay,age", *rows]))
+    found = cnb.load("model").predict_proba(pd.read_csv("data.csv"))
+    assert_allclose(found, answers(run("predict model data.csv")[0]))
+    assert list(cnb.load("model").kinds_.values()) == ["categorical", "density", "density"]
+
+
+def test_parquet_columns_keep_their_types(run):
+    waits = pd.to_timedelta(FRAME["size"], "h").dt.round("s")
+    frame = pd.DataFrame({"wait": waits.astype("m8[ns]"), "code": (Y + 1).astype(str), "label": Y})
+    frame.to_parquet("ns.parquet")
+    frame.astype({"wait": "m8[us]"}).to_parquet("us.parquet")
+    run(TRAIN("ns.parquet"))
+    model = cnb.NaiveBayes().fit(frame[["wait", "code"]], Y)
+    assert cnb.load("model").kinds_ == model.kinds_
+    assert_allclose(answers(run("predict model us.parquet")[0]), model.predict_proba(frame))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "csv"])
+def test_answers_in_a_file(run, expected, suffix, tmp_path):
+    pytest.importorskip("xlsxwriter")
+    run(TRAIN("data.csv"), CSV.replace("Oslo", "=1+1"))
+    assert run(f"predict model data.csv --keep city -o out.{suffix}")[0] == ""
+    found = getattr(pd, "read_excel" if suffix == "xlsx" else f"read_{suffix}")(f"out.{suffix}")
+    assert_allclose(found[["P(0)", "P(1)"]], expected, atol=1e-9)
+    assert found["prediction"].tolist() == expected.argmax(axis=1).tolist()
+    assert ("'=1+1" if suffix == "csv" else "=1+1") in found["city"].tolist()
+
+    before = (tmp_path / f"out.{suffix}").read_bytes()
+    run(f"predict model data.csv -o out.{suffix}", CSV + "big,2024-01-01,Oslo,1\n", status=1)
+    assert (tmp_path / f"out.{suffix}").read_bytes() == before
+
+
+def test_a_wide_table_gets_a_short_summary(run):
+    pd.DataFrame(RNG.normal(Y[:20, None], 1, (20, 400))).assign(label=Y[:20]).to_csv(
+        "a.csv", index=False
+    )
+    assert len(run(TRAIN("a.csv"))[1]) < 1000
+
+
+def test_a_closed_pipe_as_windows_reports_it(run, monkeypatch):
+    class Closed(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    run(TRAIN("data.csv"), CSV)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(Closed(), write_through=True))
+        assert (
+            run("predict model data.csv", status=141) == run("show model", status=141) == ("", "")
+        )
