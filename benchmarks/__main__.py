@@ -24,6 +24,7 @@ SUITES = [
     "boosting",
     "independence",
     "text",
+    "command",
     "startup",
 ]
 
