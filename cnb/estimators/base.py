@@ -142,7 +142,6 @@ class BaseNB(Thresholds, Exports):
             raise TypeError(f"Cannot merge a {type(self).__name__} with a {type(other).__name__}.")
         with self._pinned() as own, other._pinned() as more:
             merged = self._merged(own, more)
-        cutoff_of(self.threshold, len(merged.statistics.classes))
         return self._copy_with_state(merged)
 
     def predict(self, X: MatrixLike) -> Array:
@@ -481,8 +480,8 @@ class BaseNB(Thresholds, Exports):
         while True:
             old = self._fitted
             new = change(old)
-            if new is not None and new.cutoff and len(new.statistics.classes) != 2:
-                raise ValueError("A model with a threshold must keep exactly two classes.")
+            if new is not None and new.cutoff:
+                self._cutoff(new)
             if self._commit(old, new):
                 return
 
@@ -493,7 +492,9 @@ class BaseNB(Thresholds, Exports):
             return is_current
 
     def _cutoff(self, state: ModelState) -> float:
-        """The cutoff in use."""
+        """The cutoff in use. Raises if the state has classes that it cannot decide between."""
+        if state.cutoff and len(state.statistics.classes) != 2:
+            raise ValueError("A model with a threshold must keep exactly two classes.")
         return state.cutoff or cutoff_of(self.threshold, len(state.statistics.classes))
 
     def _decisions(self, state: ModelState, X: Any, predictions: Array) -> Decisions:
@@ -511,6 +512,8 @@ class BaseNB(Thresholds, Exports):
         return twin
 
     def _copy_with_state(self, state: ModelState | None) -> Self:
+        if state is not None:
+            self._cutoff(state)
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _fitted=state and replace(state))
         return twin

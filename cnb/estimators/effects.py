@@ -81,7 +81,7 @@ class Effect:
                 names, parts = [*names, f"({len(rest):,} others)"], [*parts, rest]
         else:
             edges = self.levels if self.shape == "bins" else self.levels[:-1]
-            parts = segments(lines, self.rows, count)
+            parts = segments(lines, self.rows / (self.rows.sum() or 1), count)
             names = range_names(edges[[own.stop - 1 for own in parts[:-1]]], self.value_type, False)
         for name, part in zip(names, parts, strict=True):
             rows = self.rows[part]
@@ -119,11 +119,11 @@ def column_effects(
     for column, terms in terms_by_column(model).items():
         if (estimate := described.get(column)) is None:
             continue
-        shape, levels, values, rows = _levels(estimate, model, column)
+        shape, levels, values, rows = levels_of(estimate, model, column)
         unseen = np.nextafter(values.max(initial=0), np.inf)
         cells = np.append(values, [np.nan, unseen])
         shared = interaction_effect(state, model, {column: cells})
-        lines = _centred(evaluate(terms, len(model.classes), cells) + shared)
+        lines = centred(evaluate(terms, len(model.classes), cells) + shared)
         effects[column] = Effect(
             column if model.names is None else model.names[column],
             model.classes,
@@ -148,15 +148,17 @@ def pair_effect(
     The level after a column's last is a missing cell.
     """
     described, terms = describe_columns(state, estimates), terms_by_column(model)
-    values = (np.append(_levels(described[j], model, j)[2], np.nan)[at] for j, at in levels.items())
+    values = (
+        np.append(levels_of(described[j], model, j)[2], np.nan)[at] for j, at in levels.items()
+    )
     grids = np.meshgrid(*values, indexing="ij")
     cells = {j: grid.ravel() for j, grid in zip(levels, grids, strict=True)}
     first, second = (evaluate(terms[j], len(model.classes), own) for j, own in cells.items())
-    lines = _centred(first + second + interaction_effect(state, model, cells))
+    lines = centred(first + second + interaction_effect(state, model, cells))
     return lines.reshape(*grids[0].shape, -1)
 
 
-def _levels(estimate: ColumnEstimate, model: ScoringModel, column: int) -> tuple[Any, ...]:
+def levels_of(estimate: ColumnEstimate, model: ScoringModel, column: int) -> tuple[Any, ...]:
     """The shape, the levels, a value in each as the scorer reads it, and their rows."""
     if estimate.counts is None:
         assert estimate.quantiles is not None
@@ -170,7 +172,7 @@ def _levels(estimate: ColumnEstimate, model: ScoringModel, column: int) -> tuple
     return "categories", estimate.levels, np.asarray(keys, np.float64), rows
 
 
-def _centred(lines: Floats) -> Floats:
+def centred(lines: Floats) -> Floats:
     if lines.shape[1] == 2:
         return np.diff(lines)
     finite = np.isfinite(lines)

@@ -28,9 +28,9 @@ def interaction_effect(
         for own in model.terms
         if isinstance(own, CovarianceTerm) and not cells.keys().isdisjoint(own.columns.tolist())
     ]
-    for term, counts in _tables_with_counts(state, model):
+    for term, counts in tables_with_counts(state, model):
         if kept := [a for a, j in enumerate(term.columns.tolist()) if j in cells]:
-            terms.append(_averaged(term, counts, kept))
+            terms.append(_averaged(term, counts.sum(axis=0), kept))
     if not terms:
         return 0.0
     columns = np.unique(np.concatenate([own.columns for own in terms]))
@@ -43,15 +43,15 @@ def interaction_effect(
     )
 
 
-def _tables_with_counts(
+def tables_with_counts(
     state: ModelState, model: ScoringModel
 ) -> Iterator[tuple[JointTerm, Floats]]:
+    """The counts are by class, and then by the table's axes."""
     terms = (own for own in model.terms if isinstance(own, JointTerm) and len(own.columns) > 1)
     for own, part in zip(state.spec.distributions, state.statistics.parts, strict=True):
         if isinstance(own, Joint):
-            counts = part.totals[0].sum(axis=0)
             for shape, (start, stop) in zip(own.shapes, pairwise(own.starts), strict=True):
-                yield next(terms), counts[start:stop].reshape(shape)
+                yield next(terms), part.totals[0][:, start:stop].reshape(-1, *shape)
 
 
 def _averaged(term: JointTerm, counts: Floats, kept: list[int]) -> JointTerm:

@@ -203,7 +203,7 @@ class NaiveBayes(BaseNB):
         """Each column's share of the mean absolute contribution, over the training rows."""
         state = self._state()
         described = describe_columns(state, self._estimates(state))
-        return importances(state, described, self._effects())
+        return importances(state, self._scorer(state).model, described, self._effects())
 
     def summary(self) -> Summary:
         """Each column's importance, kind and missing share, and what its values add to the score.
@@ -215,7 +215,8 @@ class NaiveBayes(BaseNB):
         """
         state, effects = self._state(), self._effects()
         described = describe_columns(state, self._estimates(state))
-        return Summary.of(state, described, effects, importances(state, described, effects))
+        shares = importances(state, self._scorer(state).model, described, effects)
+        return Summary.of(state, described, effects, shares)
 
     def scorecard(
         self,

@@ -35,20 +35,23 @@ def value_texts(values: Floats, value_type: str, exact: bool = False) -> list[st
     for digits in (17,) if exact else range(3, 18):
         if value_type in DATES:
             texts = _dates(numbers, digits, " UTC" * (value_type == "zoned_datetime"))
+        elif value_type in DURATIONS:
+            texts = [_duration(value, digits) for value in numbers]
         else:
-            spell = _duration if value_type in DURATIONS else _number
-            texts = [spell(value, digits) for value in numbers]
+            # Thousands are marked only beside larger numbers, since they may be years.
+            grouped = max(map(abs, numbers), default=0) >= 10_000
+            texts = [_number(value, digits, grouped) for value in numbers]
         if len(set(texts)) == len(set(numbers)):
             break
     return texts
 
 
-def _number(value: float, digits: int) -> str:
+def _number(value: float, digits: int, grouped: bool = False) -> str:
     if value and not 1e-5 <= abs(value) < 1e15:
         return np.format_float_scientific(value, digits - 1, trim="-")
     whole = math.floor(math.log10(abs(value))) + 1 if value else 1
     text = np.format_float_positional(value + 0.0, max(digits - whole, int(whole < 4)), trim="-")
-    if whole < 5:  # years have no separator
+    if not grouped or whole < 4:
         return text
     integer, point, fraction = text.partition(".")
     return f"{int(integer):,}{point}{fraction}"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from cnb.arrays import Array, ArrayLike, Floats, Label, MatrixLike
 from cnb.data.pairing import check_row_order
-from cnb.estimators.estimator import Estimator
+from cnb.estimators.estimator import Estimator, clone
 from cnb.metrics.scored import BinaryRows, index_of_positive, read_binary
 from cnb.metrics.thresholds import Goal
 
@@ -96,8 +96,8 @@ class Thresholds(Estimator, ABC):
         sample_weight : array-like of shape (n_samples,), optional
             How many rows each row counts as.
         cv : int, "loo", splitter or iterable of (train, test), optional
-            Choose on out-of-fold scores. A number gives shuffled, stratified folds. An unfitted
-            model is then fitted on all the rows.
+            Choose on out-of-fold scores. A number gives shuffled, stratified folds, which keep
+            copies of a row together. An unfitted model is then fitted on all the rows.
         groups : array-like of shape (n_samples,), optional
             Choose on out-of-fold scores, from folds that keep each group together.
 
@@ -119,19 +119,25 @@ class Thresholds(Estimator, ABC):
         if cv is None and groups is None:
             rows = _for_class(self.classes_, positive, y, self.decision_function(X), sample_weight)
             return self.set_threshold(_choose(goal, rows), positive=positive, log_odds=True)
-        from cnb.tuning.folds import shuffled
+        from cnb.tuning.copies import safe_folds
+        from cnb.tuning.dataset import Dataset
+        from cnb.tuning.routing import Metadata
         from cnb.tuning.validation import cross_validate
 
+        data = Dataset(X, y, Metadata().plus(self, groups, sample_weight))
+        _require_two_classes(len(data.classes))
+        fitted = self
+        if not self.__sklearn_is_fitted__():
+            fitted = clone(self).fit(data.X, data.y, **data.fit_params)
+        cv, _ = safe_folds(cv, groups, fitted, data.X, data.codes)
         given: dict[str, Any] = {"groups": groups, "sample_weight": sample_weight}
-        found = cross_validate(self, X, y, cv=shuffled(cv, groups), error_score="raise", **given)
-        _require_two_classes(len(found.classes))
+        found = cross_validate(self, data.X, data.y, cv=cv, error_score="raise", **given)
         actual = found.classes.take(found._actual)
         rows = _for_class(found.classes, positive, actual, found.log_odds, found._weights)
-        threshold = _choose(goal, rows)
-        if not self.__sklearn_is_fitted__():
-            taken = (name for name in self._metadata_of("fit") if given.get(name) is not None)
-            self.fit(X, y, **{name: given[name] for name in taken})
-        return self.set_threshold(threshold, positive=positive, log_odds=True)
+        fitted.set_threshold(_choose(goal, rows), positive=positive, log_odds=True)
+        # Last, so that a call that raises changes nothing.
+        vars(self).update(vars(fitted) | self.get_params(deep=False))
+        return self
 
     def set_threshold(
         self, threshold: float | None, *, positive: Label | None = None, log_odds: bool = False

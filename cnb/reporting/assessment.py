@@ -12,8 +12,8 @@ from cnb.estimators.base import BaseNB
 from cnb.estimators.estimator import clone
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.scored import BinaryRows, index_of_positive
+from cnb.tuning.copies import safe_folds
 from cnb.tuning.dataset import Dataset
-from cnb.tuning.folds import shuffled
 from cnb.tuning.predictions import EstimatorPredictions
 from cnb.tuning.routing import Metadata
 from cnb.tuning.validation import cross_validate
@@ -34,6 +34,7 @@ class Assessment:
     model: Any
     folds: Sequence[tuple[Any, Indices]]
     is_cross_validated: bool
+    n_copies: int = 0
 
     @classmethod
     def of(
@@ -54,6 +55,8 @@ class Assessment:
             outputs = rows, given.class_index[0], given.log_probabilities[0]
             return cls(data, *outputs, index, _deciding(model), [(_deciding(model), rows)], False)
 
+        whole = _deciding(clone(model).fit(data.X, data.y, **data.fit_params))
+        cv, n_copies = safe_folds(cv, groups, whole, data.X, data.codes)
         asked: dict[str, Any] = {
             "return_estimator": True,
             "return_indices": True,
@@ -63,7 +66,7 @@ class Assessment:
             model,
             data.X,
             y,
-            cv=shuffled(cv, groups),
+            cv=cv,
             groups=groups,
             sample_weight=sample_weight,
             **asked,
@@ -74,11 +77,10 @@ class Assessment:
                 "and its intervals too narrow. Use folds that test each row once."
             )
         outputs = found.rows, found._winners, found._log_probabilities()
-        whole = _deciding(clone(model).fit(data.X, data.y, **data.fit_params))
         by_fold = list(
             zip(map(_deciding, found["estimator"]), found["indices"]["test"], strict=True)
         )
-        return cls(data, *outputs, index, whole, by_fold, True)
+        return cls(data, *outputs, index, whole, by_fold, True, n_copies)
 
     @property
     def classes(self) -> Array:

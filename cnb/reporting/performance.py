@@ -40,6 +40,8 @@ def overview(found: Assessment, model: Any) -> Section:
             f"Cross-validated in {len(found.folds):,} folds: each of the {rows} was predicted by a "
             "model that had not learnt it."
         )
+        if found.n_copies:
+            how += f" The {found.n_copies:,} rows that look like copies of others stayed with them."
     else:
         how = (
             f"The fitted model was scored on the {rows} that were given. If it learnt any of "

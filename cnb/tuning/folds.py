@@ -70,13 +70,6 @@ class Folds:
             yield current
 
 
-def shuffled(cv: Any, groups: Any) -> Any:
-    """A number of folds as shuffled ones, which a table that is sorted by a column needs."""
-    if groups is None and (cv is None or isinstance(cv, Integral)):
-        return StratifiedKFold(5 if cv is None else int(cv), shuffle=True, random_state=0)
-    return cv
-
-
 def _splitter(cv: Any, groups: Any) -> Any:
     if cv is None or isinstance(cv, Integral):
         folds = 5 if cv is None else int(cv)

@@ -9,7 +9,7 @@ from sklearn.feature_selection import RFE, SelectFromModel
 import cnb
 from cnb.estimators.ranges import range_names, segments
 
-ADDITIVE = {}
+ADDITIVE = {"interactions": False}
 
 
 def table(rng, n_classes, rows=2000):
@@ -46,6 +46,19 @@ def test_importance_is_the_share_of_the_mean_absolute_contribution(
     heading, first = str(model.summary()).splitlines()[1:3]
     assert heading.split()[:2] == ["column", "importance"]
     assert first.split()[0] == X.columns[model.feature_importances_.argmax()]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_interactions_and_text_have_their_share(rng, n_classes):
+    X, y = table(rng, n_classes)
+    X["left"] = rng.integers(n_classes, size=len(y))
+    X["right"] = np.take(list("abc"), (X["left"] + y * (rng.random(len(y)) < 0.7)) % n_classes)
+    X["echo"] = X["noise"] * (y - 0.5) + rng.normal(size=len(y))
+    words = rng.integers(30, size=(len(y), 6)) + 4 * y[:, None]
+    X["note"] = [" ".join(f"w{word}" for word in row) for row in words]
+    model = cnb.NaiveBayes(columns={"note": "text"}).fit(X, y)
+    assert_allclose(model.feature_importances_, measured(model, X), atol=0.03)
+    assert model.feature_importances_[-4:].min() > 0.02
 
 
 def test_scikit_learn_selects_by_importance(rng):

@@ -20,7 +20,7 @@ def explained(rng, n_classes, text):
     return model, X, model.explain(X)
 
 
-@pytest.mark.parametrize("text", [False])
+@pytest.mark.parametrize("text", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("toward", [None, 0])
 def test_reasons_are_for_the_decision_or_the_class_asked_for(rng, n_classes, text, toward):
@@ -54,7 +54,7 @@ def test_the_title_names_a_kept_threshold():
     assert model.explain(np.empty((0, 2))).top_reasons(2).shape == (0, 7)
 
 
-@pytest.mark.parametrize("text", [False])
+@pytest.mark.parametrize("text", [False, True])
 def test_an_explanation_pickles(rng, text):
     why = explained(rng, 2, text)[2]
     copied = pickle.loads(pickle.dumps(why))

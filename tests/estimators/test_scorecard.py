@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import cnb
 
-ADDITIVE = {}
+ADDITIVE = {"interactions": False}
 
 
 def loans(rng, rows=1500):
@@ -83,6 +83,7 @@ def test_what_is_no_card_names_the_setting_to_change(rng):
     for params, labels, message in [
         ({"columns": {"income": "gaussian"}}, y, "columns={'income': 'density'}"),
         ({"columns": {"home": "text"}}, y, "columns={'home': 'ignore'}"),
+        ({"interactions": [("income", "home")]}, y, "interactions=False"),
         ({"priors": [0, 1]}, y, "every prior above 0"),
         ({}, np.arange(300) % 3, "3 classes"),
     ]:

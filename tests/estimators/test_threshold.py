@@ -79,7 +79,7 @@ def words(X):
     return [" ".join(f"w{j}x{int(value)}" for j, value in enumerate(row)) for row in X]
 
 
-@pytest.mark.parametrize("model", [*MODELS, cnb.NaiveBayes])
+@pytest.mark.parametrize("model", [*MODELS, cnb.NaiveBayes, cnb.TextNB])
 def test_the_parameter_stays(rng, model, tmp_path):
     X, y = sample(rng, columns=2, classes=2)
     X = words(X) if model is cnb.TextNB else X
@@ -93,13 +93,15 @@ def test_the_parameter_stays(rng, model, tmp_path):
     assert fitted.fit(X, y).get_threshold() == 0.31
     assert fitted.set_threshold(0.6).set_params(threshold=0).predict(X).all()
     assert fitted.set_threshold(None).fit(X, y).get_threshold() is None
+    third = stream.blank() if hasattr(model, "blank") else model()
+    third.set_params(threshold=None).partial_fit(X[:1], [2])
     for call, message in [
         (lambda: model(threshold=1.5).fit(X, y), "from 0 to 1"),
         (lambda: stream.set_params(threshold="high"), "from 0 to 1"),
         (lambda: model(threshold=0.2).fit(X, np.arange(len(y)) % 3), "two classes"),
         (lambda: stream.partial_fit(X[:1], [2]), "two classes"),
         (
-            lambda: stream.merge(stream.merge(stream).set_threshold(None).partial_fit(X[:1], [2])),
+            lambda: stream.merge(third),
             "two classes",
         ),
     ]:

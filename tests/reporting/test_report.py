@@ -123,6 +123,12 @@ def test_every_kind_of_model(rng, tmp_path, undrawn, model, section, n_classes):
         assert page.row("Sensitivity")[0] == f"{expected.confusion_matrix.recall[0]:.3f}"
 
 
+def test_copies_of_a_row_stay_in_one_fold(rng, tmp_path, undrawn):
+    X, y = rng.normal(size=(100, 4)).repeat(5, axis=0), rng.integers(2, size=100).repeat(5)
+    cnb.report(cnb.NaiveBayes(), X, y, tmp_path / "r.html")
+    assert "The 400 rows that look like copies" in Page(tmp_path / "r.html").text
+
+
 def test_rows_of_one_class_can_be_scored(tmp_path, undrawn):
     model = cnb.GaussianNB().fit([[0], [1], [5], [6]], [0, 0, 1, 1])
     cnb.report(model, [[0.5], [0.7]], [0, 0], tmp_path / "r.html")

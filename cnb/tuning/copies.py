@@ -1,0 +1,55 @@
+"""Folds for a verdict on a model: shuffled, and with the copies of a row kept together."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from cnb.arrays import Codes, Indices
+from cnb.data.reading import read_table
+from cnb.data.texts import text_column
+from cnb.estimators.naive_bayes import NaiveBayes
+from cnb.estimators.text import TextNB
+from cnb.statistics.near_copies import near_copy_groups
+from cnb.training.observations import find_groups
+from cnb.training.text_streams import text_of
+from cnb.tuning.splitters import StratifiedKFold, complement
+
+
+def safe_folds(cv: Any, groups: Any, fitted: Any, X: Any, labels: Codes) -> tuple[Any, int]:
+    """What to cross-validate with, and how many rows were found to be copies of others.
+
+    A plain number of folds would mislead on a table that is sorted, or that repeats its rows.
+    """
+    if groups is not None or not (cv is None or isinstance(cv, Integral)):
+        return cv, 0
+    found = copies_of(fitted, X, labels)
+    folds = stratified_by_group(5 if cv is None else int(cv), found, labels)
+    return folds, len(found) - len(np.unique(found))
+
+
+def copies_of(fitted: Any, X: Any, labels: Codes) -> Any:
+    """A number for each row, shared with its copies and near-copies, as the model reads them."""
+    if isinstance(fitted, TextNB):
+        state = fitted._state()
+        texts = text_column(X, state.schema, "TextNB")
+        return near_copy_groups(text_of(state).counting.tokenizer.corpus(texts, fitted.n_jobs))
+    if not isinstance(fitted, NaiveBayes):
+        return np.arange(len(labels))
+    state = fitted._state()
+    assert state.spec.parser is not None
+    parsers = [
+        replace(own, value_type="category") if own.value_type == "text" else own
+        for own in state.spec.parser.columns
+    ]
+    return find_groups(state.counter.match(read_table(X), "NaiveBayes"), labels, parsers)
+
+
+def stratified_by_group(n_splits: int, groups: Any, labels: Codes) -> list[tuple[Indices, Indices]]:
+    """Stratified by each group's first row, and shuffled with a fixed seed."""
+    firsts = np.sort(np.unique(groups, return_index=True)[1])
+    splitter = StratifiedKFold(n_splits, shuffle=True, random_state=0)
+    tests = splitter.test_indices(len(firsts), labels[firsts], None)
+    tested = (np.flatnonzero(np.isin(groups, groups[firsts[own]])) for own in tests)
+    return [(complement(rows, len(labels)), rows) for rows in tested]
