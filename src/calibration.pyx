@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 import numpy as np
 
 # A class this far behind the best is left out, which makes many classes cheap.
-cdef double NEGLIGIBLE = -16
+cdef double NEGLIGIBLE = -12
 
 SHARED_PARAMETERS = N_SHARED
 

@@ -6,6 +6,7 @@ from libc.math cimport NAN
 
 from cnb._core.runtime cimport cnb_scoring_model
 from cnb._core.terms cimport Tables
+from cnb._core.text_likelihood cimport TextScorer
 
 import sys
 

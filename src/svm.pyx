@@ -9,7 +9,7 @@ Weights are penalised less in words that tell more about the class (Wang and Man
 cimport cython
 from libc.math cimport log, pow, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cnb._core.simd cimport cnb_prefetch_bytes
 from cnb._core.word_tables cimport Row, WordTable, row_sum
@@ -47,6 +47,7 @@ cdef Duals solve(const float* scores, Py_ssize_t n_classes, int32_t label, doubl
     cdef Duals duals
     cdef float level = scores[label] - MARGIN, least = level
     cdef double stiffness = norm + 0.5 / (COST * cost), shortfalls = 0, total = 0
+    cdef float lift = norm / (stiffness + norm)  # of the own class, by a step against one rival
     cdef Py_ssize_t k, i, count = 0
     memset(&duals, 0, sizeof(Duals))
     for k in range(n_classes):
@@ -58,7 +59,8 @@ cdef Duals solve(const float* scores, Py_ssize_t n_classes, int32_t label, doubl
             i -= 1
         duals.rivals[i], duals.steps[i] = k, scores[k]
         count += 1
-        least = duals.steps[count - 1] if count == MAX_RIVALS else level
+        least = max(level + lift * (duals.steps[0] - level),
+                    duals.steps[count - 1] if count == MAX_RIVALS else level)
     # Each step also raises the own class, which may leave the lesser rivals behind.
     for i in range(count):
         if duals.steps[i] - level <= norm * total:
@@ -71,8 +73,22 @@ cdef Duals solve(const float* scores, Py_ssize_t n_classes, int32_t label, doubl
 
 
 cdef struct Word:
-    int32_t start, size
+    int32_t start, size  # of its weights
     float importance
+
+
+cdef struct Example:
+    Duals duals
+    Py_ssize_t start
+    int32_t size, label
+    float gain, norm, cost  # one over the root of its length, and its squared norm
+    int32_t rest, rested  # the visits that it will be spared, and was last time
+
+
+# The words of the text in hand: the dense ones from the front, and the others from the back.
+cdef struct Occurrence:
+    Word word
+    float times
 
 
 @cython.final
@@ -81,165 +97,225 @@ cdef class Machine:
     """Learns from the rows of a corpus that have a cost. `counts` are those rows', over the same
     vocabulary. A rare word has weights only for the classes that have had it."""
 
-    cdef const Py_ssize_t[::1] starts
     cdef const int32_t[:, ::1] entries
-    cdef const int32_t[::1] labels
-    cdef const double[::1] costs
     cdef bint binary
-    cdef Py_ssize_t n_classes, n_words
+    cdef Py_ssize_t n_classes, n_words, n_dense
     cdef Word* words
-    cdef Duals* duals
-    cdef object owners
+    cdef Example* examples
+    cdef Occurrence* found
+    cdef list owners
     cdef int32_t[::1] classes
     cdef float[::1] weights, scores, changes
-    cdef double[:, ::1] sizes  # by row: one over the root of its length, and its squared norm
     cdef readonly double mean_norm  # the importances are divided by it
 
     def __cinit__(self, WordTable counts not None, const double[::1] shares, starts, entries,
                   labels, costs, bint binary):
-        self.starts, self.entries, self.labels, self.costs = starts, entries, labels, costs
-        self.binary, self.n_classes = binary, counts.table.n_classes
-        self.n_words = len(counts.vocabulary)
-        cdef char[::1] words = np.zeros((self.n_words + 1) * sizeof(Word), np.int8)
-        cdef char[::1] duals = np.zeros((len(labels) + 1) * sizeof(Duals), np.int8)
-        self.owners, self.words, self.duals = (words, duals), <Word*>&words[0], <Duals*>&duals[0]
+        self.entries, self.binary, self.owners = entries, binary, []
+        self.n_classes, self.n_words = counts.table.n_classes, len(counts.vocabulary)
+        self.words = <Word*>self.allocate(self.n_words * sizeof(Word))
+        self.examples = <Example*>self.allocate(len(labels) * sizeof(Example))
+        self.found = <Occurrence*>self.allocate(np.diff(starts).max() * sizeof(Occurrence))
         self.scores, self.changes = np.zeros((2, self.n_classes), np.float32)
-        self.sizes = np.zeros((len(labels), 2))
         self.lay_out(&counts.table, &shares[0])
-        with nogil:
-            self.measure()
+        self.measure(starts, labels, costs)
+
+    cdef void* allocate(self, Py_ssize_t size) except NULL:
+        cdef double[::1] memory = np.zeros(size // sizeof(double) + 1)
+        self.owners.append(memory.base)
+        return &memory[0]
 
     cdef int lay_out(self, const SparseRows* counts, const double* shares) except -1:
         cdef Py_ssize_t word, i, size, used = 0
+        cdef float[::1] once = np.zeros(self.n_classes, np.float32)  # most words come just once
+        cdef float* known
+        cdef Row row
         with nogil:
             for word in range(self.n_words):
-                size = counts.rows[word].size
-                size = self.n_classes if size * DENSE_SHARE >= self.n_classes else size
-                self.words[word] = Word(used, size, importance(counts, word, shares, 1))
+                row = counts.rows[word]
+                size = self.n_classes if row.size * DENSE_SHARE >= self.n_classes else row.size
+                self.words[word].start, self.words[word].size = used, size
+                known = &self.words[word].importance
+                if row.size == 1 and counts.values[row.start] == 1:
+                    known = &once[counts.classes[row.start]]
+                if row.size and not known[0]:
+                    known[0] = importance(counts, word, shares, 1)
+                self.words[word].importance = known[0]
                 used += size
         if used >= 2**31:
             raise MemoryError("The sample has too many words for a correction.")
         self.classes, self.weights = np.empty(used + 1, np.int32), np.zeros(used + 1, np.float32)
-        for word in range(self.n_words):
-            used, size = self.words[word].start, self.words[word].size
-            for i in range(size):
-                self.classes[used + i] = (
-                    i if size == self.n_classes else counts.classes[counts.rows[word].start + i])
+        with nogil:
+            for word in range(self.n_words):
+                used, size, row = self.words[word].start, self.words[word].size, counts.rows[word]
+                for i in range(size):
+                    self.classes[used + i] = (
+                        i if size == self.n_classes else counts.classes[row.start + i])
         return 0
 
-    cdef void measure(self) noexcept nogil:
-        cdef double times, length, norm, norms = 0, costs = 0
+    cdef void measure(self, const Py_ssize_t[::1] starts, const int32_t[::1] labels,
+                      const double[::1] costs) noexcept:
+        cdef double times, length, norm, norms = 0, total = 0
         cdef Py_ssize_t row, at
-        for row in range(self.labels.shape[0]):
-            length = norm = 0
-            for at in range(self.starts[row], self.starts[row + 1] if self.costs[row] else 0):
-                times = 1 if self.binary else self.entries[at, 1]
-                length += times
-                norm += times * times * self.words[self.entries[at, 0]].importance
-            if norm > 0:
-                self.sizes[row, 0], self.sizes[row, 1] = 1 / sqrt(length), norm / length
-                norms += self.costs[row] * norm / length
-                costs += self.costs[row]
-        self.mean_norm = norms / costs if costs else 1
+        cdef Example* example
+        with nogil:
+            for row in range(labels.shape[0]):
+                example, length, norm = self.examples + row, 0, 0
+                example.start, example.size = starts[row], starts[row + 1] - starts[row]
+                example.label, example.cost = labels[row], costs[row]
+                for at in range(starts[row], starts[row + 1] if costs[row] else 0):
+                    times = 1 if self.binary else self.entries[at, 1]
+                    length += times
+                    norm += times * times * self.words[self.entries[at, 0]].importance
+                if norm > 0:
+                    example.gain, example.norm = 1 / sqrt(length), norm / length
+                    norms += costs[row] * norm / length
+                    total += costs[row]
+        self.mean_norm = norms / total if total else 1
 
-    cdef inline void add_up(self, Py_ssize_t row) noexcept nogil:
+    cdef inline void find(self, const Example* example) noexcept nogil:
+        """Sorts the words with no branch to mispredict, and has their weights fetched meanwhile."""
+        cdef const int32_t* entries = &self.entries[0, 0] + 2 * example.start
+        cdef Py_ssize_t i, front = 0, back = example.size - 1, n_classes = self.n_classes
+        cdef const Word* words = self.words
+        cdef Occurrence* found = self.found
+        cdef Occurrence own
+        cdef bint is_dense, binary = self.binary
+        for i in range(example.size):
+            own = Occurrence(words[entries[2 * i]], 1 if binary else entries[2 * i + 1])
+            cnb_prefetch_bytes(&self.weights[own.word.start], 0, 1)
+            is_dense = own.word.size == n_classes
+            found[front] = found[back] = own
+            front, back = front + is_dense, back - 1 + is_dense
+        self.n_dense = front
+
+    cdef inline void add_up(self, const Example* example) noexcept nogil:
         cdef float* scores = &self.scores[0]
-        cdef const float* weights
-        cdef const int32_t* classes
-        cdef Py_ssize_t at, k, n_classes = self.n_classes, stop = self.starts[row + 1]
-        cdef float times, first = 0, second = 0
-        cdef Word word
+        cdef const float* weights = &self.weights[0]
+        cdef const int32_t* classes = &self.classes[0]
+        cdef const Occurrence* found = self.found
+        cdef Py_ssize_t i, k, n_classes = self.n_classes
+        self.find(example)
         memset(scores, 0, n_classes * sizeof(float))
-        for at in range(self.starts[row], stop):
-            word = self.words[self.entries[at, 0]]
-            times, weights = 1 if self.binary else self.entries[at, 1], &self.weights[word.start]
-            if n_classes == 2 and word.size:  # in registers
-                first += times * weights[0]
-                second += times * weights[1]
-            elif word.size == n_classes:
-                for k in range(n_classes):
-                    scores[k] += times * weights[k]
+        cdef Py_ssize_t done = 0 if n_classes == 2 else self.n_dense // 4 * 4
+        cdef float first = 0, second = 0
+        for i in range(0, done, 4):
+            add_four(scores, weights, found + i, n_classes)
+        for i in range(done, self.n_dense):
+            if n_classes == 2:  # in registers
+                first += found[i].times * weights[found[i].word.start]
+                second += found[i].times * weights[found[i].word.start + 1]
             else:
-                classes = &self.classes[word.start]
-                for k in range(word.size):
-                    scores[classes[k]] += times * weights[k]
+                add_one(scores, weights + found[i].word.start, found[i].times, n_classes)
         if n_classes == 2:
             scores[0], scores[1] = first, second
+        for i in range(self.n_dense, example.size):
+            for k in range(found[i].word.start, found[i].word.start + found[i].word.size):
+                scores[classes[k]] += found[i].times * weights[k]
 
-    cdef inline void move(self, Py_ssize_t row, const int32_t* moved, Py_ssize_t n_moved,
-                          float gain) noexcept nogil:
+    cdef inline void move(self, const Example* example, const int32_t* moved,
+                          Py_ssize_t n_moved) noexcept nogil:
         """Adds the text to the weights of the classes, by `changes`, which is 0 but for `moved`."""
         cdef const float* changes = &self.changes[0]
-        cdef const int32_t* classes
-        cdef float* weights
-        cdef Py_ssize_t at, i
-        cdef float size
-        cdef Word word
-        for at in range(self.starts[row], self.starts[row + 1]):
-            word = self.words[self.entries[at, 0]]
-            size = gain * word.importance * (1 if self.binary else self.entries[at, 1])
-            weights, classes = &self.weights[word.start], &self.classes[word.start]
-            if word.size == self.n_classes:
-                for i in range(n_moved):
-                    weights[moved[i]] += size * changes[moved[i]]
-            else:
-                for i in range(word.size):
-                    weights[i] += size * changes[classes[i]]
+        cdef const int32_t* classes = &self.classes[0]
+        cdef float* weights = &self.weights[0]
+        cdef Occurrence* found = self.found
+        cdef Py_ssize_t i, k
+        cdef float change, gain = example.gain / self.mean_norm
+        for i in range(example.size):
+            found[i].times *= gain * found[i].word.importance
+        for k in range(n_moved):
+            change = changes[moved[k]]
+            for i in range(self.n_dense):
+                weights[found[i].word.start + moved[k]] += change * found[i].times
+        for i in range(self.n_dense, example.size):
+            for k in range(found[i].word.start, found[i].word.start + found[i].word.size):
+                weights[k] += found[i].times * changes[classes[k]]
 
-    cdef void step(self, Py_ssize_t row) noexcept nogil:
+    cdef void step(self, Example* example) noexcept nogil:
         cdef float* scores = &self.scores[0]
         cdef float* changes = &self.changes[0]
-        cdef float gain = self.sizes[row, 0], norm = self.sizes[row, 1] / self.mean_norm
-        cdef int32_t label = self.labels[row]
+        cdef float gain = example.gain, norm = example.norm / self.mean_norm
+        cdef int32_t label = example.label
         cdef int32_t[2 * MAX_RIVALS + 1] moved
         cdef Py_ssize_t k, i, n_moved = 1
-        cdef Duals* duals = self.duals + row
-        self.add_up(row)
+        cdef Duals* duals = &example.duals
+        self.add_up(example)
         for k in range(self.n_classes):
             scores[k] *= gain
         moved[0] = label
         for i in range(MAX_RIVALS):
-            if duals.steps[i] > 0:
-                k = moved[n_moved] = duals.rivals[i]
-                n_moved += 1
-                changes[k] = duals.steps[i]
-                changes[label] -= duals.steps[i]
-                scores[k] += norm * duals.steps[i]
+            if duals.steps[i] <= 0:
+                break
+            k = moved[n_moved] = duals.rivals[i]
+            n_moved += 1
+            changes[k] = duals.steps[i]
+            changes[label] -= duals.steps[i]
+            scores[k] += norm * duals.steps[i]
         scores[label] += norm * changes[label]
-        duals[0] = solve(scores, self.n_classes, label, norm, self.costs[row])
+        duals[0] = solve(scores, self.n_classes, label, norm, example.cost)
         for i in range(MAX_RIVALS):
-            if duals.steps[i] > 0:
-                k = moved[n_moved] = duals.rivals[i]
-                n_moved += changes[k] == 0
-                changes[k] -= duals.steps[i]
-                changes[label] += duals.steps[i]
+            if duals.steps[i] <= 0:
+                break
+            k = moved[n_moved] = duals.rivals[i]
+            n_moved += changes[k] == 0
+            changes[k] -= duals.steps[i]
+            changes[label] += duals.steps[i]
         if n_moved > 1:
-            self.move(row, moved, n_moved, gain / self.mean_norm)
-            for i in range(n_moved):
-                changes[moved[i]] = 0
+            self.move(example, moved, n_moved)
+        for i in range(n_moved):
+            changes[moved[i]] = 0
+        # A text that is beyond the margin mostly stays there, so it is visited ever more seldom.
+        example.rest = example.rested = 0 if duals.steps[0] > 0 else example.rested + 1
 
     def visit(self, const Py_ssize_t[::1] rows):
         """Takes a step for each of these rows."""
-        cdef Py_ssize_t i, ahead
+        cdef Py_ssize_t i, last = rows.shape[0] - 1
+        cdef Example* example
         with nogil:
             for i in range(rows.shape[0]):
-                ahead = rows[min(i + 2, rows.shape[0] - 1)]
-                if self.sizes[rows[i], 1] > 0:
-                    cnb_prefetch_bytes(&self.entries[0, 0] + 2 * self.starts[ahead], 0, 256)
-                    self.step(rows[i])
+                cnb_prefetch_bytes(self.examples + rows[min(i + 8, last)], 0, sizeof(Example) + 63)
+                example = self.examples + rows[min(i + 3, last)]
+                if example.norm > 0 and not example.rest:
+                    cnb_prefetch_bytes(
+                        &self.entries[example.start, 0], 0, min(8 * example.size, 512))
+                example = self.examples + rows[i]
+                if example.rest:
+                    example.rest -= 1
+                elif example.norm > 0:
+                    self.step(example)
 
     def sums(self, const Py_ssize_t[::1] rows):
         """The sum of each row's weights, by class."""
-        cdef double[:, ::1] out = np.empty((rows.shape[0], self.n_classes))
-        cdef Py_ssize_t i, k
+        cdef float[:, ::1] out = np.zeros((rows.shape[0], self.n_classes), np.float32)
+        cdef Py_ssize_t i
         with nogil:
             for i in range(rows.shape[0]):
-                self.add_up(rows[i])
-                for k in range(self.n_classes):
-                    out[i, k] = self.scores[k]
+                if self.examples[rows[i]].size:
+                    self.add_up(self.examples + rows[i])
+                    memcpy(&out[i, 0], &self.scores[0], self.n_classes * sizeof(float))
         return out.base
 
     def cells(self):
-        """The weights, as `WordTable.fill` takes them."""
-        sizes = self.owners[0].base.view(np.int32)[1::3][:self.n_words]
-        return sizes.copy(), self.classes.base[:-1], self.weights.base[:-1].astype(np.float64)
+        """Each word's number of weights, and their classes and values."""
+        sizes = self.owners[0].view(np.int32)[1::3][:self.n_words]
+        cdef Py_ssize_t used = self.weights.shape[0] - 1
+        return sizes.copy(), self.classes.base[:used], self.weights.base[:used]
+
+
+cdef inline void add_one(float* scores, const float* weights, float times,
+                         Py_ssize_t n_classes) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n_classes):
+        scores[k] += times * weights[k]
+
+
+cdef inline void add_four(float* scores, const float* weights, const Occurrence* found,
+                          Py_ssize_t n_classes) noexcept nogil:
+    cdef const float* a = weights + found[0].word.start
+    cdef const float* b = weights + found[1].word.start
+    cdef const float* c = weights + found[2].word.start
+    cdef const float* d = weights + found[3].word.start
+    cdef float p = found[0].times, q = found[1].times, r = found[2].times, s = found[3].times
+    cdef Py_ssize_t k
+    for k in range(n_classes):
+        scores[k] += (p * a[k] + q * b[k]) + (r * c[k] + s * d[k])

@@ -88,6 +88,13 @@ cdef void weigh(const TextModel* model, const int32_t* ids, const uint32_t* coun
             + model.offsets[k] + model.slopes[k] * log_length)
 
 
+cdef str one_short_text(cells):
+    if type(cells) is not list or len(<list>cells) != 1:
+        return None
+    cell = cells[0]
+    return cell if type(cell) is str and len(<str>cell) <= SHORT_TEXT else None
+
+
 cdef Py_ssize_t row_bytes(const TextModel* model, Output output) noexcept nogil:
     if output == WINNERS:
         return sizeof(int32_t)
@@ -139,6 +146,15 @@ cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t
     return status
 
 
+cdef bint score_one(const TextModel* model, str text, Output output, out) except -1:
+    cdef Py_buffer view
+    cdef CnbText item = CnbText(PyUnicode_DATA(text), len(text), <CnbEncoding>PyUnicode_KIND(text))
+    PyObject_GetBuffer(out, &view, PyBUF_WRITABLE)
+    cdef Status status = score_texts(model, &item, 1, output, view.buf)
+    PyBuffer_Release(&view)
+    return status == DONE
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class TextScorer:
@@ -172,11 +188,8 @@ cdef class TextScorer:
             source.corrected = &self.correction.vocabulary.table
             source.correction = &self.correction.table
         source.estimate = new_estimate(smoothing, n_classes, memory + 5 * n_classes)
-        set_sizes(&source.estimate, &sizes[0], counts.words)
+        self.refresh(&sizes[0], counts.words, &bias[0])
         for k in range(n_classes):
-            memory[k] = bias[k] if bias[k] > -INFINITY else 0
-            memory[n_classes + k] = (
-                source.scale * source.estimate.sign * log(source.estimate.class_factors[k]))
             memory[2 * n_classes + k] = 0 if absent is None else source.scale * absent[k]
             memory[3 * n_classes + k], memory[4 * n_classes + k] = offsets[k], slopes[k]
         model.bias, model.class_bases = memory, memory + n_classes
@@ -185,6 +198,16 @@ cdef class TextScorer:
 
     def __dealloc__(self):
         free(self.memory)
+
+    cdef void refresh(self, const double* sizes, double n_words, const double* bias) noexcept:
+        """Follows the counts, for a scorer that is not tabulated and that no other thread uses."""
+        cdef Source* source = &self.model.source
+        cdef Py_ssize_t k, n_classes = self.model.n_classes
+        set_sizes(&source.estimate, sizes, n_words)
+        for k in range(n_classes):
+            self.memory[k] = bias[k] if bias[k] > -INFINITY else 0
+            self.memory[n_classes + k] = (
+                source.scale * source.estimate.sign * log(source.estimate.class_factors[k]))
 
     cdef bint open(self, TextModel* model) noexcept:
         if not self.counts.pin(self.version):
@@ -264,24 +287,15 @@ cdef class TextScorer:
     def score_small(self, cells, Output output):
         """The result for a list of one short string, with no set-up. None for anything else."""
         cdef TextModel model
-        cdef Py_buffer view
-        if type(cells) is not list or len(<list>cells) != 1:
+        cdef str text = one_short_text(cells)
+        if text is None or not self.open(&model):
             return None
-        cell = cells[0]
-        if type(cell) is not str or len(<str>cell) > SHORT_TEXT or not self.open(&model):
-            return None
-        cdef CnbText text = CnbText(
-            PyUnicode_DATA(cell), len(<str>cell), <CnbEncoding>PyUnicode_KIND(cell))
         try:
-            self.expect(text.size)
+            self.expect(len(text))
             out = self.finisher.allocate(1, output)
-            PyObject_GetBuffer(out, &view, PyBUF_WRITABLE)
-            if score_texts(&model, &text, 1, output, view.buf) != DONE:
-                out = None
-            PyBuffer_Release(&view)
+            return out if score_one(&model, text, output, out) else None
         finally:
             self.close()
-        return out
 
     def scores(self, const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
                const int32_t[::1] new_ids):

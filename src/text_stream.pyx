@@ -7,13 +7,13 @@ The arrays are those of cnb.distributions.text_progress.Progress.
 
 cimport cython
 from libc.math cimport INFINITY, log, sqrt
-from libc.stdint cimport int32_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from cnb._core.calibration cimport BLEND, N_SUMS, SCALE, SMOOTHING, Objective, add_text
 from cnb._core.near_copies cimport COPY, NEW, UNKNOWN, Novelty, Signature, forget, remember, sign
 from cnb._core.svm cimport MAX_RIVALS, Duals, importance, solve
-from cnb._core.word_smoothing cimport BERNOULLI, Estimate, new_estimate, set_sizes, sum_terms
+from cnb._core.word_smoothing cimport BERNOULLI, new_estimate, set_sizes, sum_terms
 from cnb._core.word_tables cimport (
     Row, SparseRows, WordTable, cell_of, find_cell, remainder, row_sum)
 
@@ -25,19 +25,6 @@ RIVALS = MAX_RIVALS
 # which chance does for one text in 500. The stream is then sorted or one-sided: it says nothing of
 # the calibration, and steps for all its texts would push the other classes out.
 cdef double PATIENCE = 5
-
-cdef enum:  # places in `tallies`
-    WEIGHT, TEXTS, JUDGED, NOVEL, FLOODED, NORMS, N_NORMS, LATEST
-
-
-cdef struct Text:
-    const int32_t* entries  # (word, count) pairs; the next three are by those words
-    const uint64_t* hashes
-    const int32_t* ids  # in the counts
-    const int32_t* weight_ids  # in the correction, or NULL if there is none
-    Py_ssize_t size
-    int32_t label
-    double weight
 
 
 cdef inline uint64_t fingerprint(const Text* text) noexcept:
@@ -53,23 +40,6 @@ cdef inline uint64_t fingerprint(const Text* text) noexcept:
 cdef class Stream:
     """Changes its `progress` and `correction` in place. The calibration is for `smoothings[0]`; a
     second one tells how the loss depends on alpha."""
-
-    cdef WordTable correction
-    cdef Py_ssize_t n_classes, n_smoothings
-    cdef bint binary
-    cdef double unit, n_words
-    cdef double[N_SUMS] factors
-    cdef Estimate[2] estimates
-    cdef const double[::1] offsets, slopes, log_sizes
-    cdef const double[:, ::1] absent
-    cdef uint16_t[::1] sketch
-    cdef uint64_t[::1] keys
-    cdef int32_t[:, ::1] classes
-    cdef float[:, ::1] steps
-    cdef float[::1] scores
-    cdef double[::1] seen, excess, gradient, tallies
-    cdef double[:, ::1] hessian
-    cdef double[::1] texts, tokens, log_prior, shares, spare, sums, memory
 
     def __cinit__(self, progress, WordTable correction, calibration, smoothings, log_sizes):
         cdef Py_ssize_t i, n_classes = len(progress.seen)
@@ -87,9 +57,9 @@ cdef class Stream:
         for i in range(self.n_smoothings):
             self.estimates[i] = new_estimate(
                 smoothings[i], n_classes, &self.memory[2 * n_classes * i])
-        self.binary = self.estimates[0].binary
+        self.binary, self.absent = self.estimates[0].binary, None
 
-    cdef inline double times(self, const Text* text, Py_ssize_t i) noexcept:
+    cdef double times(self, const Text* text, Py_ssize_t i) noexcept:
         return 1 if self.binary else text.entries[2 * i + 1]
 
     cdef void tally(self, const Text* text, double direction) noexcept:
@@ -150,7 +120,7 @@ cdef class Stream:
             for at in range(row.start, row.start + row.size):
                 out[table.classes[at]] += self.times(text, i) * table.values[at]
 
-    cdef inline bint is_fair(self, Py_ssize_t k) noexcept:
+    cdef bint is_fair(self, Py_ssize_t k) noexcept:
         """A class that has only just turned up may be the start of a flood."""
         return self.excess[k] <= PATIENCE and self.seen[k] > 2 * PATIENCE
 

@@ -6,6 +6,7 @@ A class's size is its count of tokens or, for Bernoulli counts, of texts.
 from libc.math cimport log
 from libc.stdint cimport int32_t
 
+from cnb._core.simd cimport cnb_prefetch_bytes
 from cnb._core.word_tables cimport Row, WordTable, find_cell, remainder, row_sum
 
 import numpy as np
@@ -108,13 +109,26 @@ def absent_terms(smoothing, const double[::1] sizes, const double[:, ::1] count_
     return sums.base
 
 
+cdef inline void prefetch(const SparseRows* counts, const Py_ssize_t[::1] starts,
+                          const int32_t[:, ::1] entries, const int32_t[::1] ids,
+                          Py_ssize_t row) noexcept nogil:
+    """Fetches the cells of the next row's words, and where those of the row after it lie."""
+    cdef Py_ssize_t at, start, last = starts.shape[0] - 1
+    for at in range(starts[min(row + 1, last)], starts[min(row + 2, last)]):
+        start = counts.rows[max(ids[entries[at, 0]], 0)].start
+        cnb_prefetch_bytes(counts.classes + start, 0, 1)
+        cnb_prefetch_bytes(counts.values + start, 0, 1)
+    for at in range(starts[min(row + 2, last)], starts[min(row + 3, last)]):
+        cnb_prefetch_bytes(counts.rows + max(ids[entries[at, 0]], 0), 0, 1)
+
+
 def held_out(WordTable table not None, smoothing, const double[::1] sizes, double n_words,
              const int32_t[::1] ids, const Py_ssize_t[::1] starts, const int32_t[:, ::1] entries,
-             const int32_t[::1] labels, const double[::1] weights, const Py_ssize_t[::1] rows,
+             const int32_t[::1] labels, const double[::1] weights,
              const Py_ssize_t[::1] group_ends, const Py_ssize_t[::1] places, double[:, ::1] out):
     """Sums the terms that learnt texts would get had their groups not been learnt.
 
-    `rows` are those of a corpus, group by group. Each is written to its place in `out`, unless that
+    The rows of the corpus come group by group. Each is written to its place in `out`, unless that
     is -1. Returns the known lengths, which are 0 if the group is all that the class has.
     Each group is taken out of the table and put back, so no other thread may be reading it.
     For Bernoulli counts a text is blanked and not dropped, which leaves other words' terms alone.
@@ -138,8 +152,8 @@ def held_out(WordTable table not None, smoothing, const double[::1] sizes, doubl
             n_saved, words_left = 0, n_words
             for k in range(n_classes):
                 left[k], absent[k], emptied[k] = sizes[k], 0, 0
-            for i in range(first, group_ends[group]):
-                row = rows[i]
+            for row in range(first, group_ends[group]):
+                prefetch(counts, starts, entries, ids, row)
                 k = labels[row]
                 emptied[k] += weights[row] if blanks else 0
                 for at in range(starts[row], starts[row + 1]):
@@ -164,8 +178,8 @@ def held_out(WordTable table not None, smoothing, const double[::1] sizes, doubl
                 for k in range(n_classes):
                     left[k] = max(left[k] - emptied[k], 0)
                 set_sizes(&estimate, left, words_left)
-            for i in range(first, group_ends[group]):
-                row, at = rows[i], places[i]
+            for row in range(first, group_ends[group]):
+                at = places[row]
                 if at < 0 or starts[row] == starts[row + 1]:
                     continue
                 lengths[at] = sum_terms(

@@ -8,6 +8,8 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memmove, memset
 
+from cnb._core.simd cimport cnb_prefetch_bytes
+
 import numpy as np
 
 
@@ -73,6 +75,7 @@ cdef class WordTable:
 
     def __cinit__(self, Vocabulary vocabulary not None, Py_ssize_t n_classes):
         self.vocabulary, self.table.n_classes = vocabulary, n_classes
+        self.is_whole = True
         reserve(&self.table, len(vocabulary) + 1, 1)
 
     def __dealloc__(self):
@@ -117,7 +120,8 @@ cdef class WordTable:
         """The ids of these words, added if need be, with room for `more` cells in each."""
         cdef Py_ssize_t i, room = 0
         reserve(&self.table, len(self.vocabulary) + len(words), 0)
-        cdef int32_t[::1] ids = self.vocabulary.add(words)
+        cdef int32_t[::1] ids = (np.arange(len(words), dtype=np.int32) if words is self.vocabulary
+                                 else self.vocabulary.add(words))
         for i in range(0 if more == NULL else ids.shape[0]):
             room += room_for(&self.table, self.table.rows[ids[i]], more[i])
         reserve(&self.table, 0, room)
@@ -179,18 +183,24 @@ cdef class WordTable:
         cdef double* cell
         cdef const int32_t[::1] ids = self.admit(words, NULL)
         cdef Py_ssize_t[::1] order = by_class(labels, self.table.n_classes)
-        cdef double[::1] sums = np.full(n_words + 1, -1.0)  # of the present class; -1 if untouched
+        cdef double[::1] sums = np.zeros(n_words + 1)  # of the present class
         cdef int32_t[::1] touched = np.empty(n_words + 1, np.int32)
+        # Whole numbers add up alike in any order, which spares looking up a cell to start from.
+        cdef bint is_exact = self.is_whole and are_whole(weights)
+        self.is_whole = is_exact
         with nogil:
             for i in range(order.shape[0]):
                 row, length = order[i], 0
                 k = labels[row]
                 for at in range(starts[row], starts[row + 1] if weights[row] else 0):
                     word, times = entries[at, 0], 1 if binary else entries[at, 1]
-                    if sums[word] < 0:
+                    if not is_exact and sums[word] == 0:
                         cell = find_cell(&self.table, ids[word], k)
-                        sums[word], touched[n_touched] = 0 if cell == NULL else cell[0], word
+                        touched[n_touched], sums[word] = word, 0 if cell == NULL else cell[0]
                         n_touched += 1
+                    else:
+                        touched[n_touched] = word
+                        n_touched += sums[word] == 0
                     sums[word] += weights[row] * times
                     length += times
                 texts[k] += weights[row] if length else 0
@@ -203,8 +213,22 @@ cdef class WordTable:
                             reserve(&self.table, 0, self.table.n_classes + n_touched)
                     n_touched -= 1
                     word = touched[n_touched]
-                    cell_of(&self.table, ids[word], k)[0] = sums[word]
-                    sums[word] = -1
+                    cnb_prefetch_bytes(self.table.rows + ids[touched[max(n_touched - 16, 0)]], 0, 1)
+                    at = self.table.rows[ids[touched[max(n_touched - 8, 0)]]].start
+                    cnb_prefetch_bytes(self.table.classes + at, 0, 1)
+                    cnb_prefetch_bytes(self.table.values + at, 0, 1)
+                    cell = cell_of(&self.table, ids[word], k)
+                    cell[0], sums[word] = sums[word] + is_exact * cell[0], 0
+
+    def renumber(self, const int32_t[::1] places, Py_ssize_t n_classes):
+        """Makes room for more classes. Each old one goes to its place, and those must ascend."""
+        cdef Py_ssize_t word, at
+        cdef Row row
+        for word in range(len(self.vocabulary)):
+            row = self.table.rows[word]
+            for at in range(row.start, row.start + row.size):
+                self.table.classes[at] = places[self.table.classes[at]]
+        self.table.n_classes = n_classes
 
     def cells(self, const int32_t[::1] words=None):
         """The cells that are not 0, of all words or of these, where -1 has none: how many each
@@ -245,7 +269,7 @@ cdef class WordTable:
                 self.table.classes[at], self.table.values[at] = classes[at], values[at]
             self.table.rows[word] = Row(start, sizes[word], sizes[word])
             start += sizes[word]
-        self.table.used = start
+        self.table.used, self.is_whole = start, False
         if start != n_cells:
             raise ValueError("The cells do not fit the words.")
         return self
@@ -282,6 +306,14 @@ cdef int check_classes(WordTable own, WordTable other) except -1:
     if own.table.n_classes != other.table.n_classes:
         raise ValueError("Expected a table of the same classes.")
     return 0
+
+
+cdef bint are_whole(const double[::1] weights) noexcept:
+    cdef Py_ssize_t row
+    for row in range(weights.shape[0]):
+        if not (weights[row] <= 65536 and weights[row] == <int32_t>weights[row]):
+            return False
+    return True
 
 
 cdef Py_ssize_t count_filled(const SparseRows* table, Py_ssize_t word) noexcept nogil:

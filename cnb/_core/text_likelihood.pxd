@@ -38,6 +38,11 @@ cdef struct TextModel:
     bint by_length
 
 
+# The string of a list that holds one short one; otherwise None.
+cdef str one_short_text(cells)
+# Fills an output of one row. False if memory runs out.
+cdef bint score_one(const TextModel* model, str text, Output output, out) except -1
+
 # Texts may be at most CNB_MAX_TEXT long.
 cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t count,
                         Output output, void* out) noexcept nogil
@@ -50,6 +55,7 @@ cdef class TextScorer:
     cdef readonly Scorer finisher
     cdef double* memory
     cdef tuple tables
+    cdef void refresh(self, const double* sizes, double n_words, const double* bias) noexcept
     cdef bint open(self, TextModel* model) noexcept
     cdef void close(self) noexcept
     cpdef expect(self, Py_ssize_t characters)

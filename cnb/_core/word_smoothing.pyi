@@ -16,7 +16,6 @@ def held_out(
     entries: Codes,
     labels: Codes,
     weights: Floats,
-    rows: Indices,
     group_ends: Indices,
     places: Indices,
     out: Floats,

@@ -20,6 +20,7 @@ cdef class WordTable:
     cdef readonly Vocabulary vocabulary
     cdef SparseRows table
     cdef Py_ssize_t version, readers
+    cdef bint is_whole  # whether `count` has filled it, with whole numbers alone
     cpdef bint pin(self, Py_ssize_t version) noexcept
     cpdef void unpin(self) noexcept
     cdef bint claim(self, Py_ssize_t version) noexcept

@@ -22,7 +22,7 @@ MIN_ALPHA, MAX_ALPHA = 0.01, 10.0  # beyond these, the answers hardly change
 MIN_SCALE = 0.01  # positive, so that a word never speaks against the class that uses it
 MAX_OWN_OFFSETS = 24  # with more classes, each has too few held-out texts for an offset of its own
 FEW_TEXTS = 300  # with fewer, offsets and slopes would mostly fit noise, and are held near 0
-CLOSE_ENOUGH = 0.05  # in log loss, summed over the sample
+CLOSE_ENOUGH = 0.1  # in log loss, summed over the sample
 P1 = 1.0
 
 

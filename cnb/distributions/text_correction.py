@@ -14,7 +14,10 @@ from cnb.statistics.word_tables import table_of
 from cnb.threads import checkpoint, run_blocks
 
 EPOCHS = 5  # twice as many move the log loss of the public sets by 0.002 at most
-MAX_FOLDS = 5  # a fold takes at most a fifth of a class, so its machine is much like the final one
+# A fold takes at most these shares of all texts and of any class, so that its machine is much like
+# the final one.
+MAX_SHARE, MAX_CLASS_SHARE = 1 / 5, 1 / 3
+FINAL = -2  # in place of a fold
 VISIT = 2**28  # entries times classes between checks for Ctrl-C
 
 
@@ -42,13 +45,13 @@ def learn_correction(
     def work(fold: int) -> Machine | None:
         costs = rows.weights * (folds != fold)
         machine = _trained(rows._replace(weights=costs), order[costs[order] > 0], n_classes, binary)
-        if fold == MAX_FOLDS:
+        if fold == FINAL:
             return machine
         places = np.flatnonzero(folds[wanted] == fold)
         sums[places] = machine.sums(wanted[places])
         return None
 
-    final = run_blocks(work, [MAX_FOLDS, *range(folds.max() + 1)], n_jobs)[0]
+    final = run_blocks(work, [FINAL, *range(folds.max() + 1)], n_jobs)[0]
     assert final is not None
     cells = SparseCells(*final.cells())
     # Three digits are all that the weights are good for, and they halve the model file.
@@ -65,10 +68,9 @@ def _folds(rows: TextRows, order: Indices, groups: Codes, wanted: Indices) -> Co
     is_held[groups[wanted]] = True
     held = order[is_held[groups[order]]]
     totals = np.bincount(rows.labels, rows.weights)
-    shares = np.bincount(rows.labels[held], rows.weights[held], len(totals)) / np.maximum(
-        totals, 1e-300
-    )
-    n_folds = min(math.ceil(MAX_FOLDS * shares.max()), MAX_FOLDS)
+    taken = np.bincount(rows.labels[held], rows.weights[held], len(totals))
+    by_class = (taken / np.maximum(totals, 1e-300)).max() / MAX_CLASS_SHARE
+    n_folds = math.ceil(max(taken.sum() / totals.sum() / MAX_SHARE, by_class) - 1e-9) or 1
     in_turn = groups[held[np.argsort(rows.labels[held], kind="stable")]]
     in_turn = in_turn[np.sort(np.unique(in_turn, return_index=True)[1])]
     folds = np.full(len(is_held), -1, np.int32)

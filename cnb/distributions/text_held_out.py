@@ -17,7 +17,7 @@ from cnb.distributions.text_progress import Progress
 from cnb.model.text_term import WordSmoothing
 from cnb.statistics.by_class import Statistics
 from cnb.statistics.grouping import grouped
-from cnb.statistics.near_copies import near_copy_groups
+from cnb.statistics.near_copies import groups_and_sketch
 from cnb.statistics.sample import Capacity, SampledRows, choose, groups_in
 from cnb.statistics.word_counting import TextRows
 from cnb.statistics.words import WordCounts
@@ -25,7 +25,8 @@ from cnb.threads import spans
 
 # The texts to calibrate on, shared equally among the classes. A few parameters need no more.
 CALIBRATION_SAMPLE = Capacity(0, 3072, 4, shared_words=2**20)
-MAX_SCORES = 2**20  # texts times classes; with very many classes, that sample is thinned
+# With many classes, which share their parameters, it is thinned to these texts times classes.
+MAX_SCORES, MIN_TEXTS = 2**17, 256
 MIN_LOSS = 1.0  # summed over that sample; with less, a correction has nothing to mend
 MIN_ALPHA_CHANGE = 0.4  # in log(alpha); the loss is flat within it
 
@@ -39,16 +40,18 @@ class HeldOutTexts(NamedTuple):
     groups: Codes
     votes: Floats
     unit: float
+    sketch: Array | None = None
 
     @classmethod
     def of_sample(cls, sample: SampledRows, class_count: Floats, has_groups: bool) -> Self:
         """Copies and near-copies count once, and leave together unless there are other groups."""
         corpus, labels, weights, keys = sample
-        copies = near_copy_groups(corpus)
+        copies, sketch = groups_and_sketch(corpus)
         totals = np.bincount(copies, weights)
         # In units of a typical text's weight, repeating all texts changes nothing.
         own = grouped(copies.astype(np.int64) << 32 | labels)[0]
-        unit = float(np.quantile(np.bincount(own, weights), 0.5, method="higher"))
+        sizes = np.bincount(own, weights)
+        unit = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
         votes = np.maximum(weights / np.maximum(totals[copies], unit), 1e-12)
         groups = grouped(groups_in(keys))[0] if has_groups else copies
         # A group with several texts in the sample has more among those that there was no room for.
@@ -56,43 +59,43 @@ class HeldOutTexts(NamedTuple):
         weights = weights * np.where(
             (np.bincount(groups)[groups] > 1) & (thinning > 1.001), thinning, 1
         )
-        return cls(TextRows(corpus, labels, weights), keys, groups, votes, unit)
+        return cls(TextRows(corpus, labels, weights), keys, groups, votes, unit, sketch)
 
     def chosen(self, n_classes: int) -> Indices:
         """The rows to calibrate on."""
         corpus, labels, _ = self.rows
         kept = choose(self.keys, labels, n_classes, CALIBRATION_SAMPLE, np.diff(corpus.starts))
         rows = np.flatnonzero(kept)
-        return rows[np.lexsort((self.keys[rows], labels[rows]))][
-            :: 1 + len(rows) * n_classes // MAX_SCORES
-        ]
+        step = math.ceil(len(rows) / max(MAX_SCORES / n_classes, MIN_TEXTS))
+        return rows[np.lexsort((self.keys[rows], labels[rows]))][::step]
 
-    def sums(
-        self, counts: WordCounts, smoothing: WordSmoothing, rows: Indices, out: Floats
-    ) -> Floats:
-        """Fills `out` with the summed terms that these rows would get had their groups not been
-        learnt, and returns how many known words each has. No other thread may read the counts."""
-        corpus, labels, weights = self.rows
+
+class HeldOutSums:
+    """The summed terms that some `rows` would get had their groups not been learnt.
+
+    The groups are taken out of the counts and put back, so no other thread may read those.
+    """
+
+    def __init__(self, texts: HeldOutTexts, counts: WordCounts, rows: Indices) -> None:
+        (corpus, labels, weights), groups = texts.rows, texts.groups
         places = np.full(len(labels), -1)
         places[rows] = np.arange(len(rows))
-        is_held = np.zeros(self.groups.max() + 1, bool)
-        is_held[self.groups[rows]] = True
-        held = np.flatnonzero(is_held[self.groups])
-        held = held[np.argsort(self.groups[held], kind="stable")]
-        ends = np.flatnonzero(np.diff(self.groups[held], append=-1)) + 1
-        out[:] = 0
-        ids = counts.table.vocabulary.find(corpus.vocabulary)
-        texts = ids, corpus.starts, corpus.entries, labels, weights
+        is_held = np.zeros(groups.max() + 1, bool)
+        is_held[groups[rows]] = True
+        held = np.flatnonzero(is_held[groups])
+        held = held[np.argsort(groups[held], kind="stable")]
+        ends = np.flatnonzero(np.diff(groups[held], append=-1)) + 1
+        own = corpus.take(held)
+        ids = counts.table.vocabulary.find(own.vocabulary)
+        self.counts = counts
+        self.texts = ids, own.starts, own.entries, labels[held], weights[held], ends, places[held]
+
+    def fill(self, out: Floats, smoothing: WordSmoothing) -> Floats:
+        """Returns how many known words each row has."""
+        counts, out[:] = self.counts, 0
+        sizes = smoothing.sizes(counts)
         lengths = word_smoothing.held_out(
-            counts.table,
-            smoothing,
-            smoothing.sizes(counts),
-            counts.words,
-            *texts,
-            held,
-            ends,
-            places[held],
-            out,
+            counts.table, smoothing, sizes, counts.words, *self.texts, out
         )
         if (absent := smoothing.absent(counts)) is not None:
             out += absent
@@ -115,7 +118,8 @@ class TextTrainer:
         self.statistics, self.counts, self.texts = statistics, counts, texts
         self.smoothing, self.given, self.rows = smoothing, given, texts.chosen(n_classes)
         self.sums = np.zeros((3, len(self.rows), n_classes))
-        self.lengths = texts.sums(counts, smoothing, self.rows, self.sums[SCALE])
+        self.held_out = HeldOutSums(texts, counts, self.rows)
+        self.lengths = self.held_out.fill(self.sums[SCALE], smoothing)
         labels, votes = texts.rows.labels[self.rows], texts.votes[self.rows]
         self.calibrator = Calibrator(labels, votes, statistics.class_count, counts)
         self.correction: Correction | None = None
@@ -135,6 +139,7 @@ class TextTrainer:
             rows, order, texts.groups, wanted, n_classes, binary, n_jobs
         )
         self.sums[BLEND] = self.correction.sums[self.rows] if every_row else self.correction.sums
+        calibrator.point[[SCALE, BLEND]] = -calibrator.usual.scale / 2, 0.75  # where most end up
 
     def learn(self, refines: bool) -> LearntText:
         if not self.given:
@@ -143,7 +148,8 @@ class TextTrainer:
         statistics, calibration = self.statistics, self.calibrator.calibration
         correction = WordTable(Vocabulary(), len(statistics.classes)) if refines else None
         progress = Progress.after(statistics, self.texts.unit, self.calibrator.hessian)
-        progress.remember(self.texts.rows, self.texts.votes)
+        if self.texts.sketch is not None:
+            progress.sketch[:] = self.texts.sketch
         if self.correction is not None and calibration.blend > 0:
             correction = self.correction.weights
             progress.note_norms(self.correction.mean_norm)
@@ -154,9 +160,11 @@ class TextTrainer:
     def scores(self) -> Array:
         """Every row's held-out term, after `learn`."""
         out = np.empty((len(self.texts.keys), len(self.statistics.classes)), np.float32)
-        for start, stop in spans(len(out), 1 + MAX_SCORES // out.shape[1]):
+        for start, stop in spans(len(out), max(8 * MAX_SCORES // out.shape[1], MIN_TEXTS)):
             sums = np.empty((stop - start, out.shape[1]))
-            lengths = self.texts.sums(self.counts, self.smoothing, np.arange(start, stop), sums)
+            lengths = HeldOutSums(self.texts, self.counts, np.arange(start, stop)).fill(
+                sums, self.smoothing
+            )
             corrections = 0 * sums if self.correction is None else self.correction.sums[start:stop]
             scores = self.calibrator.calibration.apply(sums, corrections, lengths)
             out[start:stop] = scores - scores.max(axis=1, keepdims=True)
@@ -166,9 +174,7 @@ class TextTrainer:
         """The secant method: each calibration also says how far to go along the last change."""
         limits = calibrating.MIN_ALPHA * self.texts.unit, calibrating.MAX_ALPHA * self.texts.unit
         sums, other = self.sums, np.empty_like(self.sums[SCALE])
-        self.texts.sums(
-            self.counts, self._with_alpha(self.smoothing.alpha / math.e), self.rows, other
-        )
+        self.held_out.fill(other, self._with_alpha(self.smoothing.alpha / math.e))
         sums[SMOOTHING] = other - sums[SCALE]
         for _ in range(4):
             self.calibrator.fit(sums, self.lengths, with_smoothing=True)
@@ -178,7 +184,7 @@ class TextTrainer:
             if abs(change := math.log(alpha / old)) < MIN_ALPHA_CHANGE:
                 return
             self.smoothing, other[:] = self._with_alpha(alpha), sums[SCALE]
-            self.texts.sums(self.counts, self.smoothing, self.rows, sums[SCALE])
+            self.held_out.fill(sums[SCALE], self.smoothing)
             sums[SMOOTHING] = (other - sums[SCALE]) / change
 
     def _with_alpha(self, alpha: float) -> WordSmoothing:

@@ -15,7 +15,6 @@ from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.by_class import Statistics
 from cnb.statistics.sparse_cells import whole_numbers
-from cnb.statistics.word_counting import TextRows
 from cnb.statistics.words import pick
 
 # A renewal follows each growth by this share, so the cost per text stays constant.
@@ -96,12 +95,6 @@ class Progress:
         sums = np.zeros_like(seen), np.zeros(len(hessian)), hessian, np.zeros(N_TALLIES)
         sketch = np.zeros(near_copies.SKETCH_SIZE, np.uint16)
         return cls(unit, max(float(seen.sum()), 1), seen, *sums, sketch, Journal.empty())
-
-    def remember(self, rows: TextRows, votes: Floats) -> None:
-        corpus = rows.corpus
-        self.sketch[:] = near_copies.sketch_of(
-            corpus.starts, corpus.entries, corpus.vocabulary.hashes()
-        )
 
     def note_norms(self, mean: float) -> None:
         self.tallies[[NORMS, N_NORMS]] = mean * self.n_texts, self.n_texts

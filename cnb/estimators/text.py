@@ -10,6 +10,7 @@ import numpy as np
 
 from cnb import limits
 from cnb._core.dense_view import Matrix
+from cnb._core.online_text import OnlineText
 from cnb._core.snapshot import Snapshot
 from cnb._core.text_likelihood import TextScorer
 from cnb._core.tokens import Texts
@@ -21,6 +22,7 @@ from cnb.data.reading import Schema
 from cnb.data.texts import Tokenizer, read_texts, text_column, thread_spans
 from cnb.distributions.base import Hyperparameters
 from cnb.distributions.text import Text
+from cnb.estimators.base import commit_lock
 from cnb.estimators.text_explanation import TextExplanation
 from cnb.estimators.text_learner import TextLearner
 from cnb.estimators.text_parameters import counting_of, smoothing_of
@@ -268,8 +270,50 @@ class TextNB(TextLearner):
         tokenizer = counting_of(self).tokenizer
         return NativeTraining(LabelledRows.of(tokenizer.corpus(X, self.n_jobs), y, sample_weight))
 
+    @property
+    def _fitted(self) -> ModelState | None:
+        """An online model stops changing as soon as its state is read."""
+        held = self.__dict__.get("_fitted")
+        return cast("ModelState | None", held.close() if type(held) is OnlineText else held)
+
+    @_fitted.setter
+    def _fitted(self, state: ModelState | None) -> None:
+        self.__dict__["_fitted"] = state
+
+    def _learn_online(self, X: Any, y: Any, classes: Any) -> bool:
+        held = self.__dict__.get("_fitted")
+        if type(held) is OnlineText:
+            return held.learn(X, y, classes)
+        if held is None or not (type(X) is list and len(X) == 1):
+            return False
+        online = self._open_online(held)
+        with commit_lock:
+            is_open = online is not None and self._fitted is held and online.begin(vars(self))
+        return online is not None and is_open and online.learn(X, y, classes)
+
+    def _open_online(self, state: ModelState) -> OnlineText | None:
+        """None if a message may change more than its words' cells and the classes' sums."""
+        tokenizer, variant, _, max_words = text_of(state).counting
+        is_plain = variant == "multinomial" or (variant == "complement" and self.calibrate is True)
+        if not is_plain or tokenizer.custom is not None or max_words is not None:
+            return None
+        try:
+            log_prior = self._log_prior(state)
+            scorer = self._term(state).compile(log_prior, self._cutoff(state))
+        except ValueError:
+            return None  # a stream may be waiting for more classes
+        if self.priors is None and not state.statistics.class_count.all():
+            return None
+        return self._reviser(state).online(
+            state, scorer, None if self.priors is None else log_prior
+        )
+
     def _predict(self, X: Any, output: int) -> Array:
-        state = self._fitted or self._state()
+        state: Any = self.__dict__.get("_fitted")
+        if type(state) is not ModelState:
+            if type(state) is OnlineText and (out := state.score(X, output)) is not None:
+                return out
+            state = self._state()
         scorer: TextScorer | None = state.derived.get("scorer for strings")
         if scorer is None or (out := scorer.score_small(X, output)) is None:
             state = self._pin()
@@ -277,7 +321,7 @@ class TextNB(TextLearner):
                 out = self._score(state, X, output)
             finally:
                 state.part.table.unpin()
-        return state.statistics.classes.take(out) if output == WINNERS else out
+        return cast("Array", state.statistics.classes.take(out)) if output == WINNERS else out
 
     def _score(self, state: ModelState, X: Any, output: int) -> Array:
         scorer, tokenizer = self._text_scorer(state), text_of(state).counting.tokenizer

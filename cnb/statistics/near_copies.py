@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cnb._core import near_copies
-from cnb.arrays import Codes
+from cnb._core import corpora, near_copies
+from cnb.arrays import Array, Codes
 from cnb.data.corpus import Corpus
 from cnb.statistics.grouping import grouped
 
@@ -13,11 +13,16 @@ def near_copy_groups(corpus: Corpus) -> Codes:
 
     Neither the groups nor their numbers depend on the order of the texts.
     """
-    fingerprints = corpus.fingerprints()
+    return groups_and_sketch(corpus)[0]
+
+
+def groups_and_sketch(corpus: Corpus) -> tuple[Codes, Array]:
+    """The sketch tells later texts from copies of these; see src/near_copies.pyx."""
+    hashes = corpus.vocabulary.hashes()
+    fingerprints = corpora.fingerprints(corpus.starts, corpus.entries, hashes)
     copies, firsts = grouped(fingerprints)
     order = fingerprints[firsts].argsort()
-    hashes = corpus.vocabulary.hashes()
-    leaders = near_copies.leaders(corpus.starts, corpus.entries, hashes, firsts[order])
+    leaders, sketch = near_copies.leaders(corpus.starts, corpus.entries, hashes, firsts[order])
     groups = np.empty(len(order), np.int32)
     groups[order] = (np.cumsum(leaders == np.arange(len(order))) - 1)[leaders]
-    return groups[copies]
+    return groups[copies], sketch

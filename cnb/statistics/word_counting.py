@@ -15,7 +15,6 @@ from cnb.data.label_stream import LabelStream
 from cnb.data.labels import Labels, positions, unite_classes
 from cnb.statistics.by_class import Statistics, check_overflow
 from cnb.statistics.sample import Sample
-from cnb.statistics.word_tables import copy_of
 from cnb.statistics.words import WordCounts, pick
 
 
@@ -56,7 +55,8 @@ class WordCounter:
         self.texts, self.tokens = np.zeros(n_classes), np.zeros(n_classes)
 
     def pick_classes(self, classes: Indices) -> None:
-        self.table = copy_of(self.table, classes)
+        """Each old class must be among them."""
+        self.table.renumber(np.flatnonzero(classes >= 0).astype(np.int32), len(classes))
         self.texts, self.tokens = pick(self.texts, classes), pick(self.tokens, classes)
 
     def add(self, rows: TextRows) -> None:

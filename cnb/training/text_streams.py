@@ -11,6 +11,8 @@ from typing import Any, cast
 import numpy as np
 
 from cnb._core import counting, text_stream
+from cnb._core.online_text import OnlineText
+from cnb._core.text_likelihood import TextScorer
 from cnb.arrays import Floats, Indices
 from cnb.distributions.text import Text
 from cnb.distributions.text_calibration import log_sizes_of
@@ -160,6 +162,20 @@ class Reviser:
             return None
         statistics = Statistics(statistics.classes, class_count, (after,), statistics.declared)
         return ModelState(old.schema, old.spec, statistics, old.cutoff), arguments
+
+    def online(self, old: ModelState, scorer: TextScorer, log_prior: Floats | None) -> OnlineText:
+        """It goes on from the old state, by a scorer of that. With no `log_prior`, the classes'
+        shares are the priors."""
+        counts, statistics, learnt = old.part, old.statistics, self.text.learnt
+        sums = {"texts": counts.texts.copy(), "tokens": counts.tokens.copy()}
+        parts = (replace(counts, **sums, version=counts.version + 1),)
+        statistics = replace(statistics, class_count=statistics.class_count.copy(), parts=parts)
+        new = replace(old, statistics=statistics)
+        new.derived["reviser"] = self
+        due = GROWTH * learnt.progress.n_texts if learnt and learnt.progress else math.inf
+        return OnlineText(
+            new, self.text.counting.tokenizer.rules, scorer, self.teacher.stream, due, log_prior
+        )
 
     def _class_count(self, old: Floats, rows: TextRows, forgetting: bool) -> Floats | None:
         gains, learnt = (

@@ -20,7 +20,7 @@ from cnb import TextNB
 from cnb._core import calibration
 from cnb.data.texts import Tokenizer
 from cnb.distributions.text_calibration import moved, symmetric
-from cnb.distributions.text_held_out import HeldOutTexts
+from cnb.distributions.text_held_out import HeldOutSums, HeldOutTexts
 from cnb.model.text_term import Calibration
 from cnb.statistics.word_counting import TextRows
 
@@ -73,7 +73,7 @@ def test_leave_one_out_equals_refitting(variant, binary, smoothing):
     state, evidence = model._fitted, np.empty((25, 3))
     rows = TextRows(Tokenizer().corpus(texts, 1), y.astype(np.int32), np.ones(29))
     held_out = HeldOutTexts(rows, None, np.arange(29, dtype=np.int32) % 25, None, 1.0)
-    held_out.sums(state.part, model._term(state).smoothing, np.arange(25), evidence)
+    HeldOutSums(held_out, state.part, np.arange(25)).fill(evidence, model._term(state).smoothing)
     for row in range(25):
         refitted = clone(model).set_params(calibrate=False)
         refitted.fit(texts, y, [text != texts[row] for text in texts])
