@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport log, sqrt
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from cnb._core.joint_tables cimport MAX_AXES, Grid, Ratios, set_grid, smooth, smoothing_room
@@ -14,6 +14,11 @@ cdef enum:
 
 cdef double EVEN_SPLITS = 0.02  # nats that a row's telling its bin is worth, beside its class
 cdef double SCREEN_RIDGE = 1.0  # added to a cell's variance, so that a few rows say little
+
+
+# A chi-square's excess over chance and its variance, and the units of the packed residuals.
+cdef struct Screen:
+    double excess, variance, unit, square_unit
 
 
 cdef inline double x_log_x(double x) noexcept nogil:
@@ -93,15 +98,15 @@ cdef class Levels:
             axes[m] = members[m]
         return 0
 
-    cdef void find_cells(self, const int32_t* axes, Py_ssize_t n_axes, Py_ssize_t start,
-                         Py_ssize_t rows, uint16_t* cells) noexcept nogil:
-        cdef const uint8_t* levels = &self.levels[axes[0], start]
+    cdef void find_cells(self, const int32_t* axes, Py_ssize_t n_axes,
+                         uint16_t* cells) noexcept nogil:
+        cdef const uint8_t* levels = &self.levels[axes[0], 0]
         cdef uint16_t size
-        cdef Py_ssize_t m, r
+        cdef Py_ssize_t rows = self.levels.shape[1], m, r
         for r in range(rows):
             cells[r] = levels[r]
         for m in range(1, n_axes):
-            levels, size = &self.levels[axes[m], start], self.sizes[axes[m]]
+            levels, size = &self.levels[axes[m], 0], self.sizes[axes[m]]
             for r in range(rows):
                 cells[r] = cells[r] * size + levels[r]
 
@@ -116,38 +121,57 @@ cdef class Levels:
             raise ValueError("The residuals do not fit the levels.")
         cdef Py_ssize_t n_classes = np.max(classes) + 1
         cdef Py_ssize_t most = np.asarray(self.sizes)[listed].prod(axis=1).max()
-        cdef float[:, ::1] sums = np.zeros((most * n_classes, 2), np.float32)
+        cdef int64_t[::1] sums = np.zeros(most * n_classes, np.int64)
         cdef uint16_t[::1] cells = np.empty(n, np.uint16)
-        cdef float[:, ::1] pairs = np.stack([residuals, np.square(residuals)], axis=1)
-        cdef double[2] totals
-        cdef float* own
+        cdef Screen screen
+        cdef const int64_t[::1] packed = pack(np.asarray(residuals, np.float64), &screen)
         result = np.empty(tables.shape[0])
         cdef double[::1] scores = result
         with nogil:
             for t in range(tables.shape[0]):
-                n_cells, totals[0], totals[1] = n_classes, 0, 1
+                n_cells, screen.excess, screen.variance = n_classes, 0, 2
                 for m in range(n_axes):
                     n_cells *= self.sizes[tables[t, m]]
-                self.find_cells(&tables[t, 0], n_axes, 0, n, &cells[0])
-                for i in range(n):
-                    own = &sums[cells[i] * n_classes + classes[i], 0]
-                    own[0], own[1] = own[0] + pairs[i, 0], own[1] + pairs[i, 1]
+                self.find_cells(&tables[t, 0], n_axes, &cells[0])
+                scatter(&cells[0], &classes[0], n_classes, &packed[0], n, &sums[0])
                 if n_cells <= n:
                     for i in range(n_cells):
-                        take_cell(&sums[i, 0], totals)
+                        take_cell(&sums[i], &screen)
                 else:
                     for i in range(n):
-                        take_cell(&sums[cells[i] * n_classes + classes[i], 0], totals)
-                scores[t] = totals[0] / sqrt(2 * totals[1])
+                        take_cell(&sums[cells[i] * n_classes + classes[i]], &screen)
+                scores[t] = screen.excess / sqrt(screen.variance)
         return result
 
 
-cdef inline void take_cell(float* sums, double* totals) noexcept nogil:
-    """Adds a cell's excess and half its variance to the totals, and clears it."""
-    cdef float scale = 1 / (sums[1] + <float>SCREEN_RIDGE)
-    totals[0] += (sums[0] * sums[0] - sums[1]) * scale
-    totals[1] += sums[1] * scale * sums[1] * scale
-    sums[0] = sums[1] = 0
+cdef object pack(object residuals, Screen* screen):
+    """Each residual in the low half of an integer and its square in the high half, so that one
+    addition, which the next need not wait long for, sums both."""
+    squares = residuals**2
+    screen.unit, screen.square_unit = abs(residuals).sum() / 2**30, squares.sum() / 2**30
+    low, high = np.rint(residuals / screen.unit), np.rint(squares / screen.square_unit)
+    return (high.astype(np.int64) << 32) + low.astype(np.int64)
+
+
+cdef inline void scatter(const uint16_t* cells, const int32_t* classes, Py_ssize_t n_classes,
+                         const int64_t* packed, Py_ssize_t n, int64_t* sums) noexcept nogil:
+    cdef Py_ssize_t i
+    if n_classes == 1:
+        for i in range(n):
+            sums[cells[i]] += packed[i]
+    else:
+        for i in range(n):
+            sums[cells[i] * n_classes + classes[i]] += packed[i]
+
+
+cdef inline void take_cell(int64_t* cell, Screen* screen) noexcept nogil:
+    """Adds the cell to the statistic, and clears it."""
+    cdef int64_t high = (cell[0] + (<int64_t>1 << 31)) >> 32
+    cdef double total = (cell[0] - (high << 32)) * screen.unit, squares = high * screen.square_unit
+    cdef double scale = 1 / (squares + SCREEN_RIDGE)
+    screen.excess += (total * total - squares) * scale
+    screen.variance += 2 * squares * scale * squares * scale
+    cell[0] = 0
 
 
 @cython.final
@@ -202,7 +226,7 @@ cdef class HeldOutTable:
         self.counts = np.empty((self.grid.n_cells // size, size, rows.n_classes))
         cdef double[:, :, ::1] totals = self.counts
         with nogil:
-            rows.levels.find_cells(self.axes, self.grid.n_axes, 0, cells.shape[0], &cells[0])
+            rows.levels.find_cells(self.axes, self.grid.n_axes, &cells[0])
             self.count_outside_folds(&cells[0], &room[0], &totals[0, 0, 0])
             self.keep(smooth(&self.grid, rows.n_folds, rows.n_classes, &room[0]))
             self.locate(&cells[0])
@@ -274,7 +298,8 @@ cdef class HeldOutTable:
 
     def gain(self, const double[:, ::1] shares, double precision):
         """The nats that a Newton step promises for the interaction, beyond those for the other
-        parts, where the rivals have these probabilities. 0 if its weight would be negative."""
+        parts, where the rivals have these probabilities; and that step. The gain is 0 if the
+        interaction's weight would be negative."""
         cdef Py_ssize_t n = self.starts.shape[0], n_rivals = self.rows.rivals.shape[0], i, r
         if shares.shape[0] != n_rivals or shares.shape[1] != n:
             raise ValueError("The probabilities do not fit the rows.")
@@ -307,4 +332,6 @@ cdef class HeldOutTable:
         ga, gb = ga - ac / cc * gc, gb - bc / cc * gc
         aa, ab, bb = aa - ac / cc * ac, ab - ac / cc * bc, bb - bc / cc * bc
         ga, aa = ga - ab / bb * gb, aa - ab / bb * ab
-        return ga * ga / (2 * aa) if ga < 0 < aa else 0.0
+        a = -ga / aa if ga < 0 < aa else 0
+        b = -(gb + ab * a) / bb
+        return -ga * a / 2, (a, b, -(gc + ac * a + bc * b) / cc)

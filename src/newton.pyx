@@ -3,12 +3,12 @@
 from libc.stdint cimport int32_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from cnb._core.simd cimport CNB_F32, CNB_TILE, CNB_WIDEST, aligned, kernels
+from cnb._core.simd cimport CNB_F32, CNB_TILE, CNB_WIDEST, aligned, cnb_prefetch_bytes, kernels
 
 import numpy as np
 
 cdef enum:
-    LINE = 256  # about how many margins of each term are in cache at a time
+    LINE = 512  # about how many margins of each term are in cache at a time
 
 
 # A block of `rows` rows. A line has a run of them for each rival.
@@ -171,6 +171,8 @@ cdef class LogLoss:
                 run = block.lines + j * block.length + r * block.rows
                 if j < self.n_terms:
                     margins = <const float*>self.starts[j] + r * total + block.start
+                    # There are too many runs for the processor to foresee.
+                    cnb_prefetch_bytes(margins, 4 * block.rows, 4 * block.rows)
                     kernels.convert(CNB_F32, <const char*>margins, sizeof(float), block.used, run)
                     continue
                 k = j - self.n_terms

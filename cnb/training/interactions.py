@@ -7,7 +7,7 @@ from cnb.distributions.held_out import Observations
 from cnb.distributions.interaction import Interaction
 from cnb.distributions.joint import MAX_AXES
 from cnb.training.candidates import Candidates, Wanted
-from cnb.training.covariance_search import add_covariance
+from cnb.training.covariance_search import add_covariance, add_given_covariance
 from cnb.training.joint_search import JointSearch
 from cnb.training.stagewise import Stagewise
 from cnb.training.weights import WeightFit, WeightPrior
@@ -27,6 +27,7 @@ def add_interactions(
     fit, is_auto = Stagewise(additive, prior, seen.n_jobs), wanted == "auto"
     if isinstance(wanted, str):
         covariance = add_covariance(best, seen, fit, n_columns - len(best))
+        fit.thin()
         search = JointSearch(best, seen, fit)
         search.search(n_columns * (n_columns - 1) // 2)
     else:
@@ -35,7 +36,7 @@ def add_interactions(
         longest = [
             best[places[j]] for own in wanted if len(own) > MAX_AXES for j in own if j in places
         ]
-        covariance = add_covariance(longest, seen, fit, None)
+        covariance = add_given_covariance(longest, seen, fit)
         search = JointSearch(best, seen, fit)
         short = (own for own in wanted if len(own) <= MAX_AXES and places.keys() >= set(own))
         search.add_given([tuple(places[j] for j in own) for own in short])

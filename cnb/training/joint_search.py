@@ -4,9 +4,9 @@ Each round screens many tuples of columns by the residuals in their cells, count
 without each fold, and adds those that gain enough. Good tuples then grow by one more column.
 """
 
-import heapq
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,14 +25,22 @@ N_FOLDS = 5
 # These bound the time and the model's size.
 MAX_ROUNDS = 6
 MAX_PARTNERS = 32  # columns by which a tuple may grow
-N_SCREENED = 128, 384  # in a later round: pairs, and longer tuples
+N_SCREENED = 128, 384, 48  # in a later round: pairs, and longer tuples
 SCREENED_RESIDUALS, MIN_RESIDUALS = 2**22, 1024  # in a round, and for each tuple
 N_COUNTED, MAX_ADDED = 16, 8  # in a round
 MAX_TABLES, MAX_COUNTS = 40, 2**21  # in a model
 ROWS_PER_THREAD = 2**13
-STALE = 0.8  # a gain that has fallen below this share of the next one's must queue again
 
 Members = tuple[int, ...]  # of the candidates
+
+
+class Judged(NamedTuple):
+    """A table's gain and first Newton step, as they were when so many had been chosen."""
+
+    table: HeldOutTable
+    gain: float
+    step: tuple[float, ...]
+    n_chosen: int
 
 
 class JointSearch:
@@ -54,23 +62,22 @@ class JointSearch:
 
     def add_given(self, tuples: Sequence[Members]) -> None:
         for members in tuples:
-            self._add(members, HeldOutTable(self.folds, self._axes(members)), -math.inf)
+            self._add(members, HeldOutTable(self.folds, self._axes(members)), -math.inf, (0, 0, 0))
 
     def search(self, n_pairs: int) -> None:
         """The candidates are the most telling columns of a table that has `n_pairs` in all."""
-        pairs = np.column_stack(np.triu_indices(self.n_columns, 1))
-        grown: list[Members] = []
+        tuples = [np.column_stack(np.triu_indices(self.n_columns, 1))]
         for number in range(MAX_ROUNDS):
-            tuples = [pairs, *(_of_order(grown, order) for order in range(3, MAX_AXES + 1))]
-            ranked = self._screen([own for own in tuples if len(own)])
-            n_before, best = len(self.chosen), [own for own in ranked if own not in self.chosen]
-            self._add_best(best[:N_COUNTED], n_pairs + len(grown))
+            ranked, n_before = self._screen(tuples), len(self.chosen)
+            best = [own for own in ranked if own not in self.chosen][:N_COUNTED]
+            self._add_best(best, n_pairs + sum(len(own) for own in tuples if own.shape[1] > 2))
             if len(self.chosen) > n_before:
                 self.fit.refit()
             elif number or not ranked:
                 break
-            pairs = _of_order(ranked, 2)[: N_SCREENED[0]]
+            pairs = [own for own in ranked if len(own) == 2][: N_SCREENED[0]]
             grown = self._grow([*reversed(self.chosen), *ranked])
+            tuples = [np.array(own) for own in (pairs, *grown) if own]
 
     def result(self, kept: Mask) -> Joint:
         """With these of the chosen tables."""
@@ -85,18 +92,19 @@ class JointSearch:
         axes: list[int] = self.sampled.by_order[len(members)].take(members).tolist()
         return axes
 
-    def _grow(self, parents: Iterable[Members]) -> list[Members]:
-        taken = {frozenset(members) for members in self.chosen}
-        partners = sorted({*range(min(self.n_columns, MAX_PARTNERS))}.union(*taken))
-        grown: list[Members] = []
-        for parent in parents:
-            if len(grown) >= N_SCREENED[1]:
+    def _grow(self, parents: Iterable[Members]) -> list[list[Members]]:
+        """New tuples of each length, that have one column more than a parent."""
+        taken = {sum(1 << column for column in members) for members in self.chosen}
+        partners = sorted({*range(min(self.n_columns, MAX_PARTNERS))}.union(*self.chosen))
+        grown: dict[int, list[Members]] = {length: [] for length in range(2, MAX_AXES)}
+        for parent in (own for own in parents if len(own) < MAX_AXES):
+            if len(taken) - len(self.chosen) >= N_SCREENED[1]:
                 break
-            for column in partners if len(parent) < MAX_AXES else ():
-                if column not in parent and (own := frozenset((*parent, column))) not in taken:
-                    taken.add(own)
-                    grown.append((*parent, column))
-        return grown
+            bits = sum(1 << column for column in parent)
+            new = [j for j in partners if j not in parent and bits | 1 << j not in taken]
+            taken.update(bits | 1 << j for j in new)
+            grown[len(parent)] += [(*parent, j) for j in new]
+        return list(grown.values())
 
     def _screen(self, tuples: Sequence[Array]) -> list[Members]:
         """The best of each array of tuples of one length, in one order."""
@@ -113,7 +121,7 @@ class JointSearch:
         n_jobs = self.fit.n_jobs if len(blocks) > len(tuples) else 1
         found: list[tuple[float, Members]] = []
         for block, scores in zip(blocks, run_blocks(work, blocks, n_jobs), strict=True):
-            best = np.argsort(-scores, kind="stable")[: N_SCREENED[0]]
+            best = np.argsort(-scores, kind="stable")[: N_SCREENED[0 if block.shape[1] == 2 else 2]]
             found += zip((-scores[best]).tolist(), map(tuple, block[best].tolist()), strict=True)
         return [members for _, members in sorted(found)]
 
@@ -134,40 +142,33 @@ class JointSearch:
         return softmax.rows[kept % len(softmax.rows)], classes[kept], values.astype(np.float32)
 
     def _add_best(self, tuples: Sequence[Members], n_tests: int) -> None:
-        def judge(members: Members) -> tuple[HeldOutTable, float]:
+        def judge(members: Members) -> Judged:
             table = self._counted.get(members) or HeldOutTable(self.folds, self._axes(members))
-            return table, table.gain(self.fit.current.shares, PRECISION)
+            return Judged(table, *table.gain(self.fit.current.shares, PRECISION), len(self.chosen))
 
         judged = dict(zip(tuples, run_blocks(judge, tuples, self.n_jobs), strict=True))
-        self._counted = {members: table for members, (table, _) in judged.items()}
-        first = len(self.chosen)
+        self._counted = {members: own.table for members, own in judged.items()}
         # As in controlling a false discovery rate, each find lowers the bar for the next.
-        least = {
-            own: least_gain(n_tests / (first + 1), self._telling.issuperset(own)) for own in tuples
-        }
-        queue = sorted(
-            (-gain, own, first)
-            for own, (table, gain) in judged.items()
-            if gain > least[own] and are_dependent(table.counts, n_tests)
-        )
-        while queue and len(self.chosen) < min(first + MAX_ADDED, MAX_TABLES):
-            _, members, as_of = heapq.heappop(queue)
-            if as_of < len(self.chosen):
-                if (gain := judge(members)[1]) <= least[members]:
-                    continue
-                if queue and gain < STALE * -queue[0][0]:
-                    heapq.heappush(queue, (-gain, members, len(self.chosen)))
-                    continue
-            if self._n_counts(members) <= self._room:
-                self._add(members, self._counted[members], least[members])
+        n_candidates = n_tests / (len(self.chosen) + 1)
+        least = {own: least_gain(n_candidates, self._telling.issuperset(own)) for own in tuples}
+        most = min(len(self.chosen) + MAX_ADDED, MAX_TABLES)
+        while judged and len(self.chosen) < most:
+            members = max(judged, key=lambda own: judged[own].gain)
+            best = judged.pop(members)
+            if best.gain <= least[members] or self._n_counts(members) > self._room:
+                continue
+            if best.n_chosen < len(self.chosen):  # a gain seldom rises, so others' can stay stale
+                judged[members] = judge(members)
+            elif are_dependent(best.table.counts, n_tests):
+                self._add(members, best.table, least[members], best.step)
 
     def _n_counts(self, members: Members) -> int:
         return self.n_classes * math.prod(self.sampled.axes[a].size for a in self._axes(members))
 
-    def _add(self, members: Members, table: HeldOutTable, least: float) -> None:
+    def _add(self, members: Members, table: HeldOutTable, least: float, start: tuple[float, ...]) -> None:
         """Fixes the mix of the table's three parts, after which it is one term of one weight."""
         parts = table.margins()
-        solution = self.fit.on_top(list(parts), np.array([MIN_WEIGHT, -np.inf, -np.inf]))
+        solution = self.fit.on_top(list(parts), np.array([MIN_WEIGHT, -np.inf, -np.inf]), np.array(start, float))
         if (gain := self.fit.current.loss - solution.loss) <= least:
             return
         # The weight is the interaction's, and so the other two parts are in proportion to it.
@@ -177,7 +178,3 @@ class JointSearch:
         axes = tuple(self._axes(members))
         self.chosen[members] = JointTable(axes, leading / weight - 1, last / weight - 1)
         self._room -= self._n_counts(members)
-
-
-def _of_order(tuples: Sequence[Members], order: int) -> Array:
-    return np.array([own for own in tuples if len(own) == order], np.intp).reshape(-1, order)

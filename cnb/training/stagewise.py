@@ -8,10 +8,14 @@ import numpy as np
 from cnb.arrays import Array, Floats
 from cnb.training.newton import Solution, solve
 from cnb.training.significance import TELLING_GAIN
+from cnb.training.softmax import SampledSoftmax
 from cnb.training.weights import WeightFit, WeightPrior
 
 PRECISION = 1.0  # a priori, an interaction's weight is within about 1 of 0
 MIN_WEIGHT = 1e-3  # by which anything is divided
+# Beyond so many margins of a term, a row whose class is wrong with less than a DOUBTFUL probability
+# is kept in proportion to that, but with at least MIN_CHANCE.
+MIN_THINNED, DOUBTFUL, MIN_CHANCE = 2**13, 0.2, 1 / 16
 ROUGHLY = 0.25  # nats; enough to choose by
 
 
@@ -29,17 +33,37 @@ class Stagewise:
         self._centre, self._precision = prior.centre[at], prior.precision[at]
         self._added_precision: list[float] = []
 
-    def on_top(self, margins: Sequence[Array], lowest: Floats) -> Solution:
+    def thin(self) -> None:
+        """Drops most of the rows that the fit is sure of, and lets those that stay stand for them.
+
+        A gain comes from the doubtful rows, so this saves time and adds little noise.
+        """
+        softmax, (point, _, curvature, leads, shares) = self.softmax, self.current
+        if softmax.rivals.size <= MIN_THINNED:
+            return
+        least = max(MIN_CHANCE, MIN_THINNED / 2 / softmax.rivals.size)
+        chances = np.clip(shares.sum(axis=0) / DOUBTFUL, least, 1)
+        kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+        base, rivals, leads, shares, *self.margins = (
+            own.take(kept, axis=1) for own in (softmax.base, softmax.rivals, leads, shares, *self.margins)
+        )
+        rows, labels, votes = softmax.rows[kept], softmax.labels[kept], softmax.weights[kept]
+        self.softmax = SampledSoftmax(rows, [], base, rivals, labels, votes / chances[kept])
+        top = np.maximum(leads.max(axis=0), 0)
+        loss = self.softmax.weights @ (top + np.log(np.exp(-top) + np.exp(leads - top).sum(axis=0)))
+        self._additive_loss += loss - self.current.loss
+        self.current = Solution(point, loss, curvature, leads, shares)
+
+    def on_top(self, margins: Sequence[Array], lowest: Floats, start: Floats) -> Solution:
         """The best weights for some more terms, with the others' held."""
         zeros = np.zeros(len(margins))
-        return self._solve(margins, self.current.leads, 0, zeros, zeros + PRECISION, lowest, zeros)
+        return self._solve(margins, self.current.leads, 0, zeros, zeros + PRECISION, lowest, start)
 
-    def in_part_instead(self, margins: Array, start: Floats) -> Solution:
-        """The best weight for one more term, and a factor for all the others."""
-        others = (self.current.leads - self.softmax.base).astype(np.float32)
-        centre, precision = np.array([0.0, 1.0]), np.full(2, PRECISION)
-        base = self.softmax.base
-        return self._solve([margins, others], base, 0, centre, precision, np.zeros(2), start)
+    def in_part_instead(self, margins: Sequence[Array], start: Floats) -> Solution:
+        """The best weights for some more terms, and last a factor for all the others."""
+        base, zeros = self.softmax.base, np.zeros(len(start))
+        terms = [*margins, (self.current.leads - base).astype(np.float32)]
+        return self._solve(terms, base, 0, np.append(zeros[1:], 1), zeros + PRECISION, zeros, start)
 
     def add(self, margins: Array, solution: Solution, luck: float, factor: float = 1.0) -> None:
         """`solution` is how things stand with this term, its first, and the others times `factor`.

@@ -2,6 +2,7 @@
 
 import pickle
 
+import c_api
 import numpy as np
 import pandas as pd
 import pytest
@@ -211,3 +212,21 @@ def test_a_columns_effect_includes_what_its_interactions_say_of_it(rng):
 def test_cross_validation_finds_them_in_each_fold():
     found = cnb.cross_validate(cnb.NaiveBayes(), *xor(1000, 2), cv=3)
     assert found.confusion_matrix.accuracy > 0.87
+
+
+def test_dask_gives_the_same_model(fitted):
+    dask, frames = map(pytest.importorskip, ("dask", "dask.dataframe"))
+    model, X, y = fitted
+    lazy = frames.from_pandas(X.assign(label=y), npartitions=3)
+    with dask.config.set(scheduler="synchronous"):
+        found = cnb.dask.fit(cnb.NaiveBayes(), lazy[list(X)], lazy["label"])
+    assert found.interactions_ == model.interactions_
+    assert_same_answers(found, model, X)
+
+
+def test_the_c_api_scores_them(fitted):
+    model, X, _ = fitted
+    scorer = c_api.Scorer(model)
+    keys = {name: scorer.key(5, name.encode()) for name in ("red", "green", "blue")}
+    rows = X.assign(colour=X["colour"].map(keys)).to_numpy(float)
+    np.testing.assert_allclose(scorer.dense(rows), model.predict_proba(X), 1e-12)
