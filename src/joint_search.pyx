@@ -12,7 +12,7 @@ import numpy as np
 cdef enum:
     N_PARTS = 3  # of a table's term: the interaction, the leading axes, and the last
 
-cdef double EVEN_SPLITS = 0.02  # nats that a row's telling its bin is worth, beside its class
+cdef double EVEN_SPLITS = 0.04  # nats that a row's telling its bin is worth, beside its class
 cdef double SCREEN_RIDGE = 1.0  # added to a cell's variance, so that a few rows say little
 
 
@@ -37,43 +37,32 @@ cdef double entropy(const double[:, ::1] below, Py_ssize_t start, Py_ssize_t sto
     return total + x_log_x(size[0])
 
 
-cdef void value_splits(const double[:, ::1] below, Py_ssize_t start, Py_ssize_t stop,
-                       double[::1] values) noexcept nogil:
-    cdef double size, left, right, gain, whole = entropy(below, start, stop, &size)
-    cdef Py_ssize_t at
+cdef tuple best_split(const double[:, ::1] below, Py_ssize_t start, Py_ssize_t stop):
+    """Its value, negated so that the best sorts first; its place; and the ends of the run."""
+    cdef double size, left, right, gain, evenness, value, most = 0
+    cdef double whole = entropy(below, start, stop, &size)
+    cdef Py_ssize_t at, best = 0
     for at in range(start + 1, stop):
         gain = whole - entropy(below, start, at, &left) - entropy(below, at, stop, &right)
+        evenness = x_log_x(size) - x_log_x(left) - x_log_x(right)
         # The best of many places gains a few nats by luck, and more with more classes.
-        values[at] = max(gain - (below.shape[1] + 3), 0) + EVEN_SPLITS * (
-            x_log_x(size) - x_log_x(left) - x_log_x(right))
+        value = max(gain - (below.shape[1] + 3), 0) + EVEN_SPLITS * evenness
+        if value > most * (1 + 1e-9) + 1e-9:
+            most, best = value, at
+    return -<float>most, best, start, stop
 
 
 def choose_splits(const double[:, ::1] below, Py_ssize_t count):
-    """Up to `count` places at which to split a column's bins, each the best after those before.
+    """Up to `count` places at which to split a column's bins, so that the first few are good too.
 
-    `below[b, k]` is the weight of class k in the bins before b. A split halves a run of bins,
+    `below[b, k]` is the weight of class k in the bins before b. A split halves a large run of bins,
     unless one elsewhere clearly separates the classes.
     """
-    cdef Py_ssize_t n_bins = below.shape[0] - 1, best, at, start, stop
-    cdef double[::1] values = np.full(n_bins + 1, -1.0)  # which marks the ends of a run
-    cdef list splits = []
-    if n_bins > 1:
-        value_splits(below, 0, n_bins, values)
-    while len(splits) < count:
-        best = 0
-        for at in range(1, n_bins):
-            if values[at] > max(values[best], 0) * (1 + 1e-9) + 1e-9:
-                best = at
-        if not best:
-            break
-        splits.append(best)
-        values[best], start, stop = -1, best - 1, best + 1
-        while start > 0 and values[start] != -1:
-            start -= 1
-        while stop < n_bins and values[stop] != -1:
-            stop += 1
-        value_splits(below, start, best, values)
-        value_splits(below, best, stop, values)
+    cdef list splits = [], runs = [best_split(below, 0, below.shape[0] - 1)]
+    while len(splits) < count and runs[0][1]:
+        _, at, start, stop = runs.pop(0)
+        splits.append(at)
+        runs = sorted([*runs, best_split(below, start, at), best_split(below, at, stop)])
     return splits
 
 
@@ -89,11 +78,12 @@ cdef class Levels:
             raise ValueError("A level is out of range.")
         self.levels, self.sizes, self.n_bins = levels, sizes, n_bins
 
-    cdef int describe(self, Grid* grid, int32_t* axes, object members) except -1:
+    cdef int describe(self, Grid* grid, int32_t* axes, object members, object smoothness) except -1:
         cdef Py_ssize_t m, a
         if not all([0 <= axis < self.sizes.shape[0] for axis in members]):
             raise ValueError("There is no such axis.")
-        set_grid(grid, [self.sizes[a] for a in members], [self.n_bins[a] for a in members])
+        sizes, n_bins = [self.sizes[a] for a in members], [self.n_bins[a] for a in members]
+        set_grid(grid, sizes, n_bins, smoothness)
         for m in range(grid.n_axes):
             axes[m] = members[m]
         return 0
@@ -214,10 +204,10 @@ cdef class HeldOutTable:
     cdef readonly object counts  # of all folds: by cell of the leading axes, last level and class
     cdef int32_t[::1] starts  # each judged row's place in those, for the first class
 
-    def __cinit__(self, Folds rows not None, members):
+    def __cinit__(self, Folds rows not None, members, smoothness):
         cdef Py_ssize_t line = rows.n_folds * rows.n_classes
         self.rows = rows
-        rows.levels.describe(&self.grid, self.axes, members)
+        rows.levels.describe(&self.grid, self.axes, members, smoothness)
         cdef double[::1] room = np.empty(smoothing_room(&self.grid, line))
         cdef uint16_t[::1] cells = np.empty(rows.places.shape[0], np.uint16)
         self.parts = np.empty((self.grid.n_cells + 1, line, N_PARTS + 1), np.float32)

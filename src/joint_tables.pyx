@@ -13,13 +13,11 @@ cdef enum:
     MAX_CELLS = 1 << 16  # of a table, so that a cell's number fits 16 bits
     RUN = 8 * CNB_TILE  # rows counted into one table before the next, while it is in cache
 
-cdef double BLUR = 0.2  # of a count, lent to each neighbouring bin if there are 8 or more
-cdef double PRIOR_STRENGTH = 4.0  # observations, shared equally among the classes
 
-
-cdef int set_grid(Grid* grid, object sizes, object n_bins) except -1:
+cdef int set_grid(Grid* grid, object sizes, object n_bins, object smoothness) except -1:
     cdef Py_ssize_t a
     grid.n_axes, grid.n_cells = len(sizes), 1
+    grid.blur, grid.strength = smoothness
     if not 2 <= grid.n_axes <= MAX_AXES:
         raise ValueError("A joint table has two to four axes.")
     for a in range(grid.n_axes):
@@ -36,10 +34,10 @@ cdef Py_ssize_t smoothing_room(const Grid* grid, Py_ssize_t line) noexcept nogil
 
 
 cdef void blur(const double* counts, Py_ssize_t n_blocks, Py_ssize_t size, Py_ssize_t n_bins,
-               Py_ssize_t step, double* out) noexcept nogil:
+               Py_ssize_t step, double share, double* out) noexcept nogil:
     """Along one axis, whose levels are `step` apart. Wide bins lend less."""
-    cdef double share = BLUR * min(1.0, (n_bins - 2) / 6.0)
     cdef Py_ssize_t i, end = n_bins * step
+    share *= min(1.0, (n_bins - 2) / 6.0)
     for _ in range(n_blocks):
         for i in range(step):
             out[i] = counts[i] + share * counts[i + step]
@@ -53,10 +51,10 @@ cdef void blur(const double* counts, Py_ssize_t n_blocks, Py_ssize_t size, Py_ss
 
 cdef inline void shrink(double* counts, const double* shares, const double* first,
                         const double* second, Py_ssize_t line, Py_ssize_t n_classes,
-                        double* expected) noexcept nogil:
+                        double strength, double* expected) noexcept nogil:
     """Replaces a cell's counts by their ratios to those that the classes' `shares` would give,
     drawn toward the mean of two other lines of ratios."""
-    cdef double strength = PRIOR_STRENGTH / n_classes, total
+    cdef double total
     cdef Py_ssize_t start = 0, i
     while start < line:
         total = 0
@@ -80,11 +78,11 @@ cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
     cdef double* shares = ratios.last + size * line
     cdef double* ones = shares + line
     cdef double* cell
-    cdef double total
+    cdef double strength = grid.strength / n_classes, total
     for a in range(grid.n_axes):
-        if grid.n_bins[a] > 2:
+        if grid.n_bins[a] > 2 and grid.blur:
             blur(ratios.joint, n_blocks, grid.sizes[a], grid.n_bins[a],
-                 length // (n_blocks * grid.sizes[a]), spare)
+                 length // (n_blocks * grid.sizes[a]), grid.blur, spare)
             ratios.joint, spare = spare, ratios.joint
         n_blocks *= grid.sizes[a]
     memset(ratios.leading, 0, (n_leading + size + 1) * line * sizeof(double))
@@ -104,23 +102,23 @@ cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
         for i in range(a * n_classes, (a + 1) * n_classes):
             shares[i], ones[i] = shares[i] / total, 1
     for p in range(n_leading + size):
-        shrink(ratios.leading + p * line, shares, ones, ones, line, n_classes, spare)
+        shrink(ratios.leading + p * line, shares, ones, ones, line, n_classes, strength, spare)
     for p in range(n_leading):
         for level in range(size):
             shrink(ratios.joint + (p * size + level) * line, shares, ratios.leading + p * line,
-                   ratios.last + level * line, line, n_classes, spare)
+                   ratios.last + level * line, line, n_classes, strength, spare)
     kernels.logarithm(ratios.joint, length)
     kernels.logarithm(ratios.leading, (n_leading + size) * line)
     return ratios
 
 
-def log_ratios(const double[:, :] counts, sizes, n_bins, double leading, double last):
+def log_ratios(const double[:, :] counts, sizes, n_bins, smoothness, double leading, double last):
     """By cell and class, from counts by class and cell: the table's log ratios, plus so many times
     those of its `leading` axes and of its `last`."""
     cdef Py_ssize_t n_classes = counts.shape[0], size, cell, k
     cdef Grid grid
     cdef Ratios ratios
-    set_grid(&grid, sizes, n_bins)
+    set_grid(&grid, sizes, n_bins, smoothness)
     if counts.shape[1] != grid.n_cells or not n_classes:
         raise ValueError("The counts do not fit the table.")
     cdef double[::1] room = np.empty(smoothing_room(&grid, n_classes))

@@ -5,7 +5,12 @@ from cnb._core.dense_view import Matrix
 from cnb.arrays import Array, Codes, Floats
 
 def log_ratios(
-    counts: Floats, sizes: Sequence[int], n_bins: Sequence[int], leading: float, last: float
+    counts: Floats,
+    sizes: Sequence[int],
+    n_bins: Sequence[int],
+    smoothness: tuple[float, float],
+    leading: float,
+    last: float,
 ) -> Floats: ...
 
 class CellCounter:

@@ -29,6 +29,14 @@ MAX_AXES = 4
 MAX_CELLS = 2**16  # of one table, as in src/joint_tables.pyx
 
 
+class Smoothness(NamedTuple):
+    """A cell lends the share `blur` of its counts to each neighbour along an axis of 8 bins or
+    more, and less along a shorter. `strength` observations draw it toward what its margins say."""
+
+    blur: float
+    strength: float
+
+
 class JointTable(NamedTuple):
     """Its term is the log of how much more often a class is in the row's cell than in general.
 
@@ -37,6 +45,7 @@ class JointTable(NamedTuple):
     """
 
     axes: tuple[int, ...]
+    smoothness: Smoothness
     leading: float
     last: float
 
@@ -108,7 +117,7 @@ class Joint(Interaction):
         for t, (table, shape) in enumerate(zip(self.tables, self.shapes, strict=True)):
             own = counts[:, self.starts[t] : self.starts[t + 1]]
             n_bins = [self.axes[a].n_bins for a in table.axes]
-            logs = joint_tables.log_ratios(own, shape, n_bins, table.leading, table.last)
+            logs = joint_tables.log_ratios(own, shape, n_bins, *table[1:])
             found.append(logs.reshape(*shape, -1))
         return found
 
@@ -135,7 +144,7 @@ class Joint(Interaction):
     def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
         return {
             "axes": [axis.write(writer) for axis in self.axes],
-            "tables": [table._asdict() | {"axes": list(table.axes)} for table in self.tables],
+            "tables": list(map(_write_table, self.tables)),
             **statistic.write(["counts"], writer),
         }
 
@@ -173,6 +182,11 @@ class Joint(Interaction):
         )
 
 
+def _write_table(table: JointTable) -> dict[str, Any]:
+    mix = {"leading": table.leading, "last": table.last}
+    return {"axes": list(table.axes), **table.smoothness._asdict(), **mix}
+
+
 def _read_table(fields: Fields, axes: Sequence[JointAxis]) -> JointTable:
     members = fields.integers("axes", 0, len(axes) - 1)
     if not 2 <= len({axes[a].column for a in members}) == len(members) <= MAX_AXES:
@@ -180,4 +194,5 @@ def _read_table(fields: Fields, axes: Sequence[JointAxis]) -> JointTable:
     if math.prod(axes[a].size for a in members) > MAX_CELLS:
         raise fields.wrong("axes", f"of at most {MAX_CELLS:,} cells together")
     mix = (fields.number(name, -LARGEST_FACTOR, LARGEST_FACTOR) for name in ("leading", "last"))
-    return JointTable(tuple(members), *mix)
+    blur, strength = fields.number("blur", 0, 1), fields.number("strength", 1e-3, LARGEST_FACTOR)
+    return JointTable(tuple(members), Smoothness(blur, strength), *mix)

@@ -121,7 +121,9 @@ class SampledRows(NamedTuple):
 class HeldOutCovariance:
     """The scatter of some transformed columns, outside each fold and last in all."""
 
-    def __init__(self, rows: SampledRows, seen: Observations, fit: Stagewise, by_rank: bool) -> None:
+    def __init__(
+        self, rows: SampledRows, seen: Observations, fit: Stagewise, by_rank: bool
+    ) -> None:
         lines = [transform(*own, by_rank) for own in zip(rows.numbers, rows.totals, strict=True)]
         knots, slopes = (np.array(own) for own in zip(*lines, strict=True))
         self.distribution, self.rows, self.fit = Covariance(rows.columns, knots, slopes), rows, fit

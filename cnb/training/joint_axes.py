@@ -11,7 +11,7 @@ from cnb.distributions.held_out import Observations, summed
 from cnb.distributions.joint_axis import JointAxis
 from cnb.training.candidates import Candidate
 
-MAX_LEVELS = {2: 16, 3: 8, 4: 6}  # on each axis of a table of so many columns
+MAX_LEVELS = {2: 24, 3: 10, 4: 6}  # on each axis of a table of so many columns
 MAX_COUNTS = 2**16  # in a table, over its classes, but for missing cells
 BINS_PER_CUBE_ROOT = 2.0  # of the rows of a typical class, as in rules for histograms
 MIN_BINS = 3

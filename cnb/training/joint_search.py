@@ -13,7 +13,7 @@ import numpy as np
 from cnb._core.joint_search import Folds, HeldOutTable
 from cnb.arrays import Array, Codes, Floats, Indices, Mask
 from cnb.distributions.held_out import Observations
-from cnb.distributions.joint import MAX_AXES, Joint, JointTable
+from cnb.distributions.joint import MAX_AXES, Joint, JointTable, Smoothness
 from cnb.threads import run_blocks, spans
 from cnb.training.candidates import Candidate
 from cnb.training.joint_axes import SampledAxes
@@ -21,12 +21,15 @@ from cnb.training.significance import are_dependent, least_gain
 from cnb.training.stagewise import MIN_WEIGHT, PRECISION, Stagewise
 
 N_FOLDS = 5
+# Every candidate is judged with the first, and one that passes with the second too.
+SMOOTH, SHARP = Smoothness(blur=0.2, strength=3.0), Smoothness(blur=0.03, strength=1.0)
 
 # These bound the time and the model's size.
 MAX_ROUNDS = 6
+MAX_PARENTS = 48  # longer tuples of a block that are kept, to be counted or grown
 MAX_PARTNERS = 32  # columns by which a tuple may grow
-N_SCREENED = 128, 384, 48  # in a later round: pairs, and longer tuples
-SCREENED_RESIDUALS, MIN_RESIDUALS = 2**22, 1024  # in a round, and for each tuple
+N_PAIRS, N_GROWN = 128, 384  # screened in a later round
+SCREENED_RESIDUALS, MIN_RESIDUALS = 2**21, 1024  # in a round, and for each tuple
 N_COUNTED, MAX_ADDED = 16, 8  # in a round
 MAX_TABLES, MAX_COUNTS = 40, 2**21  # in a model
 ROWS_PER_THREAD = 2**13
@@ -38,6 +41,7 @@ class Judged(NamedTuple):
     """A table's gain and first Newton step, as they were when so many had been chosen."""
 
     table: HeldOutTable
+    smoothness: Smoothness
     gain: float
     step: tuple[float, ...]
     n_chosen: int
@@ -62,7 +66,7 @@ class JointSearch:
 
     def add_given(self, tuples: Sequence[Members]) -> None:
         for members in tuples:
-            self._add(members, HeldOutTable(self.folds, self._axes(members)), -math.inf, (0, 0, 0))
+            self._add(members, self._judge(members, SMOOTH), -math.inf)
 
     def search(self, n_pairs: int) -> None:
         """The candidates are the most telling columns of a table that has `n_pairs` in all."""
@@ -75,7 +79,7 @@ class JointSearch:
                 self.fit.refit()
             elif number or not ranked:
                 break
-            pairs = [own for own in ranked if len(own) == 2][: N_SCREENED[0]]
+            pairs = [own for own in ranked if len(own) == 2][:N_PAIRS]
             grown = self._grow([*reversed(self.chosen), *ranked])
             tuples = [np.array(own) for own in (pairs, *grown) if own]
 
@@ -98,7 +102,7 @@ class JointSearch:
         partners = sorted({*range(min(self.n_columns, MAX_PARTNERS))}.union(*self.chosen))
         grown: dict[int, list[Members]] = {length: [] for length in range(2, MAX_AXES)}
         for parent in (own for own in parents if len(own) < MAX_AXES):
-            if len(taken) - len(self.chosen) >= N_SCREENED[1]:
+            if len(taken) - len(self.chosen) >= N_GROWN:
                 break
             bits = sum(1 << column for column in parent)
             new = [j for j in partners if j not in parent and bits | 1 << j not in taken]
@@ -121,7 +125,9 @@ class JointSearch:
         n_jobs = self.fit.n_jobs if len(blocks) > len(tuples) else 1
         found: list[tuple[float, Members]] = []
         for block, scores in zip(blocks, run_blocks(work, blocks, n_jobs), strict=True):
-            best = np.argsort(-scores, kind="stable")[: N_SCREENED[0 if block.shape[1] == 2 else 2]]
+            best = np.argsort(-scores, kind="stable")[
+                : N_PAIRS if block.shape[1] == 2 else MAX_PARENTS
+            ]
             found += zip((-scores[best]).tolist(), map(tuple, block[best].tolist()), strict=True)
         return [members for _, members in sorted(found)]
 
@@ -143,8 +149,7 @@ class JointSearch:
 
     def _add_best(self, tuples: Sequence[Members], n_tests: int) -> None:
         def judge(members: Members) -> Judged:
-            table = self._counted.get(members) or HeldOutTable(self.folds, self._axes(members))
-            return Judged(table, *table.gain(self.fit.current.shares, PRECISION), len(self.chosen))
+            return self._judge(members, SMOOTH, self._counted.get(members))
 
         judged = dict(zip(tuples, run_blocks(judge, tuples, self.n_jobs), strict=True))
         self._counted = {members: own.table for members, own in judged.items()}
@@ -160,15 +165,23 @@ class JointSearch:
             if best.n_chosen < len(self.chosen):  # a gain seldom rises, so others' can stay stale
                 judged[members] = judge(members)
             elif are_dependent(best.table.counts, n_tests):
-                self._add(members, best.table, least[members], best.step)
+                self._add(members, best, least[members])
+
+    def _judge(
+        self, members: Members, smoothness: Smoothness, counted: HeldOutTable | None = None
+    ) -> Judged:
+        table = counted or HeldOutTable(self.folds, self._axes(members), smoothness)
+        gain, step = table.gain(self.fit.current.shares, PRECISION)
+        return Judged(table, smoothness, gain, step, len(self.chosen))
 
     def _n_counts(self, members: Members) -> int:
         return self.n_classes * math.prod(self.sampled.axes[a].size for a in self._axes(members))
 
-    def _add(self, members: Members, table: HeldOutTable, least: float, start: tuple[float, ...]) -> None:
-        """Fixes the mix of the table's three parts, after which it is one term of one weight."""
-        parts = table.margins()
-        solution = self.fit.on_top(list(parts), np.array([MIN_WEIGHT, -np.inf, -np.inf]), np.array(start, float))
+    def _add(self, members: Members, judged: Judged, least: float) -> None:
+        """Fixes the smoothness and the mix of the three parts, leaving a term of one weight."""
+        best = max(judged, self._judge(members, SHARP), key=lambda own: own.gain)
+        parts, lowest = best.table.margins(), np.array([MIN_WEIGHT, -np.inf, -np.inf])
+        solution = self.fit.on_top(list(parts), lowest, np.array(best.step))
         if (gain := self.fit.current.loss - solution.loss) <= least:
             return
         # The weight is the interaction's, and so the other two parts are in proportion to it.
@@ -176,5 +189,7 @@ class JointSearch:
         mix = (solution.point / weight).astype(np.float32)
         self.fit.add(np.einsum("p,prn->rn", mix, parts), solution, least / gain if least > 0 else 0)
         axes = tuple(self._axes(members))
-        self.chosen[members] = JointTable(axes, leading / weight - 1, last / weight - 1)
+        self.chosen[members] = JointTable(
+            axes, best.smoothness, leading / weight - 1, last / weight - 1
+        )
         self._room -= self._n_counts(members)

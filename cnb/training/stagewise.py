@@ -45,7 +45,8 @@ class Stagewise:
         chances = np.clip(shares.sum(axis=0) / DOUBTFUL, least, 1)
         kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
         base, rivals, leads, shares, *self.margins = (
-            own.take(kept, axis=1) for own in (softmax.base, softmax.rivals, leads, shares, *self.margins)
+            own.take(kept, axis=1)
+            for own in (softmax.base, softmax.rivals, leads, shares, *self.margins)
         )
         rows, labels, votes = softmax.rows[kept], softmax.labels[kept], softmax.weights[kept]
         self.softmax = SampledSoftmax(rows, [], base, rivals, labels, votes / chances[kept])

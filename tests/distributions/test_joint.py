@@ -5,14 +5,16 @@ import pytest
 
 from cnb._core import joint_search, joint_tables
 from cnb.data.reading import read_table
-from cnb.distributions.joint import Joint, JointTable
+from cnb.distributions.joint import Joint, JointTable, Smoothness
 from cnb.distributions.joint_axis import JointAxis
 from cnb.statistics.batch import Batch
 from cnb.training.significance import are_dependent
 
+SMOOTHNESS = Smoothness(0.2, 4.0)
+
 
 def plain_parts(counts, n_bins):
-    """From counts by the axes and the class: the log ratios of the table, its leading axes and last."""
+    """From counts by axes and class: the log ratios of the table, its leading axes and last."""
     for axis, n in enumerate(n_bins):
         blur = np.eye(counts.shape[axis])
         blur[:n, :n] += 0.2 * np.clip((n - 2) / 6, 0, 1) * (np.eye(n, k=1) + np.eye(n, k=-1))
@@ -27,10 +29,14 @@ def plain_parts(counts, n_bins):
     return np.log(np.broadcast_arrays(ratios(counts, (leading + last) / 2), leading, last))
 
 
-@pytest.mark.parametrize(("shape", "n_bins"), [((9, 3, 2), (8, 0)), ((2, 4, 5, 3, 3), (0, 4, 4, 3))])
+@pytest.mark.parametrize(
+    ("shape", "n_bins"), [((9, 3, 2), (8, 0)), ((2, 4, 5, 3, 3), (0, 4, 4, 3))]
+)
 def test_log_ratios(shape, n_bins, rng):
     counts = rng.poisson(1.5, shape).astype(float)
-    found = joint_tables.log_ratios(counts.reshape(-1, shape[-1]).T, shape[:-1], n_bins, -0.5, 0.25)
+    found = joint_tables.log_ratios(
+        counts.reshape(-1, shape[-1]).T, shape[:-1], n_bins, SMOOTHNESS, -0.5, 0.25
+    )
     expected = np.tensordot([1, -0.5, 0.25], plain_parts(counts, n_bins), 1)
     np.testing.assert_allclose(found.reshape(shape), expected, atol=1e-12)
 
@@ -42,7 +48,9 @@ def test_each_kind_of_axis_counts_its_cells():
         JointAxis(1, values=("b",)),
         JointAxis(1, values=("a", "b"), open=False, missing="skipped"),
     ]
-    joint = Joint((0, 1), axes, [JointTable((0, 2), 0, 0), JointTable((3, 1), 0, 0)])
+    joint = Joint(
+        (0, 1), axes, [JointTable((0, 2), SMOOTHNESS, 0, 0), JointTable((3, 1), SMOOTHNESS, 0, 0)]
+    )
     rows = [[0, "a"], [1, "b"], [np.inf, "b"], [None, "c"], [5, None], [2, "c"]]
     weights = 2.0 ** np.arange(6)
     batch = Batch(read_table(rows), np.zeros(6, np.int32), weights, weights.sum(keepdims=True), 1)
@@ -60,7 +68,7 @@ def test_held_out_margins_and_gain(n_classes, rng):
     rivals = ((labels[judged] + np.arange(1, n_classes)[:, None]) % n_classes).astype(np.int32)
     rows = labels, folds, weights, n_classes, judged, rivals, weights[judged]
     held_out = joint_search.Folds(joint_search.Levels(levels, sizes, n_bins), silent, *rows)
-    table = joint_search.HeldOutTable(held_out, [0, 1, 2])
+    table = joint_search.HeldOutTable(held_out, [0, 1, 2], SMOOTHNESS)
 
     counts = np.zeros((5, *sizes, n_classes))
     np.add.at(counts, (folds, *levels, labels), weights)
@@ -74,7 +82,9 @@ def test_held_out_margins_and_gain(n_classes, rng):
 
     shares, votes = rng.random(rivals.shape) / n_classes, weights[judged]
     means = (margins * shares).sum(axis=1)
-    hessian = np.einsum("ari,bri,ri->ab", margins, margins, shares * votes) - means * votes @ means.T
+    hessian = (
+        np.einsum("ari,bri,ri->ab", margins, margins, shares * votes) - means * votes @ means.T
+    )
     covariance = np.linalg.inv(hessian + np.eye(3))
     step = -covariance @ means @ votes
     gain, found = table.gain(shares, 1.0)
@@ -104,7 +114,9 @@ def test_splits_halve_unless_the_classes_say_otherwise():
     assert joint_search.choose_splits(np.vstack([[0, 0], counts.cumsum(axis=0)]), 1) == [3]
 
 
-@pytest.mark.parametrize(("shape", "rows"), [((2, 2, 2), 200), ((16, 16, 2), 300), ((60, 6, 9), 5000)])
+@pytest.mark.parametrize(
+    ("shape", "rows"), [((2, 2, 2), 200), ((16, 16, 2), 300), ((60, 6, 9), 5000)]
+)
 def test_independent_counts_seldom_seem_dependent(shape, rows, rng):
     first, last = rng.dirichlet(np.ones(shape[0])), rng.dirichlet(np.ones(shape[1]))
     draws = rng.multinomial(rows // shape[2], np.outer(first, last).ravel(), (300, shape[2]))
