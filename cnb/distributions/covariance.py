@@ -134,7 +134,7 @@ class Covariance(Interaction):
         slopes = fields.floats("slopes", (d, n_knots - 1), 0, LARGEST_KNOT)
         if np.diff(knots).min() < 0 or (np.diff(knots) * slopes).max() > MAX_VARIANCE:
             raise fields.wrong("knots", "ascending, and not far apart for their slopes")
-        pooling = fields.number("pooling", 1, LARGEST_FACTOR)
+        pooling = fields.number("pooling", 1, LARGEST_KNOT)
         ridge, classes = fields.number("ridge", MIN_RIDGE, 1), fields.labels("classes")
         offsets = fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR)
         own = cls(columns, knots, slopes, pooling, ridge, classes, offsets)

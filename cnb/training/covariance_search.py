@@ -127,7 +127,7 @@ class HeldOutCovariance:
         lines = [transform(*own, by_rank) for own in zip(rows.numbers, rows.totals, strict=True)]
         knots, slopes = (np.array(own) for own in zip(*lines, strict=True))
         self.distribution, self.rows, self.fit = Covariance(rows.columns, knots, slopes), rows, fit
-        self.class_size = float(seen.weights.sum()) / seen.n_classes
+        self.class_size = float(seen.votes.sum()) / seen.n_classes
         self.votes_share = float(seen.votes.sum() / seen.weights.sum())
         sums = np.zeros((N_FOLDS + 1, seen.n_classes, self.distribution.n_sums))
         places = seen.folds % N_FOLDS * seen.n_classes + seen.labels

@@ -44,10 +44,9 @@ class Stagewise:
         least = max(MIN_CHANCE, MIN_THINNED / 2 / softmax.rivals.size)
         chances = np.clip(shares.sum(axis=0) / DOUBTFUL, least, 1)
         kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
-        base, rivals, leads, shares, *self.margins = (
-            own.take(kept, axis=1)
-            for own in (softmax.base, softmax.rivals, leads, shares, *self.margins)
-        )
+        self.margins = [own.take(kept, axis=1) for own in self.margins]
+        base, leads, shares = (own.take(kept, axis=1) for own in (softmax.base, leads, shares))
+        rivals = softmax.rivals.take(kept, axis=1)
         rows, labels, votes = softmax.rows[kept], softmax.labels[kept], softmax.weights[kept]
         self.softmax = SampledSoftmax(rows, [], base, rivals, labels, votes / chances[kept])
         top = np.maximum(leads.max(axis=0), 0)
