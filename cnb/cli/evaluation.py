@@ -22,6 +22,7 @@ from cnb.data.columns import as_column
 from cnb.data.labels import encode_labels, positions
 from cnb.metrics.display import TextTable, tables_as_text
 
+SELDOM = 0.1  # of the times that a class occurs
 SCORES = {"log_loss": "log loss", "roc_auc": "ROC AUC"}
 
 
@@ -142,16 +143,19 @@ def _scores(model: Any, y: Any, answers: Answers, top: int | None) -> dict[str, 
 
 
 def _advise(matrix: cnb.ConfusionMatrix, model: Any) -> None:
-    is_missed = matrix.counts.any(axis=1) & ~matrix.counts.any(axis=0)
-    missed = matrix.labels[is_missed & (positions(model.classes_, matrix.labels) >= 0)]
-    if len(missed) and len(model.classes_) == 2:
-        label = quoted(missed[0])
-        say(
-            f"No row is called {label}. To find it, pass --positive {label} with "
-            "--min-recall 0.8, --threshold or --false-negative-cost; or --priors uniform."
+    is_missed = matrix.counts.sum(axis=0) < SELDOM * matrix.counts.sum(axis=1)
+    if not len(
+        missed := matrix.labels[is_missed & (positions(model.classes_, matrix.labels) >= 0)]
+    ):
+        return
+    often = "seldom" if matrix.counts[:, is_missed].any() else "never"
+    advice = "--priors uniform gives rare classes a chance"
+    if len(model.classes_) == 2:
+        advice = (
+            f"To find it, pass --positive {quoted(missed[0])} with --min-recall 0.8, --threshold "
+            "or --false-negative-cost; or --priors uniform"
         )
-    elif len(missed):
-        say(f"No row is called {listed(missed)}. --priors uniform gives rare classes a chance.")
+    say(f"The model {often} predicts {listed(missed)}. {advice}.")
 
 
 def _plot(matrix: cnb.ConfusionMatrix, options: Namespace) -> None:

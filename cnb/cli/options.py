@@ -57,7 +57,7 @@ def _add_arguments(command: str, parser: Parser) -> None:
         add("model", type=Path, metavar="MODEL", help=MODEL)
     if command == "show":
         return
-    add("files", type=Path, nargs="*", metavar="FILE", help=FILE)
+    add("files", type=Path, nargs="*", default=[], metavar="FILE", help=FILE)
     if command == "train":
         add("-o", "--output", type=Path, required=True, metavar="MODEL", help="where to save it")
     if command == "predict":

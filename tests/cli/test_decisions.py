@@ -46,7 +46,7 @@ def test_a_class_that_is_never_predicted_gets_advice_that_works(run):
     for option in ("--positive ILL --min-recall 0.8", "--priors uniform"):
         found, err = results(run, f"{evaluate} {option}")
         assert recall(found) >= (0.8 if "recall" in option else 0.5)
-        assert "No row is called" not in err
+        assert "To find it" not in err
 
 
 @pytest.mark.parametrize(
