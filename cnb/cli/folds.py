@@ -1,22 +1,17 @@
 """Folds for cross-validation that keep groups, and copies of a row, together."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cnb import StratifiedKFold, TextNB
 from cnb.arrays import Array, Codes, Indices
 from cnb.cli.datasets import Dataset, FileRows
 from cnb.cli.terminal import counted, quoted, say
 from cnb.data.coding import factorize
 from cnb.data.columns import as_column
 from cnb.data.labels import encode_labels
-from cnb.data.tables import Table
-from cnb.statistics.near_copies import near_copy_groups
-from cnb.training.observations import find_groups
-from cnb.training.text_streams import text_of
+from cnb.tuning.copies import copies_of, stratified_by_group
 
 
 def given_groups(rows: FileRows) -> dict[str, Any]:
@@ -33,8 +28,7 @@ def make_folds(data: Dataset, rows: FileRows, model: Any, X: Any) -> list[tuple[
     if rows.carried:
         groups, count = given_groups(rows)["groups"], options.folds
     else:
-        groups, count = _copies_together(_near_copies(model, X, labels), labels, options.folds)
-    groups = factorize(as_column(groups, "the groups")).codes
+        groups, count = _copies_together(copies_of(model, X, labels), labels, options.folds)
     firsts = np.unique(groups, return_index=True)[1]
     if (largest := np.bincount(labels[firsts]).max()) < count:
         size = counted(largest, "group" if rows.carried else "row")
@@ -42,9 +36,7 @@ def make_folds(data: Dataset, rows: FileRows, model: Any, X: Any) -> list[tuple[
     if rows.carried:
         size = counted(len(firsts), "group")
         say(f"Rows with the same {quoted(options.group)} stay in one fold: there are {size}.")
-    splitter = StratifiedKFold(count, shuffle=True, random_state=0)
-    tested = (np.isin(groups, test) for _, test in splitter.split(firsts, labels[firsts]))
-    return [(np.flatnonzero(~own), np.flatnonzero(own)) for own in tested]
+    return stratified_by_group(count, groups, labels)
 
 
 def _copies_together(groups: Codes, labels: Codes, folds: int) -> tuple[Array, int]:
@@ -64,14 +56,3 @@ def _copies_together(groups: Codes, labels: Codes, folds: int) -> tuple[Array, i
         "one fold with them. To say which rows belong together, pass --group."
     )
     return groups, min(folds, int(sizes[-1]))
-
-
-def _near_copies(model: Any, X: Table, labels: Codes) -> Codes:
-    state = model._state()
-    if isinstance(model, TextNB):
-        return near_copy_groups(text_of(state).counting.tokenizer.corpus(X.column(0), None))
-    parsers = state.spec.parser.columns
-    as_values = [
-        replace(p, value_type="category") if p.value_type == "text" else p for p in parsers
-    ]
-    return find_groups(X, labels, as_values)
