@@ -36,13 +36,14 @@ def frame_columns(X: Any) -> tuple[list[Hashable], list[Any]] | None:
         X, (pyarrow.Table, pyarrow.RecordBatch)
     ):
         return X.schema.names, X.columns
-    if not hasattr(X, "columns"):
+    is_readable = speaks_arrow(X) or hasattr(X, "__array__")
+    if not (is_readable and hasattr(X, "columns")):
         return None
     if speaks_arrow(X):
         return arrow_columns(X)
     if hasattr(X, "__dask_graph__"):
         return frame_columns(X.compute())
-    return (list(X.columns), [X[name] for name in X.columns]) if hasattr(X, "__array__") else None
+    return list(X.columns), [X[name] for name in X.columns]
 
 
 def speaks_arrow(data: Any) -> bool:

@@ -13,9 +13,10 @@ from cnb._core import parsing
 from cnb._core.parsing import NOT_STRING, REFUSED
 from cnb.arrays import Floats
 from cnb.data import cells
-from cnb.data.categories import category_key, fold, in_order
+from cnb.data.categories import category_key, fold
 from cnb.data.coding import factorize
 from cnb.data.parser import PLURALS, ColumnParser, TableParser
+from cnb.data.spellings import usual_spellings
 from cnb.data.storage import NUMERIC_TYPES, TEMPORAL_TYPES, Column
 from cnb.data.survey import FRACTION, Survey, survey_column
 from cnb.data.tables import Table
@@ -28,7 +29,6 @@ NUMERIC_MARKERS = ("None", "NaT")  # among words, None is a common category
 FEW_VALUES = 20  # up to this many distinct numerals may well be grades or codes
 # Strays are the cells that keep a column from being numbers. So few are slips, and not categories.
 MAX_STRAY_WORDS, MAX_STRAY_SHARE = 3, 0.05
-MAX_UNIQUE_SPELLINGS = 256  # with more, and few repeats, a column holds names or prose
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,9 @@ def infer_parsers(
     for survey, kind, missing, own in zip(surveys, kinds, missing_values, by_column, strict=True):
         parser = ColumnParser(survey.value_type)
         if survey.value_type == "category" or _is_false_lead(survey, kind, conventions.is_untyped):
-            parser = ColumnParser("category", spellings=_spellings(survey, missing, kind is None))
+            parser = ColumnParser(
+                "category", spellings=usual_spellings(survey, missing, kind is None)
+            )
         elif survey.value_type not in ("text", "unread"):
             parser = conventions.settle(parser, survey)
         parsers.append(with_missing(parser, missing, own))
@@ -142,6 +144,8 @@ def _are_codes(survey: Survey, is_untyped: bool) -> bool:
     is_varied = len(survey.values) > FEW_VALUES
     if survey.unit:
         return survey.unit_is_word and not is_varied  # 4G and 5G
+    if not all(text.isascii() and text.strip().isdecimal() for text in survey.values):
+        return False  # signed, grouped or in another script
     lengths = {len(text.strip()) for text in survey.values}
     if survey.found & parsing.CODE and max(lengths) > sys.float_info.dig:
         return True
@@ -211,31 +215,6 @@ def _ambiguity(survey: Survey, cell: str, option: str, *choices: str) -> CellErr
     what = survey.column.what
     message = f"{reprlib.repr(cell)} in {what} can be read in two ways. Pass {ways}."
     return CellError(message, what, cell, option=option)
-
-
-def _spellings(survey: Survey, missing: Sequence[Any], unite: bool) -> tuple[Any, ...]:
-    """Each category in its commonest spelling. Unless `unite`, every spelling is a category."""
-    if len(survey.values) > max(MAX_UNIQUE_SPELLINGS, survey.counts.sum() // 2):
-        return ()
-    rows = dict(zip(survey.values, survey.counts.tolist(), strict=True))
-    hidden = set(map(category_key, missing))
-    values = [own for own in in_order(rows) if not hidden or category_key(own) not in hidden]
-    if not unite:
-        return tuple(values)
-    usual: dict[Any, Any] = {}
-    for value in sorted(values, key=rows.__getitem__, reverse=True):
-        value = value.strip() if isinstance(value, str) else value
-        usual.setdefault((value,) if _is_code(value) else category_key(value), value)
-    return in_order(usual.values())
-
-
-def _is_code(value: Any) -> bool:
-    """Whether case or a leading zero may be all that tells it from another, as with Aa and AA."""
-    if not isinstance(value, str):
-        return False
-    if value.isdecimal():
-        return len(value) > 1 and value[0] == "0"
-    return len(value) < 3 and fold(value) not in ("no", "ok")
 
 
 def with_missing(

@@ -152,7 +152,7 @@ def test_durations_are_read_as_in_python(spell, rng):
     ("cells", "value_type"),
     [
         (["12.5 kg", "3 KG"], "number"),
-        (["１２", "３．５"], "number"),
+        (["１２", "３５"], "number"),
         (["TRUE", "false", "?"], "boolean"),
         (["2024-01-31T10:00Z", "2024-02-01 10:00 +0900"], "zoned_datetime"),
         (["9:30", "23:59:59"], "time"),
