@@ -1,5 +1,6 @@
 """Runs the manual's snippets as a reader would, and follows its links."""
 
+import gzip
 import os
 import re
 import shlex
@@ -42,8 +43,13 @@ def run_commands(block):
 
 
 @every_page
-def test_snippets_run_in_order(page, tmp_path, monkeypatch):
+def test_snippets_run_in_order(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if page.name == "scorecards.md":
+        loans = gzip.decompress(
+            (request.getfixturevalue("real_data") / "tables/hmeq.csv.gz").read_bytes()
+        )
+        Path("hmeq.csv").write_bytes(loans.replace(b"label", b"BAD", 1))
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.setenv("PYTHONPATH", str(Path(cnb.__file__).parents[1]))
     text = page.read_text("utf-8")

@@ -14,13 +14,15 @@ from cnb.estimators.multinomial import MultinomialNB
 from cnb.estimators.naive_bayes import NaiveBayes
 from cnb.estimators.summary import ColumnSummary
 from cnb.estimators.text import TextNB
-from cnb.metrics.wording import cell_text, column_texts, label_text, label_texts
+from cnb.metrics.wording import cell_text, column_texts, label_text, label_texts, term_text
 from cnb.plot.canvas import name_ticks
-from cnb.plot.effects import draw_effect, size_for
+from cnb.plot.effects import draw_effect, effect, size_for
+from cnb.plot.pair_effects import SIZE as PAIR_SIZE
 from cnb.reporting.assessment import Assessment
 from cnb.reporting.document import Picture, Section, Table, new_axes
 
-MAX_LISTED, MAX_BARS, MAX_EFFECTS, WORDS, MISTAKES, REASONS = 200, 20, 24, 15, 20, 4
+MAX_LISTED, MAX_BARS, MAX_EFFECTS, MAX_PAIRS = 200, 20, 24, 4
+WORDS, MISTAKES, REASONS = 15, 20, 4
 SAMPLED_CELLS = 2**22
 ALL_ROWS = "These are of the model that has learnt all the rows. "
 
@@ -44,6 +46,8 @@ def columns(found: Assessment) -> Iterator[Section]:
             note += f" The first {MAX_EFFECTS} of {len(drawn):,} columns are shown."
         axes = [draw_effect(own, new_axes(*size_for(own))) for own in drawn[:MAX_EFFECTS]]
         yield Section("Effects", [note, *(Picture.of(ax.get_title(), ax) for ax in axes)])
+    if isinstance(model, NaiveBayes) and model.interactions_:
+        yield _interactions(model, source)
     if isinstance(model, MultinomialNB | ComplementNB):
         yield _telling_words(_strongest_counts(model, every), source)
     elif isinstance(model, NaiveBayes) and "text" in model.kinds_.values():
@@ -73,7 +77,10 @@ def mistakes(found: Assessment) -> Section:
         cells.append([label_text(" ".join(str(text).split()), 200) for text in texts])
     formats = ["ratio" if name == "Probability" else "text" for name in heading]
     table = Table(
-        "The surest mistakes of each class", heading, formats, list(zip(*cells, strict=True))
+        "Each class's rows that got the least probability for it",
+        heading,
+        formats,
+        list(zip(*cells, strict=True)),
     )
     return Section("Worst mistakes", [table])
 
@@ -90,6 +97,21 @@ def _importances(names: list[str], shares: Floats, n_features: int, source: str)
     rows = list(zip(names, shares.tolist(), strict=True))
     table = Table(caption, ["Column", "Importance"], ["text", "share"], rows)
     return Section("Importance", [note, Picture.of("Importance", ax), table])
+
+
+def _interactions(model: NaiveBayes, source: str) -> Section:
+    terms = model.summary().interactions
+    rows = [[term_text(own.columns), own.kind] for own in terms]
+    table = Table("In the order in which they were found", ["Columns", "Kind"], ["text"] * 2, rows)
+    pairs = [own.columns for own in terms if len(own.columns) == 2]
+    axes = [
+        effect(model, list(pair), ax=new_axes(*PAIR_SIZE))
+        for pair in list(dict.fromkeys(pairs))[:MAX_PAIRS]
+    ]
+    note = (
+        f"{source}Columns that say more together than apart. A picture shows all that a pair adds."
+    )
+    return Section("Interactions", [note, *(Picture.of(ax.get_title(), ax) for ax in axes), table])
 
 
 def _measured_importances(found: Assessment) -> Floats:

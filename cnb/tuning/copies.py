@@ -12,6 +12,7 @@ from cnb.data.texts import text_column
 from cnb.estimators.naive_bayes import NaiveBayes
 from cnb.estimators.text import TextNB
 from cnb.statistics.near_copies import near_copy_groups
+from cnb.training.groups import agree_on_labels
 from cnb.training.observations import find_groups
 from cnb.training.text_streams import text_of
 from cnb.tuning.splitters import StratifiedKFold, complement
@@ -34,7 +35,9 @@ def copies_of(fitted: Any, X: Any, labels: Codes) -> Any:
     if isinstance(fitted, TextNB):
         state = fitted._state()
         texts = text_column(X, state.schema, "TextNB")
-        return near_copy_groups(text_of(state).counting.tokenizer.corpus(texts, fitted.n_jobs))
+        groups = near_copy_groups(text_of(state).counting.tokenizer.corpus(texts, fitted.n_jobs))
+        # Short texts are alike by chance, and then differ in their labels.
+        return groups if agree_on_labels(groups, labels) else np.arange(len(labels))
     if not isinstance(fitted, NaiveBayes):
         return np.arange(len(labels))
     state = fitted._state()

@@ -102,6 +102,7 @@ def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(rng, tmp_path):
     [
         (cnb.GaussianNB(), "Effects"),
         (cnb.MultinomialNB(), "Telling words"),
+        (cnb.NaiveBayes(interactions=[(0, 1)]), "Interactions"),
         (cnb.TextNB(), "Telling words"),
         (cnb.NaiveBayes(columns="text"), "Telling words"),
         (cnb.GridSearchCV(cnb.BernoulliNB(), {"alpha": [1, 2]}, cv=2), "Importance"),
@@ -127,6 +128,13 @@ def test_copies_of_a_row_stay_in_one_fold(rng, tmp_path, undrawn):
     X, y = rng.normal(size=(100, 4)).repeat(5, axis=0), rng.integers(2, size=100).repeat(5)
     cnb.report(cnb.NaiveBayes(), X, y, tmp_path / "r.html")
     assert "The 400 rows that look like copies" in Page(tmp_path / "r.html").text
+
+
+def test_a_dict_of_columns_is_cross_validated(rng, tmp_path, undrawn):
+    X, y = table(rng, AWKWARD)
+    for name, given in {"frame": X.reset_index(drop=True), "dict": X.to_dict("list")}.items():
+        cnb.report(cnb.NaiveBayes(), given, y, tmp_path / f"{name}.html", cv=2)
+    assert Page(tmp_path / "dict.html").rows == Page(tmp_path / "frame.html").rows
 
 
 def test_rows_of_one_class_can_be_scored(tmp_path, undrawn):
