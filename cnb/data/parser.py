@@ -80,6 +80,13 @@ class ColumnParser:
     def is_temporal(self) -> bool:
         return self.value_type == "seconds" or self.value_type in TEMPORAL_TYPES
 
+    @property
+    def passes_numbers(self) -> bool:
+        """Whether numbers come through as they are."""
+        if self.value_type == "category" and not self._known.passes_numbers:
+            return False
+        return not (self.missing_values or self.is_temporal)
+
     @cached_property
     def format(self) -> CellFormat:
         marks = self.decimal, self.grouping, self.unit, self.date_order
@@ -312,12 +319,7 @@ class TableParser:
     @cached_property
     def passes_numbers(self) -> bool:
         """Whether a numeric array would come through as it is, in the columns that are read."""
-        return not any(
-            own.missing_values
-            or own.is_temporal
-            or (own.value_type == "category" and not own._known.passes_numbers)
-            for own in self.columns
-        )
+        return all(own.passes_numbers for own in self.columns)
 
     @cached_property
     def unread(self) -> frozenset[int]:

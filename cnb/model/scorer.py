@@ -1,11 +1,13 @@
 """Runs a table through a model's log terms, block by block."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from typing import Any
 
 import numpy as np
 
 from cnb import limits
 from cnb._core import contributions, likelihood
+from cnb._core.records import RecordReader
 from cnb.arrays import Array, Floats
 from cnb.caching import cached_property
 from cnb.data.parser import TableParser
@@ -64,6 +66,32 @@ class Scorer:
         if self.model.categories and table.rows >= MIN_ROWS and not isinstance(table, SparseTable):
             warn_of_unseen_columns(self.model, table)
         return out
+
+    def run_small(self, X: Any, output: int) -> Array | None:
+        """As `run`, with no set-up, for a small array or one dict. None for anything else."""
+        if type(X) is dict:
+            X = None if self._record_reader is None else self._record_reader.read(X)
+        elif not self.reads_numbers:
+            return None
+        if (out := self.core.score_small(X, output)) is None:
+            return None
+        if len(out) >= MIN_ROWS and self.model.categories:
+            warn_of_unseen_columns(self.model, ArrayTable(X))
+        return self.model.classes.take(out) if output == WINNERS else out
+
+    @cached_property
+    def _record_reader(self) -> RecordReader | None:
+        model = self.model
+        columns: list[tuple[int, Hashable, Any]] = []
+        if model.names is None or model.text_terms or not self._read_columns:
+            return None
+        for j, name in enumerate(model.names):
+            parser = model.parser.columns[j] if model.parser else None
+            if (known := model.categories.get(j)) is not None:
+                columns.append((j, name, dict(zip(known.values, known.keys.tolist(), strict=True))))
+            elif parser is None or parser.value_type != "unread":
+                columns.append((j, name, parser))
+        return RecordReader(columns, model.n_features)
 
     def score(self, block: Table, output: int, out: Array) -> Array:
         """Fills `out` for one block, on this thread; WINNERS gives class numbers."""

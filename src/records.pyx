@@ -1,0 +1,58 @@
+"""Reads one row from a dict, as services send it, with none of the set-up that columns need."""
+
+from libc.math cimport INFINITY, NAN, isinf
+
+import numpy as np
+
+cdef object empty = np.empty, ABSENT = object()
+cdef double ODD = INFINITY  # a cell that is left to the general way, which may refuse it
+
+
+cdef class RecordReader:
+    """`columns` has (position, name, reading) for each one that is read. The reading is a dict of
+    each category's key or, in a column of numbers, its ColumnParser or None."""
+
+    cdef list columns
+    cdef Py_ssize_t n_features
+
+    def __cinit__(self, list columns not None, Py_ssize_t n_features):
+        self.columns, self.n_features = [], n_features
+        for position, name, reading in columns:
+            if not 0 <= position < n_features:
+                raise ValueError("A column lies outside the row.")
+            is_plain = type(reading) is not dict and (reading is None or reading.passes_numbers)
+            self.columns.append((position, name, reading, is_plain))
+
+    def read(self, dict record not None):
+        """An array of one row, as the scorer reads it. None unless every cell is ordinary: a known
+        category, a finite number, or missing."""
+        cdef Py_ssize_t position
+        cdef bint is_plain
+        cdef double x
+        row = empty((1, self.n_features))
+        cdef double[:, ::1] cells = row
+        cells[:] = 0
+        for position, name, reading, is_plain in self.columns:
+            cell = record.get(name, ABSENT)
+            kind = type(cell)
+            if cell is None or kind is float and cell != cell:
+                x = NAN
+            elif type(reading) is dict:
+                is_hashable = kind is str or kind is int or kind is float or kind is bool
+                x = (<dict>reading).get(cell, ODD) if is_hashable else ODD
+            elif is_plain and (kind is float or kind is int and -2**53 < cell < 2**53):
+                x = cell
+            else:
+                x = ODD if reading is None or cell is ABSENT else parsed(reading, cell)
+            if isinf(x):
+                return None
+            cells[0, position] = x
+        return row
+
+
+cdef double parsed(parser, cell) except? -1:
+    try:
+        value = parser.parse_value(cell, "")
+    except (TypeError, ValueError):
+        return ODD
+    return NAN if value is None else value
