@@ -41,6 +41,12 @@ cdef extern from "simd/kernels.h" nogil:
         const int32_t* labels
         ptrdiff_t stride, rows, columns, ahead
 
+    ctypedef struct cnb_entries_at:
+        const char* indices
+        const char* values
+        ptrdiff_t index_step
+        ptrdiff_t value_step
+
     ctypedef struct cnb_run:
         const int32_t* columns
         const double* values
@@ -103,7 +109,7 @@ cdef extern from "simd/kernels.h" nogil:
             const double*, const cnb_rule*, const cnb_single_row_terms*, double*) nogil
         int (*single_row_proba)(
             const double*, const cnb_rule*, const cnb_single_row_terms*, double*) nogil
-        ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
+        ptrdiff_t (*scatter)(const cnb_run*, const cnb_entries_at*, double, double*) nogil
         int (*gather)(const cnb_run*, const double*, ptrdiff_t, double*) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil
         int (*find_tops)(const double*, ptrdiff_t, double*) nogil

@@ -50,6 +50,12 @@ typedef struct {
     double highest;
 } cnb_run;
 
+/* Where a sparse row's entries begin, and the bytes from each to the next. It is only fetched. */
+typedef struct {
+    const char *indices, *values;
+    ptrdiff_t index_step, value_step;
+} cnb_entries_at;
+
 /* Finite terms for every column: quadratic, or linear if `mean` is NULL. `base_sums` has a line for
  * each chunk of columns, or is NULL. */
 typedef struct {
@@ -102,7 +108,7 @@ typedef struct {
     int (*single_row)(const double *x, const cnb_rule *, const cnb_single_row_terms *, double *scores);
     int (*single_row_proba)(const double *x, const cnb_rule *, const cnb_single_row_terms *, double *out);
 
-    ptrdiff_t (*scatter)(const cnb_run *, double weight, double *total);
+    ptrdiff_t (*scatter)(const cnb_run *, const cnb_entries_at *later, double weight, double *total);
     int (*gather)(const cnb_run *, const double *table, ptrdiff_t class_stride, double *row);
 
     uint32_t (*rank)(const double *scores, ptrdiff_t n_classes, int rows, double *top,
