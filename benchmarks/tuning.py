@@ -64,7 +64,7 @@ def run():
     header("Work", "cnb", "predict_proba", "In such calls", "Target")
     for classes in (10, 2):
         time_leave_one_out(cnb.GaussianNB(), *data.measurements(100_000, 32, classes), target=10)
-    time_leave_one_out(cnb.GaussianNB(var_smoothing=1e-9), *data.measurements(100_000, 32, 10))
+    time_leave_one_out(cnb.GaussianNB(var_smoothing=1e-9), *data.measurements(100_000, 32, 10), 12)
     X, y = data.categories(100_000, 32, 10)
     for name in ("Multinomial", "Complement", "Bernoulli", "Categorical", "Poisson"):
-        time_leave_one_out(getattr(cnb, f"{name}NB")(), X, y)
+        time_leave_one_out(getattr(cnb, f"{name}NB")(), X, y, 12)

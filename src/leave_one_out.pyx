@@ -5,7 +5,7 @@ caller to score by counting the others afresh. Each sum can have only one or two
 """
 
 cimport cython
-from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, NAN, fabs, isnan, log
 from libc.stdint cimport int32_t, uint8_t
 
@@ -20,7 +20,7 @@ from cnb._core.sparse_likelihood cimport spread_row
 import numpy as np
 
 cdef double MIN_LEFT = 1e-3  # of a sum; what is left then has 13 good digits
-cdef double MIN_COUNT_LEFT = 1e-5
+cdef double MIN_COUNT_LEFT = 1e-5, LOG_MIN_COUNT_LEFT = log(MIN_COUNT_LEFT)
 
 
 @cython.final
@@ -80,44 +80,108 @@ cdef class Reader:
         return &self.held[row % CNB_TILE, 0]
 
 
-def count_losses(matrix, labels, weights, const double[:, ::1] totals, double[::1] losses,
-                 double[::1] lengths, uint8_t[::1] inexact):
-    """losses = the sum of x * log(1 - weight * x / totals[label, column]); lengths = that of x."""
-    cdef Reader reader = Reader(matrix, labels, weights, totals.shape[0], totals.shape[1])
-    cdef double[:, ::1] room = np.empty((2, reader.columns + 1))
-    cdef double* counts = &room[0, 0]
-    cdef double* left = &room[1, 0]
-    cdef const double* cells
-    cdef const double* line
-    cdef Py_ssize_t row, j, used, column
-    cdef double weight, x, loss, length, least
-    if not losses.shape[0] == lengths.shape[0] == inexact.shape[0] == reader.rows:
-        raise ValueError("The output does not fit the rows.")
-    with nogil:
-        for row in range(reader.rows):
-            line, weight, used = &totals[reader.labels[row], 0], reader.weight(row), 0
-            if reader.dense is None:
-                for j in range(row_start(&reader.sparse.entries, row),
-                               row_start(&reader.sparse.entries, row + 1)):
-                    column = column_of(&reader.sparse.entries, j)
-                    x = value_of(&reader.sparse.entries, j)
-                    if column >= 0 and x > 0 and used < reader.columns:
-                        counts[used], left[used] = x, 1 - weight * x / line[column]
-                        used += 1
-            else:
-                cells, used = reader.cells(row), reader.columns
-                for j in range(used):
-                    counts[j] = cells[j] if cells[j] > 0 else 0
-                for j in range(used):
-                    left[j] = 1 - weight * counts[j] / line[j]
-            loss, length, least = 0, 0, 1
-            kernels.logarithm(left, used)
+@cython.final
+cdef class Counts:
+    """Smoothed counts by class and column. A row's *loss* in a class is the change in its sum of
+    x * log(count) when it leaves that class's counts; its *length* is its sum of x."""
+
+    cdef double[:, ::1] per_count
+    cdef double[::1] per_total
+    cdef Py_ssize_t columns
+
+    def __cinit__(self, smoothed):
+        self.columns, self.per_total = smoothed.shape[1], 1 / smoothed.sum(axis=1)
+        self.per_count = per_count = np.zeros((len(smoothed), whole_vectors(self.columns)))
+        with np.errstate(over="ignore"):
+            np.minimum(1 / smoothed, DBL_MAX, out=per_count[:, :self.columns])
+
+    def own_losses(self, matrix, labels, weights, double[::1] losses, double[::1] lengths,
+                   uint8_t[::1] inexact):
+        """Of each row in its own class."""
+        cdef Reader reader = Reader(matrix, labels, weights, len(self.per_total), self.columns)
+        cdef CountedRow counted = CountedRow(self.columns)
+        cdef Py_ssize_t row
+        if not losses.shape[0] == lengths.shape[0] == inexact.shape[0] == reader.rows:
+            raise ValueError("The output does not fit the rows.")
+        with nogil:
+            for row in range(reader.rows):
+                lengths[row] = counted.load(reader, row)
+                losses[row] = counted.loss(&self.per_count[reader.labels[row], 0])
+                inexact[row] |= isnan(losses[row])
+
+    def correct_others(self, matrix, labels, weights, double[:, ::1] joint, uint8_t[::1] inexact):
+        """For complement scores: each row leaves the counts of every class but its own."""
+        cdef Py_ssize_t classes = len(self.per_total), row, k
+        cdef Reader reader = Reader(matrix, labels, weights, classes, self.columns)
+        cdef CountedRow counted = CountedRow(self.columns)
+        cdef double[::1] left = np.empty(classes)
+        cdef double length, change
+        if not joint.shape[0] == inexact.shape[0] == reader.rows or joint.shape[1] != classes:
+            raise ValueError("The output does not fit the rows.")
+        with nogil:
+            for row in range(reader.rows):
+                length = counted.load(reader, row)
+                for k in range(classes):
+                    left[k] = max(1 - counted.weight * length * self.per_total[k], 0)
+                kernels.logarithm(&left[0], classes)
+                for k in range(classes):
+                    if k != reader.labels[row]:
+                        change = length * left[k] - counted.loss(&self.per_count[k, 0])
+                        if isnan(change) or left[k] < LOG_MIN_COUNT_LEFT:
+                            inexact[row] = True
+                        else:
+                            joint[row, k] += change
+
+
+@cython.final
+cdef class CountedRow:
+    """One row's counts, padded with zeros: of every column, or of a sparse row's `places`."""
+
+    cdef double[::1] counts, picked
+    cdef Py_ssize_t[::1] places
+    cdef Py_ssize_t used
+    cdef double weight
+    cdef bint is_sparse
+
+    def __cinit__(self, Py_ssize_t columns):
+        self.counts, self.picked = np.zeros((2, whole_vectors(columns) + 1))
+        self.places = np.empty(columns, np.intp)
+
+    cdef double load(self, Reader reader, Py_ssize_t row) noexcept nogil:
+        """Returns the row's length."""
+        cdef const double* cells
+        cdef double* counts = &self.counts[0]
+        cdef double[4] lengths = [0, 0, 0, 0]  # so that the additions overlap
+        cdef Py_ssize_t j, lane, column, used = 0
+        self.weight, self.is_sparse = reader.weight(row), reader.dense is None
+        if self.is_sparse:
+            for j in range(row_start(&reader.sparse.entries, row),
+                           row_start(&reader.sparse.entries, row + 1)):
+                column = column_of(&reader.sparse.entries, j)
+                if column >= 0 and used < reader.columns:
+                    self.places[used], counts[used] = column, value_of(&reader.sparse.entries, j)
+                    used += counts[used] > 0
+        else:
+            cells, used = reader.cells(row), reader.columns
             for j in range(used):
-                loss += counts[j] * left[j]
-                length += counts[j]
-                least = min(left[j], least)
-            losses[row], lengths[row] = loss, length
-            inexact[row] |= isnan(loss) or least < log(MIN_COUNT_LEFT)
+                counts[j] = cells[j] if cells[j] > 0 else 0
+        for j in range(used, whole_vectors(used)):
+            counts[j] = 0
+        for j in range(whole_vectors(used) // 4):
+            for lane in range(4):
+                lengths[lane] += counts[4 * j + lane]
+        self.used = used
+        return (lengths[0] + lengths[1]) + (lengths[2] + lengths[3])
+
+    cdef double loss(self, const double* per_count) noexcept nogil:
+        """NaN if it is not exact."""
+        cdef Py_ssize_t j
+        if self.is_sparse:
+            for j in range(self.used):
+                self.picked[j] = per_count[self.places[j]]
+            per_count = &self.picked[0]
+        return kernels.count_loss(
+            &self.counts[0], per_count, whole_vectors(self.used), self.weight, MIN_COUNT_LEFT)
 
 
 cdef struct Sample:

@@ -116,6 +116,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*log_softmax)(double*, ptrdiff_t, int, const double*) nogil
         void (*logarithm)(double*, ptrdiff_t) nogil
+        double (*count_loss)(const double*, const double*, ptrdiff_t, double, double) nogil
         double (*without_row)(
             const double*, const double*, ptrdiff_t, double, double, double, double) nogil
         int (*transform)(double*, int, const double*, const double*, int, double*) nogil

@@ -4,10 +4,10 @@ Rennie et al., "Tackling the Poor Assumptions of Naive Bayes Text Classifiers", 
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
+from cnb._core.leave_one_out import Counts
 from cnb.arrays import Floats
 from cnb.distributions.additive_smoothing import positive_alpha
 from cnb.distributions.base import Hyperparameters
@@ -38,11 +38,7 @@ class Complement(Multinomial):
         """A row is in the complement of every class but its own."""
         if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None or given.norm:
             return False
-        smoothed, batch = _of_others(statistic) + alpha, scores.batch
-        for step in range(1, len(smoothed)):
-            others = (batch.labels + step) % len(smoothed)
-            losses = self._losses(scores, replace(batch, labels=others), smoothed)
-            scores.joint.reshape(-1)[scores.own - batch.labels + others] -= losses
+        scores.each_block(Counts(_of_others(statistic) + alpha).correct_others, scores.joint)
         return True
 
 

@@ -99,7 +99,7 @@ class Gaussian(Distribution):
         given: Hyperparameters,
     ) -> bool:
         model = leave_one_out.Gaussians(statistic.values, given.var_smoothing, estimate)
-        scores.each_block(scores.batch, model.correct, scores.joint)
+        scores.each_block(model.correct, scores.joint)
         return True
 
     @classmethod

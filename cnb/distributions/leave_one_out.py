@@ -66,17 +66,15 @@ class LeaveOneOutScores:
         self.inexact |= left < MIN_LEFT
         return np.asarray(np.log(np.maximum(left, MIN_LEFT)))
 
-    def count_losses(self, batch: Batch, smoothed: Floats) -> tuple[Floats, Floats]:
+    def count_losses(self, smoothed: Floats) -> tuple[Floats, Floats]:
         """Each row's change in sum(x * log(count)), and its sum(x). `smoothed` has the counts."""
-
-        def add(cells: Any, labels: Any, weights: Any, *outputs: Any) -> None:
-            kernels.count_losses(cells, labels, weights, smoothed, *outputs)
-
         losses, lengths = np.empty((2, len(self.joint)))
-        self.each_block(batch, add, losses, lengths)
+        self.each_block(kernels.Counts(smoothed).own_losses, losses, lengths)
         return np.where(self.inexact, 0.0, losses), lengths
 
-    def each_block(self, batch: Batch, kernel: Callable[..., None], *outputs: Floats) -> None:
+    def each_block(self, kernel: Callable[..., None], *outputs: Floats) -> None:
+        batch = self.batch
+
         def work(span: tuple[int, int]) -> None:
             rows = slice(*span)
             weights = None if batch.weights is None else batch.weights[rows]

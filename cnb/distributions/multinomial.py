@@ -59,11 +59,9 @@ class Multinomial(Distribution):
     ) -> bool:
         if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None:
             return False
-        scores.add_to_own(self._losses(scores, scores.batch, statistic.totals[0] + alpha))
+        losses, lengths = scores.count_losses(smoothed := statistic.totals[0] + alpha)
+        totals = smoothed.sum(axis=1)[scores.batch.labels]
+        scores.add_to_own(
+            losses - lengths * scores.log_share_left(scores.weights * lengths, totals)
+        )
         return True
-
-    def _losses(self, scores: LeaveOneOutScores, batch: Batch, smoothed: Floats) -> Floats:
-        """What each row's score loses when the row leaves the counts of its label."""
-        losses, lengths = scores.count_losses(batch, smoothed)
-        totals = smoothed.sum(axis=1)[batch.labels]
-        return losses - lengths * scores.log_share_left(scores.weights * lengths, totals)

@@ -78,7 +78,7 @@ class Poisson(Distribution):
         alpha = positive_alpha(given.smoothing, len(self.columns))
         if alpha is None or (present != batch.class_count[:, None]).any():
             return False
-        losses, lengths = scores.count_losses(batch, smoothed := sums + alpha)
+        losses, lengths = scores.count_losses(smoothed := sums + alpha)
         total, size = smoothed.sum(axis=1)[batch.labels], batch.class_count[batch.labels]
         rates_left = (total - scores.weights * lengths) / size * np.exp(-scores.class_loss)
         scores.add_to_own(losses - lengths * scores.class_loss + total / size - rates_left)

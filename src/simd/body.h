@@ -65,6 +65,7 @@ const cnb_kernels KERNELS = {
     .softmax = softmax,
     .log_softmax = log_softmax,
     .logarithm = logarithm,
+    .count_loss = count_loss,
     .without_row = without_row,
     .transform = transform,
     .covariance = covariance,

@@ -1,7 +1,16 @@
-/* exp and log on vectors, to a few units in the last place. */
+/* Sums of lanes, and exp and log on vectors, to a few units in the last place. */
 #define LN2_HIGH 0x1.62e42fee00000p-1 /* its product with an exponent is exact */
 #define LN2_LOW 0x1.a39ef35793c76p-33
 #define ROUNDER 0x1.8p52 /* adding it rounds to an integer, held in the lowest bits */
+
+CNB_INLINE double v_sum(vec v)
+{
+    double lanes[LANES];
+    v_store(lanes, v);
+    for (int half = LANES / 2; half; half /= 2)
+        for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
+    return lanes[0];
+}
 
 /* In place, for x <= 0. Results below about 1e-308 become 0. Several vectors go in step, since each
  * one's multiplications wait for one another. */

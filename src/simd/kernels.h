@@ -117,6 +117,8 @@ typedef struct {
     void (*softmax)(double *scores, ptrdiff_t n_classes, int rows, const double *top);
     void (*log_softmax)(double *scores, ptrdiff_t n_classes, int rows, const double *top);
     void (*logarithm)(double *values, ptrdiff_t count);
+    double (*count_loss)(const double *counts, const double *per_total, ptrdiff_t width, double weight,
+                         double least);
     double (*without_row)(const double *cells, const double *lines, ptrdiff_t width, double weight,
                           double added, double now_added, double least);
 

@@ -1,14 +1,5 @@
 /* Products of lines: runs of `length` doubles, a multiple of CNB_TILE. */
 
-CNB_INLINE double v_sum(vec v)
-{
-    double lanes[LANES];
-    v_store(lanes, v);
-    for (int half = LANES / 2; half; half /= 2)
-        for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
-    return lanes[0];
-}
-
 static void square_root(double *values, ptrdiff_t length)
 {
     for (ptrdiff_t r = 0; r < length; r += LANES) v_store(values + r, v_sqrt(v_load(values + r)));
