@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn import naive_bayes
 
 import cnb
-from benchmarks import data
+from benchmarks import data, real_tables
 from benchmarks.harness import best_time, duration, header, optional, row, wanted
 
 
@@ -55,7 +55,28 @@ def large_sparse():
             report(title, times[0], **{"scikit-learn": times[1]})
 
 
+def table():
+    if not real_tables.available():
+        return
+    X, y = real_tables.load("adult")
+    model, record, label = cnb.NaiveBayes().fit(X, y), X.iloc[0].to_dict(), np.asarray(y)[:1]
+    if wanted(title := "NaiveBayes scores one dict, adult"):
+        peers = {}
+        if lightgbm := optional("lightgbm"):
+            coded = real_tables.as_categories(X)
+            booster = lightgbm.LGBMClassifier(verbose=-1).fit(coded, y).booster_
+            ready = coded.apply(lambda own: own.cat.codes if own.dtype == "category" else own)
+            first = ready[:1].to_numpy(np.float64)
+            peers["LightGBM's booster on a NumPy row"] = min(
+                best_time(lambda n=n: booster.predict(first, num_threads=n), 0.2)[0] for n in (0, 1)
+            )
+        report(title, best_time(lambda: model.predict_proba(record), 0.2)[0], **peers)
+    if wanted(title := "NaiveBayes, adult"):
+        report(title, step_time(model, record, label))
+
+
 def run():
     header("Work", "cnb", "Peers")
     classic()
     large_sparse()
+    table()

@@ -40,7 +40,7 @@ cdef class RecordReader:
             elif type(reading) is dict:
                 is_hashable = kind is str or kind is int or kind is float or kind is bool
                 x = (<dict>reading).get(cell, ODD) if is_hashable else ODD
-            elif is_plain and (kind is float or kind is int and -2**53 < cell < 2**53):
+            elif is_plain and (kind is float or kind is bool or kind is int and abs(cell) < 2**53):
                 x = cell
             else:
                 x = ODD if reading is None or cell is ABSENT else parsed(reading, cell)

@@ -43,7 +43,6 @@ from cnb.metrics.accuracy import accuracy
 from cnb.model.priors import check_priors, class_priors, log_of
 from cnb.model.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, WINNERS, Scorer
 from cnb.model.scoring_model import ScoringModel
-from cnb.model.unseen import MIN_ROWS, warn_of_unseen_columns
 from cnb.serialization.fields import Fields
 from cnb.threads import thread_count
 from cnb.training.online import open_online, small_batch
@@ -421,10 +420,8 @@ class BaseNB(Thresholds, Exports):
                 return out
             state = self._state()
         scorer: Scorer = state.derived.get("scorer") or self._scorer(state)
-        if scorer.reads_numbers and (out := scorer.core.score_small(X, output)) is not None:
-            if scorer.model.categories and len(out) >= MIN_ROWS:
-                warn_of_unseen_columns(scorer.model, read_table(X))
-            return scorer.model.classes.take(out) if output == WINNERS else out
+        if (out := scorer.run_small(X, output)) is not None:
+            return out
         return scorer.run(state.counter.match(read_table(X), self._name), output, self.n_jobs)
 
     def _snapshot(self) -> Snapshot:
