@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cnb.arrays import Array, Codes, Indices
+from cnb.arrays import Array, Indices
 from cnb.cli.datasets import Dataset, FileRows
 from cnb.cli.terminal import counted, quoted, say
 from cnb.data.coding import factorize
 from cnb.data.columns import as_column
 from cnb.data.labels import encode_labels
-from cnb.tuning.copies import copies_of, stratified_by_group
+from cnb.tuning.copies import TOO_ALIKE, Grouping, stratified_by_group
 
 
 def given_groups(rows: FileRows) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def make_folds(data: Dataset, rows: FileRows, model: Any, X: Any) -> list[tuple[
     if rows.carried:
         groups, count = given_groups(rows)["groups"], options.folds
     else:
-        groups, count = _copies_together(copies_of(model, X, labels), labels, options.folds)
+        groups, count = _copies_together(Grouping.of_copies(model, X, labels, options.folds))
     firsts = np.unique(groups, return_index=True)[1]
     if (largest := np.bincount(labels[firsts]).max()) < count:
         size = counted(largest, "group" if rows.carried else "row")
@@ -39,20 +39,13 @@ def make_folds(data: Dataset, rows: FileRows, model: Any, X: Any) -> list[tuple[
     return stratified_by_group(count, groups, labels)
 
 
-def _copies_together(groups: Codes, labels: Codes, folds: int) -> tuple[Array, int]:
-    """The groups to use, and how many folds they can fill."""
-    firsts = np.unique(groups, return_index=True)[1]
-    if not (copies := len(labels) - len(firsts)):
-        return groups, folds
-    if len(sizes := np.sort(np.bincount(labels[firsts]))) < 2 or sizes[-2] < 2:
-        warnings.warn(
-            "Nearly every row is a near-copy of the others of its class, so none can be held out "
-            "fairly. Rows of a new kind will do worse than these figures.",
-            stacklevel=1,
+def _copies_together(found: Grouping) -> tuple[Array, int]:
+    if found.too_alike:
+        warnings.warn(TOO_ALIKE, stacklevel=1)
+    elif found.n_copies:
+        copies = counted(found.n_copies, "copy or near-copy", "copies or near-copies")
+        say(
+            f"Kept {copies} of other rows in one fold with them. To say which rows belong "
+            "together, pass --group."
         )
-        return np.arange(len(labels)), folds
-    say(
-        f"Kept {counted(copies, 'copy or near-copy', 'copies or near-copies')} of other rows in "
-        "one fold with them. To say which rows belong together, pass --group."
-    )
-    return groups, min(folds, int(sizes[-1]))
+    return found.groups, found.n_splits

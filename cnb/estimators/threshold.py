@@ -5,6 +5,7 @@ cutoff that is set on a fitted model comes before the `threshold` parameter's, u
 """
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Real
@@ -119,7 +120,7 @@ class Thresholds(Estimator, ABC):
         if cv is None and groups is None:
             rows = _for_class(self.classes_, positive, y, self.decision_function(X), sample_weight)
             return self.set_threshold(_choose(goal, rows), positive=positive, log_odds=True)
-        from cnb.tuning.copies import safe_folds
+        from cnb.tuning.copies import TOO_ALIKE, safe_folds
         from cnb.tuning.dataset import Dataset
         from cnb.tuning.routing import Metadata
         from cnb.tuning.validation import cross_validate
@@ -129,7 +130,9 @@ class Thresholds(Estimator, ABC):
         fitted = self
         if not self.__sklearn_is_fitted__():
             fitted = clone(self).fit(data.X, data.y, **data.fit_params)
-        cv, _ = safe_folds(cv, groups, fitted, data.X, data.codes)
+        cv, grouping = safe_folds(cv, groups, fitted, data.X, data.codes)
+        if grouping and grouping.too_alike:
+            warnings.warn(TOO_ALIKE, stacklevel=2)
         given: dict[str, Any] = {"groups": groups, "sample_weight": sample_weight}
         found = cross_validate(self, data.X, data.y, cv=cv, error_score="raise", **given)
         actual = found.classes.take(found._actual)

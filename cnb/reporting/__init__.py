@@ -51,8 +51,8 @@ def report(
     Examples
     --------
     >>> import cnb
-    >>> texts = ["Win a prize", "Lunch at noon?", "A free prize", "See you at lunch"] * 5
-    >>> cnb.report(cnb.TextNB(), texts, ["spam", "ham"] * 10, "spam.html")
+    >>> model = cnb.TextNB().fit(["Win a free prize", "See you at lunch"], ["spam", "ham"])
+    >>> cnb.report(model, ["A prize for you", "Lunch at noon?"], ["spam", "ham"], "spam.html")
     """
     path = os.fsdecode(path)
     suffix = os.path.splitext(path)[1].lower()

@@ -12,7 +12,7 @@ from cnb.estimators.base import BaseNB
 from cnb.estimators.estimator import clone
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.scored import BinaryRows, index_of_positive
-from cnb.tuning.copies import safe_folds
+from cnb.tuning.copies import Grouping, safe_folds
 from cnb.tuning.dataset import Dataset
 from cnb.tuning.predictions import EstimatorPredictions
 from cnb.tuning.routing import Metadata
@@ -34,7 +34,7 @@ class Assessment:
     model: Any
     folds: Sequence[tuple[Any, Indices]]
     is_cross_validated: bool
-    n_copies: int = 0
+    grouping: Grouping | None = None
 
     @classmethod
     def of(
@@ -56,12 +56,7 @@ class Assessment:
             return cls(data, *outputs, index, _deciding(model), [(_deciding(model), rows)], False)
 
         whole = _deciding(clone(model).fit(data.X, data.y, **data.fit_params))
-        cv, n_copies = safe_folds(cv, groups, whole, data.X, data.codes)
-        asked: dict[str, Any] = {
-            "return_estimator": True,
-            "return_indices": True,
-            "error_score": "raise",
-        }
+        cv, grouping = safe_folds(cv, groups, whole, data.X, data.codes)
         found = cross_validate(
             model,
             data.X,
@@ -69,7 +64,9 @@ class Assessment:
             cv=cv,
             groups=groups,
             sample_weight=sample_weight,
-            **asked,
+            return_estimator=True,
+            return_indices=True,
+            error_score="raise",
         )
         if (np.diff(found.rows) == 0).any():
             raise ValueError(
@@ -80,7 +77,7 @@ class Assessment:
         by_fold = list(
             zip(map(_deciding, found["estimator"]), found["indices"]["test"], strict=True)
         )
-        return cls(data, *outputs, index, whole, by_fold, True, n_copies)
+        return cls(data, *outputs, index, whole, by_fold, True, grouping)
 
     @property
     def classes(self) -> Array:

@@ -18,6 +18,7 @@ from cnb.metrics.wording import class_text, count_text, label_text, label_texts
 from cnb.plot import heat_maps
 from cnb.reporting.assessment import Assessment
 from cnb.reporting.document import Picture, Section, Table, new_axes
+from cnb.tuning.copies import TOO_ALIKE
 
 CONFIDENCE = 0.95
 OVERALL = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
@@ -40,8 +41,12 @@ def overview(found: Assessment, model: Any) -> Section:
             f"Cross-validated in {len(found.folds):,} folds: each of the {rows} was predicted by a "
             "model that had not learnt it."
         )
-        if found.n_copies:
-            how += f" The {found.n_copies:,} rows that look like copies of others stayed with them."
+        if (copies := found.grouping) and copies.too_alike:
+            how += f" {TOO_ALIKE}"
+        elif copies and copies.n_copies:
+            how += (
+                f" The {copies.n_copies:,} rows that look like copies of others stayed with them."
+            )
     else:
         how = (
             f"The fitted model was scored on the {rows} that were given. If it learnt any of "

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cnb.arrays import Codes, Indices
+from cnb.arrays import Array, Codes, Indices
 from cnb.data.reading import read_table
 from cnb.data.texts import text_column
 from cnb.estimators.naive_bayes import NaiveBayes
@@ -17,17 +17,39 @@ from cnb.training.observations import find_groups
 from cnb.training.text_streams import text_of
 from cnb.tuning.splitters import StratifiedKFold, complement
 
+TOO_ALIKE = (
+    "Nearly every row is a near-copy of the others of its class, so none can be held out fairly. "
+    "Rows of a new kind will do worse than these."
+)
 
-def safe_folds(cv: Any, groups: Any, fitted: Any, X: Any, labels: Codes) -> tuple[Any, int]:
-    """What to cross-validate with, and how many rows were found to be copies of others.
 
-    A plain number of folds would mislead on a table that is sorted, or that repeats its rows.
-    """
+class Grouping(NamedTuple):
+    """The groups to keep together, the folds that they can fill, and the copies among the rows."""
+
+    groups: Array
+    n_splits: int
+    n_copies: int = 0
+    too_alike: bool = False
+
+    @classmethod
+    def of_copies(cls, fitted: Any, X: Any, labels: Codes, n_splits: int) -> Self:
+        groups = copies_of(fitted, X, labels)
+        firsts = np.unique(groups, return_index=True)[1]
+        if len(firsts) == len(labels):
+            return cls(groups, n_splits)
+        if len(sizes := np.sort(np.bincount(labels[firsts]))) < 2 or sizes[-2] < 2:
+            return cls(np.arange(len(labels)), n_splits, too_alike=True)
+        return cls(groups, min(n_splits, int(sizes[-1])), len(labels) - len(firsts))
+
+
+def safe_folds(
+    cv: Any, groups: Any, fitted: Any, X: Any, labels: Codes
+) -> tuple[Any, Grouping | None]:
+    """A plain number of folds would mislead on a table that is sorted, or that repeats its rows."""
     if groups is not None or not (cv is None or isinstance(cv, Integral)):
-        return cv, 0
-    found = copies_of(fitted, X, labels)
-    folds = stratified_by_group(5 if cv is None else int(cv), found, labels)
-    return folds, len(found) - len(np.unique(found))
+        return cv, None
+    found = Grouping.of_copies(fitted, X, labels, 5 if cv is None else int(cv))
+    return stratified_by_group(found.n_splits, found.groups, labels), found
 
 
 def copies_of(fitted: Any, X: Any, labels: Codes) -> Any:

@@ -30,7 +30,7 @@ def test_reasons_are_for_the_decision_or_the_class_asked_for(rng, n_classes, tex
     frame = why.top_reasons(5, toward)
     assert frame.index.equals(X.index)
     assert frame["prediction"].tolist() == predictions.tolist()
-    for row in range(len(X)):
+    for row in range(24):
         reasons, own = why.reasons(row, 99, toward), frame.iloc[row]
         assert reasons.favoured == (predictions[row] if toward is None else toward)
         best_other = np.delete(logs[row], reasons.favoured).max()

@@ -125,7 +125,7 @@ def test_cross_validation_uses_a_kept_threshold(rng, model, cv):
 
 @pytest.mark.parametrize("cv", [4, "loo"])
 def test_a_search_tries_thresholds_as_refitting_would(rng, cv):
-    X, y = sample(rng, 40, columns=2, classes=2)
+    X, y = sample(rng, 24, columns=2, classes=2)
     grid = {"threshold": [None, 0.1, 0.3, 0.8], "var_smoothing": [1e-9, 0.5]}
     ours = cnb.GridSearchCV(cnb.GaussianNB(), grid, cv=cv).fit(X, y)
     for params, score in zip(

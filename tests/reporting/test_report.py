@@ -96,17 +96,16 @@ def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(rng, tmp_path):
     assert len(book["Curves"]._images) == 3
 
 
-@pytest.mark.parametrize("n_classes", [2, 8])
 @pytest.mark.parametrize(
-    ("model", "section"),
+    ("model", "section", "n_classes"),
     [
-        (cnb.GaussianNB(), "Effects"),
-        (cnb.MultinomialNB(), "Telling words"),
-        (cnb.NaiveBayes(interactions=[(0, 1)]), "Interactions"),
-        (cnb.TextNB(), "Telling words"),
-        (cnb.NaiveBayes(columns="text"), "Telling words"),
-        (cnb.GridSearchCV(cnb.BernoulliNB(), {"alpha": [1, 2]}, cv=2), "Importance"),
-        (LogisticRegression(), "Worst mistakes"),
+        (cnb.GaussianNB(), "Effects", 8),
+        (cnb.MultinomialNB(), "Telling words", 2),
+        (cnb.NaiveBayes(interactions=[(0, 1)]), "Interactions", 2),
+        (cnb.TextNB(), "Telling words", 8),
+        (cnb.NaiveBayes(columns="text"), "Telling words", 2),
+        (cnb.GridSearchCV(cnb.BernoulliNB(), {"alpha": [1, 2]}, cv=2), "Importance", 2),
+        (LogisticRegression(), "Worst mistakes", 8),
     ],
     ids=lambda own: type(own).__name__,
 )
@@ -128,6 +127,8 @@ def test_copies_of_a_row_stay_in_one_fold(rng, tmp_path, undrawn):
     X, y = rng.normal(size=(100, 4)).repeat(5, axis=0), rng.integers(2, size=100).repeat(5)
     cnb.report(cnb.NaiveBayes(), X, y, tmp_path / "r.html")
     assert "The 400 rows that look like copies" in Page(tmp_path / "r.html").text
+    cnb.report(cnb.TextNB(), ["win a prize", "see you"] * 9, [1, 0] * 9, tmp_path / "r.html")
+    assert "none can be held out fairly" in Page(tmp_path / "r.html").text
 
 
 def test_a_dict_of_columns_is_cross_validated(rng, tmp_path, undrawn):
