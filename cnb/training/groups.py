@@ -76,10 +76,8 @@ def find_copies(
         return found
 
     # A comparison ends soonest if the columns with the most values come first.
-    columns, labels = (
-        sorted((columns[j] for j in shuffled), key=lambda own: -own.size),
-        labels[rows],
-    )
+    columns = sorted((columns[j] for j in shuffled), key=lambda own: -own.size)
+    labels = labels[rows]
     linkage = _linkage(columns, rows, labels)
     excess = linkage.excess_surprisals()
     is_copied = excess > 0
@@ -159,9 +157,8 @@ def _precision(column: SampledColumn) -> Array:
     if column.numbers is not None and column.size > SURPRISE:
         gaps = np.diff(column.numbers / 2)
         typical, least = np.partition(gaps, len(gaps) // 2)[len(gaps) // 2], gaps.min()
-        is_rare = np.bincount(column.codes + 1, minlength=len(bonuses)) * SURPRISE < len(
-            column.codes
-        )
+        counts = np.bincount(column.codes + 1, minlength=len(bonuses))
+        is_rare = counts * SURPRISE < len(column.codes)
         bonuses[1:] = is_rare[1:] * (np.log(typical) - np.log(least) if least else 0)
     return bonuses
 

@@ -18,6 +18,7 @@ from cnb.training.groups import (
     label_agreement,
     numbered,
 )
+from cnb.training.interpolation import measured_shares
 from cnb.training.kinds import read_column
 
 N_FOLDS = 10  # a model of nine tenths of the rows is nearly that of all
@@ -27,7 +28,7 @@ MAX_WEIGHT = 1e6  # observations in one row; beside a heavier one, the others ar
 
 
 class Grouped(NamedTuple):
-    """Rows of the sample, each of which is so many `times` separate observations of one kind.
+    """Rows of the sample, each of which is so many `times` an observation: more, or a fraction.
 
     `groups` are held out whole. `correlation` is how far the rows of one say the same thing.
     """
@@ -82,7 +83,12 @@ def _by_copies(columns: Sequence[SampledColumn], labels: Codes, weights: Floats)
         times = totals.astype(np.int64)  # a table of frequencies, with each row listed once
     if len(rows) >= MIN_EVENLY_REPEATED and times.min() > 1:
         times //= np.gcd.reduce(times)
-    return Grouped(rows, totals, np.minimum(times, separate), numbered(leaders)[0], 1.0)
+    (groups, firsts), labels = numbered(leaders), labels[rows]
+    # Groups may already have joined some of the interpolated rows.
+    measured = measured_shares(columns, rows, labels) * np.bincount(labels)
+    shares = (measured / np.bincount(labels[firsts], minlength=len(measured)).clip(1))[labels]
+    observed = np.where(shares < 1, shares, np.minimum(times, separate))
+    return Grouped(rows, totals, observed, groups, 1.0)
 
 
 def _units(found: Grouped, labels: Codes, n_classes: int) -> tuple[Floats, Floats]:
@@ -118,7 +124,7 @@ def _spread_over_folds(seen: Observations, times: Floats) -> Observations:
     rng = np.random.default_rng(0)
     tallies = rng.multinomial(times[several].astype(np.int64), np.full(N_FOLDS, 1 / N_FOLDS))
     at, folds = np.nonzero(tallies)
-    single = np.flatnonzero(times == 1)
+    single = np.flatnonzero(times <= 1)
     places = np.concatenate([single, several[at]])
     shares = np.concatenate([np.ones(len(single)), tallies[at, folds] / times[several[at]]])
     groups = np.concatenate([seen.groups[single], len(times) + np.arange(len(at))])

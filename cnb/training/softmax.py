@@ -41,12 +41,17 @@ class Judges(NamedTuple):
         return cls(rows, labels, votes, np.log(sizes / sizes.sum()))
 
     def gains(self, scores: Array, temperatures: Array) -> Floats:
-        """The nats by which scores by row and class beat the priors, at each temperature."""
+        """The nats by which scores by row and class beat the priors, at each temperature.
+
+        One label is taken to be drawn at random, as in Platt's scaling. Otherwise a few rows that
+        are all right would allow any certainty.
+        """
         leads = np.ascontiguousarray(scores.T) - scores[np.arange(len(scores)), self.labels]
         joint = temperatures[:, None, None] * leads + self.log_prior[:, None].astype(np.float32)
         top = joint.max(axis=1)
         losses = top + np.log(np.exp(joint - top[:, None]).sum(axis=1))
-        return np.asarray(-losses @ self.votes)
+        stray = np.exp(self.log_prior) @ leads @ self.votes / max(self.votes.sum(), 1)
+        return np.asarray(temperatures * min(stray, 0) - losses @ self.votes)
 
 
 class SampledSoftmax(NamedTuple):

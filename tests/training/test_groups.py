@@ -46,6 +46,17 @@ def test_independent_rows_stay_apart(shape, rng):
     assert groups_of(X, y).max() > 0.95 * len(y)
 
 
+@pytest.mark.parametrize("columns", [3, 20])
+def test_interpolated_rows_are_no_new_observations(columns, rng):
+    X, y = rng.normal(size=(22_000, columns)), np.arange(22_000) < 2000
+    ends, shares = rng.integers(50, size=(2, 1950)), rng.random((1950, 1))
+    X[50:2000] = X[ends[0]] + shares * (X[ends[1]] - X[ends[0]])
+    seen = observations(X, y)
+    measured, made = np.bincount(seen.labels, seen.votes)
+    assert measured > 19_000
+    assert 10 < made < 200
+
+
 def test_label_agreement_is_kappa(rng):
     groups, labels = np.arange(6000) // 3, (np.arange(6000) // 3 % 2).astype(np.int32)
     assert label_agreement(groups, labels) == 1
