@@ -90,7 +90,7 @@ def test_balancing_abalone(real_data, rng):
     assert found == pytest.approx(expected, abs=0.1)
 
 
-@pytest.mark.parametrize(("name", "least"), [("winequality-red-4", 0.15), ("yeast4", 0.39)])
+@pytest.mark.parametrize(("name", "least"), [("winequality-red-4", 0.3), ("yeast4", 0.39)])
 def test_smote_leaves_the_rare_class_findable(real_data, name, least, rng):
     X, y = table(real_data, name)
     assert recall(lambda X, y: NaiveBayes().fit(*smote(X, y, rng)), X.to_numpy(), y) > least
