@@ -26,6 +26,7 @@ SMOOTH, SHARP = Smoothness(blur=0.2, strength=3.0), Smoothness(blur=0.03, streng
 
 # These bound the time and the model's size.
 MAX_ROUNDS = 6
+MIN_ROUND_GAIN = 0.005  # of the loss, for there to be another
 MAX_PARENTS = 48  # longer tuples of a block that are kept, to be counted or grown
 MAX_PARTNERS = 32  # columns by which a tuple may grow
 N_PAIRS, N_GROWN = 128, 384  # screened in a later round
@@ -72,12 +73,12 @@ class JointSearch:
         """The candidates are the most telling columns of a table that has `n_pairs` in all."""
         tuples = [np.column_stack(np.triu_indices(self.n_columns, 1))]
         for number in range(MAX_ROUNDS):
-            ranked, n_before = self._screen(tuples), len(self.chosen)
+            ranked, n_before, loss = self._screen(tuples), len(self.chosen), self.fit.current.loss
             best = [own for own in ranked if own not in self.chosen][:N_COUNTED]
             self._add_best(best, n_pairs + sum(len(own) for own in tuples if own.shape[1] > 2))
             if len(self.chosen) > n_before:
                 self.fit.refit()
-            elif number or not ranked:
+            if not ranked or (number and self.fit.current.loss >= loss * (1 - MIN_ROUND_GAIN)):
                 break
             pairs = [own for own in ranked if len(own) == 2][:N_PAIRS]
             grown = self._grow([*reversed(self.chosen), *ranked])
