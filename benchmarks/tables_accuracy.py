@@ -17,6 +17,7 @@ from benchmarks.real_tables import one_hot
 def models():
     found = {
         "cnb": cnb.NaiveBayes,
+        "cnb, no interactions": lambda: cnb.NaiveBayes(interactions=False),
         "cnb, unweighted": lambda: cnb.NaiveBayes(weighting=False),
         "GaussianNB": lambda: make_pipeline(one_hot(), GaussianNB()),
         "Logistic regression": lambda: make_pipeline(
