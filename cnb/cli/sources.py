@@ -14,7 +14,7 @@ from cnb.cli.names import column_names
 from cnb.cli.terminal import listed, progress_bar
 
 PARQUET_CELLS, MIN_PARQUET_ROWS = 2**20, 2**10
-KEPT_BYTES = 2**26
+KEPT_BYTES = 2**27
 MESSAGE_CHARACTERS = 2**23  # in a chunk
 ROW_NUMBERS = r"__index_level_\d+__|__null_dask_index__"  # columns that pandas and Dask add
 
@@ -58,10 +58,11 @@ class Source(ABC):
     def _read_and_keep(self) -> Iterator[tuple[list[Any], float]]:
         """A small input is read only once."""
         kept: list[tuple[list[Any], float]] = []
-        size = self.empty_rows = 0
+        size, is_small, self.empty_rows = 0, True, 0
         for columns, done in self._read():
-            size += sum(column.nbytes for column in columns) if size <= KEPT_BYTES else 0
-            kept = [*kept, (columns, done)] if size <= KEPT_BYTES else []
+            size += sum(column.nbytes for column in columns) if is_small else 0
+            is_small = is_small and size <= KEPT_BYTES * done
+            kept = [*kept, (columns, done)] if is_small else []
             yield columns, done
         self._kept = kept
 

@@ -166,7 +166,8 @@ class TextFile(Source):
                 )
         if BYTE_ORDER_MARK.encode() in letters:  # before a quote, it hides that from Arrow
             cells = pc.replace_substring_regex(cells, r'^\x{feff}(?:"(.*)"$)?', r"\1")
-        cells = pc.utf8_trim_whitespace(cells)
+        if not letters.isascii() or any(space in letters for space in b" \t\n\r"):
+            cells = pc.utf8_trim_whitespace(cells)
         columns = [cells.slice(start, rows) for start in range(0, len(cells), rows)]
         kept = pc.binary_length(cells).to_numpy().reshape(-1, rows).any(axis=0)
         self.empty_rows += rows - int(kept.sum())

@@ -4,12 +4,13 @@ from itertools import islice
 
 import numpy as np
 
-from cnb._core.parsing import CellFormat
+from cnb._core.parsing import AMBIGUOUS, CellFormat
+from cnb.arrays import Floats
 from cnb.cli.sources import FileChunk
 from cnb.data.columns import as_column
 from cnb.data.parser import read_cells
 
-MAX_COLUMNS = 8  # enough to judge by
+MAX_COLUMNS = 4  # enough to judge by
 TOLERANCE = 1e-3  # the cells may have been rounded for display
 FORMATS = CellFormat("number", (), ".", ","), CellFormat("number", (), ",", ".")
 
@@ -33,8 +34,7 @@ class Totals:
             self.sums, self.terms, self.last = np.zeros((3, len(FORMATS), len(self.places)))
         if not self.places:
             return
-        columns = [as_column(chunk.columns[place], "a column") for place in self.places]
-        values = np.array([[read_cells(own, column)[0] for column in columns] for own in FORMATS])
+        values = np.stack([_readings(chunk.columns[place]) for place in self.places], axis=1)
         values[np.isinf(values)] = np.nan
         with np.errstate(over="ignore", invalid="ignore"):
             self.sums += np.nansum(values, axis=2)
@@ -53,6 +53,13 @@ class Totals:
         numbers = int(np.count_nonzero(np.nan_to_num(self.last).any(axis=0)))
         stands_out = has_own_label or "" in self.cells or (self.skipped is None and fitting > 1)
         return stands_out and 2 * fitting >= numbers and fitting > 0
+
+
+def _readings(cells: object) -> list[Floats]:
+    """Under each decimal mark. They differ only in cells such as 1,234."""
+    column = as_column(cells, "a column")
+    values, flags = read_cells(FORMATS[0], column)
+    return [values, read_cells(FORMATS[1], column)[0] if (flags & AMBIGUOUS).any() else values]
 
 
 def _has_numbers(cells: object) -> bool:

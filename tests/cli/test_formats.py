@@ -168,7 +168,7 @@ def test_what_training_decided_reads_the_next_file(run):
 
 
 def test_a_file_in_another_convention_needs_an_option(run):
-    run(TRAIN("data.csv"), "a,b,label\n" + "1.5,2,x\n1800.5,3,y\n" * 9)
+    run(TRAIN("data.csv"), "a,b,label\n" + "1.5,2,x\n1800.5,2,y\n" * 9)
     assert "--decimal" in run("predict model data.csv", "a;b\n1.800;2,5\n", status=1)[1]
     assert '"y"' in run("predict model data.csv --decimal ,")[0]
 
