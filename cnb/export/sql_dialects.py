@@ -7,6 +7,7 @@ from fractions import Fraction
 from cnb.data.parser import ColumnParser
 
 MAX_ARGUMENTS = 100  # SQLite's functions take 127, and its expressions nest 1,000 deep
+NUMBER_WIDTH, STRING_NUMBERS = 24, 32
 SPACES = " \t\n\r\v\f"
 
 
@@ -44,6 +45,9 @@ class Dialect:
 
     def greatest(self, values: Sequence[str]) -> str:
         return _call(self.greatest_name, values)
+
+    def times(self, factor: float, column: str) -> str:
+        return f"{self.number(factor)} * {column}"
 
     def item(self, index: str, values: Sequence[float]) -> str:
         """`index` counts from 0."""
@@ -109,9 +113,18 @@ class SQLite(Dialect):
         fraction, exponent = math.frexp(value)
         return f"({int(fraction * 2**53)} / {2**53}.0 * 2 * pow(2, {exponent - 1}))"
 
+    def times(self, factor: float, column: str) -> str:
+        """SQLite compares each bare constant with all before it, which takes minutes for many."""
+        return f"ifnull({self.number(factor)}, {column}) * {column}"
+
     def item(self, index: str, values: Sequence[float]) -> str:
-        limits = [str(place) for place in range(len(values) - 1)]
-        return search(index, limits, [self.number(value) for value in values])
+        """SQLite has no arrays, so the numbers are cut from strings, which are kept short."""
+        cells = [repr(float(value)).ljust(NUMBER_WIDTH) for value in values]
+        starts = range(0, len(cells), STRING_NUMBERS)
+        strings = [f"'{''.join(cells[at : at + STRING_NUMBERS])}'" for at in starts]
+        string = search(index, [str(at - 1) for at in starts[1:]], strings)
+        place = f"{index} % {STRING_NUMBERS} * {NUMBER_WIDTH} + 1"
+        return f"CAST(substr({string}, {place}, {NUMBER_WIDTH}) AS REAL)"
 
     def folded(self, text: str) -> str:
         for space in SPACES[1:]:
