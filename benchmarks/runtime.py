@@ -101,7 +101,7 @@ def corpora():
     yield "SMS", pd.read_csv(REAL_DATA / "SMSSpamCollection", names=["label", "text"], **options)
     korean = pd.read_csv(REAL_DATA / "nsmc_sample_train.tsv", **options)
     yield "Korean reviews", korean.rename(columns={"document": "text"})
-    for name in "banking77", "20news":
+    for name in "banking77", "clinc150", "20news":
         yield name, pd.read_parquet(REAL_DATA / f"text/{name}.parquet")
 
 

@@ -22,7 +22,7 @@ FAILED, FAILED_WITHOUT_VERDICT, INTERRUPTED, PIPE_CLOSED = 1, 3, 130, 141
 MODULES = {
     **dict.fromkeys(["train", "learn", "forget"], "learning"),
     **dict.fromkeys(["evaluate", "test"], "evaluation"),
-    **{"predict": "predictions", "show": "models"},
+    **{"predict": "predictions", "show": "models", "export": "exporting"},
 }
 # The library's advice names its parameters.
 OPTIONS = {

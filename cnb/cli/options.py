@@ -24,6 +24,7 @@ PURPOSES = {
     "learn": "add labelled input to a saved model",
     "forget": "take labelled input out of a saved model",
     "show": "print what a model has learnt",
+    "export": "write a saved model for C, ONNX or SQL",
 }
 TEXT_PARAMETERS = "variant", "word_ngrams", "char_ngrams", "language", "max_words", "refine"
 REPEATED: dict[str, Any] = {"action": "append", "default": []}
@@ -55,7 +56,9 @@ def _add_arguments(command: str, parser: Parser) -> None:
     add, is_training = parser.add_argument, command in ("train", "evaluate")
     if not is_training:
         add("model", type=Path, metavar="MODEL", help=MODEL)
-    if command == "show":
+    if command == "export":
+        _add_exporting(parser)
+    if command in ("show", "export"):
         return
     add("files", type=Path, nargs="*", default=[], metavar="FILE", help=FILE)
     if command == "train":
@@ -82,6 +85,19 @@ def _add_arguments(command: str, parser: Parser) -> None:
 
 def _add_columns(parser: Parser, option: str, purpose: str) -> None:
     parser.add_argument(option, **REPEATED, metavar="COLUMN", help=purpose)
+
+
+def _add_exporting(parser: Parser) -> None:
+    add, targets = parser.add_argument, ["c", "binary", "onnx", "sql"]
+    add("--to", choices=targets, required=True, help="binary is the file that the C runtime opens")
+    add("-o", "--output", type=Path, metavar="PATH", help="a file, or for c a folder")
+    add = parser.add_argument_group("--to c").add_argument
+    add("--name", help="of the files and the functions: model by default")
+    add("--dtype", choices=["float64", "float32"], help="float32 suits microcontrollers")
+    add = parser.add_argument_group("--to sql, which is printed without -o").add_argument
+    add("--table", action="append", metavar="NAME", help="what to read; or a schema, then a table")
+    add("--dialect", choices=["duckdb", "sqlite", "postgresql"], help="duckdb by default")
+    add("--keep", action="append", metavar="COLUMN", help="copy this column to the result")
 
 
 def _add_predicting(parser: Parser) -> None:

@@ -4,13 +4,13 @@ import math
 import re
 import reprlib
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from cnb._core.parsing import REFUSED, CellFormat
+from cnb._core.tokens import Rules
 from cnb.arrays import Array, Floats
 from cnb.caching import cached_property
 from cnb.data import cells
@@ -20,6 +20,7 @@ from cnb.data.storage import NUMERIC_TYPES, Column
 FAMILIES = {int: "number", float: "number", bool: "number", str: "string"}
 NUMERAL = r"[-+]?(\d{1,99}(\.\d*)?|\.\d+)(e[-+]?\d\d?)?"
 TIMES = CellFormat("seconds")
+TOKENISER = Rules(False, False, 1)
 
 
 def family(value: Any) -> str:
@@ -64,9 +65,7 @@ def code_categories(column: Column) -> Coded:
 def fold(text: str) -> str:
     """What spellings share if they differ only in case, spacing, width or the form of accents."""
     if not text.isascii():
-        # As in the tokeniser, Turkish's two i's are one, so that KADIN meets Kadın.
-        text = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i")
-        text = text.replace("ı", "i")
+        text = TOKENISER.fold(text)  # the C runtime's folding, so that both find one category
     return " ".join(text.lower().split())
 
 

@@ -428,8 +428,9 @@ class BaseNB(Thresholds, Exports):
         """What a handle of the C API holds."""
         from cnb.export.binary import encode
 
-        scorer = self._scorer(self._state())
-        return Snapshot(scorer.core, encode(scorer.model, lends_terms=True))
+        scorer = self._scorer(state := self._state())
+        rest = state.derive("C API", lambda: encode(scorer.model, lends_terms=True))
+        return Snapshot(scorer.core, rest)
 
     def _scoring_model(self) -> AbstractContextManager[ScoringModel]:
         return nullcontext(self._scorer(self._state()).model)

@@ -16,6 +16,7 @@ CNB_HOT cnb_ranking cnb_rank(const cnb_real *scores, ptrdiff_t n_classes)
     cnb_real top = scores[0], second = -CNB_INF;
     int spoilt = cnb_is_nan(top);
     for (ptrdiff_t k = 1; k < n_classes; k++) {
+        if (n_classes > 8 && scores[k] <= second) continue; /* among many, this is easy to predict */
         const cnb_real lesser = scores[k] < top ? scores[k] : top;
         spoilt |= cnb_is_nan(scores[k]);
         second = lesser > second ? lesser : second;

@@ -4,11 +4,10 @@
 
 #include "workspace.h"
 
-CNB_LOCAL int cnb_weigh_term(cnb_workspace *work, ptrdiff_t number, cnb_text text)
+CNB_LOCAL int cnb_weigh_term(cnb_workspace *work, ptrdiff_t number, cnb_text text, double *scores)
 {
     const cnb_predictor *predictor = work->predictor;
     const ptrdiff_t n_classes = predictor->scoring.n_classes;
-    double *scores = work->text_scores + number * n_classes;
     work->n_known_words = cnb_weigh_words(predictor->text_terms + number, n_classes, text, &work->tokens, scores);
     return work->n_known_words < 0 ? CNB_NO_MEMORY : CNB_OK;
 }
@@ -16,11 +15,21 @@ CNB_LOCAL int cnb_weigh_term(cnb_workspace *work, ptrdiff_t number, cnb_text tex
 CNB_LOCAL int cnb_score_with_texts(cnb_workspace *work)
 {
     const ptrdiff_t n_classes = work->predictor->scoring.n_classes;
-    for (ptrdiff_t k = 0; k < n_classes; k++) {
-        work->extra[k] = 0;
-        for (ptrdiff_t i = 0; i < work->predictor->n_text_terms; i++) work->extra[k] += work->text_scores[i * n_classes + k];
-    }
+    memset(work->extra, 0, (size_t)n_classes * sizeof(double));
+    for (ptrdiff_t i = 0; i < work->predictor->n_text_terms; i++)
+        for (ptrdiff_t k = 0; k < n_classes; k++) work->extra[k] += work->text_scores[i * n_classes + k];
     return cnb_score_row(work);
+}
+
+/* For a model that has no other term. */
+CNB_LOCAL int cnb_score_message(cnb_workspace *work, cnb_text text)
+{
+    const cnb_scoring_model *model = &work->predictor->scoring;
+    const int status = cnb_weigh_term(work, 0, text, work->extra);
+    if (status) return status;
+    for (ptrdiff_t k = 0; k < model->n_classes; k++) work->joint[k] = model->bias[k] + work->extra[k];
+    cnb_finish_row(work, cnb_rank(work->joint, model->n_classes));
+    return CNB_OK;
 }
 
 int cnb_score_text(cnb_workspace *work, const cnb_text *texts, ptrdiff_t count, int output, void *out,
@@ -29,11 +38,11 @@ int cnb_score_text(cnb_workspace *work, const cnb_text *texts, ptrdiff_t count, 
     if (!work) return CNB_BAD_ARGUMENT;
     int status = cnb_check_call(cnb_begin_scoring(work), 1, count, 0, output, out, out_bytes);
     if (!cnb_is_array(texts, count, sizeof(void *))) status = CNB_BAD_ARGUMENT;
+    if (!status && !work->predictor->n_text_terms) status = CNB_WRONG_INPUT;
     for (ptrdiff_t row = 0; !status && row < count; row++) {
         cnb_begin_scoring(work);
-        status = cnb_check_text(texts[row]);
-        if (!status && work->predictor->n_text_terms) status = cnb_weigh_term(work, 0, texts[row]);
-        if (!status && !(status = cnb_score_with_texts(work))) cnb_write_output(work, output, out, row);
+        if (!(status = cnb_check_text(texts[row])) && !(status = cnb_score_message(work, texts[row])))
+            cnb_write_output(work, output, out, row);
     }
     return status;
 }
@@ -60,7 +69,8 @@ CNB_LOCAL int cnb_read_cell(cnb_workspace *work, ptrdiff_t column, const cnb_cel
     if (type->kind == CNB_COLUMN_TEXT) {
         if (!cell->text.data && !cnb_is_nan(cell->number)) return CNB_BAD_VALUE;
         for (ptrdiff_t i = 0; i < predictor->n_text_terms && !status; i++)
-            if (predictor->text_terms[i].column == column) status = cnb_weigh_term(work, i, cell->text);
+            if (predictor->text_terms[i].column == column)
+                status = cnb_weigh_term(work, i, cell->text, work->text_scores + i * predictor->scoring.n_classes);
         return status;
     }
     if (cell->text.data && cnb_parse_cell(&type->format, cell->text.data, (size_t)cell->text.size, x) & CNB_CELL_REFUSED)

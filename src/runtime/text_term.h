@@ -80,11 +80,12 @@ CNB_HOT void cnb_add_word(const cnb_text_term *term, ptrdiff_t n_classes, int32_
         return;
     }
     const cnb_real *values = term->values + start;
-    for (; k + 1 < n_classes; k += 2) { /* in pairs, which compilers turn into vectors even at -O2 */
-        const cnb_real one = out[k] + times * values[k], other = out[k + 1] + times * values[k + 1];
-        out[k] = one, out[k + 1] = other;
+    for (; k + 4 <= n_classes; k += 4) { /* all loads first, so that compilers use vectors even at -O2 */
+        const cnb_real a = out[k] + times * values[k], b = out[k + 1] + times * values[k + 1];
+        const cnb_real c = out[k + 2] + times * values[k + 2], d = out[k + 3] + times * values[k + 3];
+        out[k] = a, out[k + 1] = b, out[k + 2] = c, out[k + 3] = d;
     }
-    if (k < n_classes) out[k] += times * values[k];
+    for (; k < n_classes; k++) out[k] += times * values[k];
 }
 
 CNB_LOCAL cnb_real cnb_times_counted(const cnb_text_term *term, const CnbWorkspace *tokens, size_t i)

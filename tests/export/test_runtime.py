@@ -87,7 +87,7 @@ def test_cells_are_read_as_python_reads_them():
     training = {
         "price": ["1.500.000 €", "750,5 €", "n/a", "12 €"],
         "day": ["31/01/2020", "01/02/2020", "15/03/2020", "02/04/2020"],
-        "town": ["İzmir", "New York", "NA", "5+"],
+        "town": ["İzmir", "New York", "NA", "كليك"],
         "rooms": ["1", "2.5", "5+", "1"],
     }
     kinds = {"price": "gaussian", "day": "gaussian", "rooms": "categorical"}
@@ -96,7 +96,7 @@ def test_cells_are_read_as_python_reads_them():
         ["750.000", "03/02/2020", town, rooms]
         for town, rooms in [("IZMIR", "1.0"), ("ｎｅｗ\u00a0 york ", "2.50")]
     ]
-    rows += [["N/A", "2020-03-01", "Oslo", " 5+"], ["1 €", "", "NA", "7"]]
+    rows += [["N/A", "2020-03-01", "Oslo", " 5+"], ["1", "", "کلیـک", "1"], ["1 €", "", "NA", "7"]]
     predictor = Predictor(exported(model))
     for row in (dict(zip(training, own, strict=True)) for own in rows):
         shares = predictor.cells([("other", "x"), *reversed(row.items())])

@@ -1,4 +1,4 @@
-"""Writes small files with every part of the runtime's format into a folder, to start fuzzing from."""
+"""Writes small files with every part of the runtime's format to a folder, to fuzz from."""
 
 import sys
 from pathlib import Path
