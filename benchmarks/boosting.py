@@ -15,8 +15,8 @@ def models(X):
     """Each one's maker and input. The peers are spared the encoding, and cnb is not."""
     categories = real_tables.as_categories(X)
     found = {
-        "cnb": (cnb.NaiveBayes, X),
-        "cnb, no interactions": (lambda: cnb.NaiveBayes(interactions=False), X),
+        "NaiveBayes": (cnb.NaiveBayes, X),
+        "interactions=False": (lambda: cnb.NaiveBayes(interactions=False), X),
         "HistGradientBoosting": (
             lambda: HistGradientBoostingClassifier(random_state=0),
             categories,
@@ -62,13 +62,15 @@ def run():
     means = np.exp(np.log([list(own.values()) for own in results.values()]).mean(axis=0))
     row("**Geometric mean**", *(", ".join(map(duration, own)) for own in means))
     print()
-    fits = {name: own["HistGradientBoosting"][0] / own["cnb"][0] for name, own in results.items()}
+    fits = {
+        name: own["HistGradientBoosting"][0] / own["NaiveBayes"][0] for name, own in results.items()
+    }
     verdict("Fit, geometric mean", np.exp(np.log(list(fits.values())).mean()), MEAN_FIT)
     verdict(f"Fit, least ({min(fits, key=fits.get)})", min(fits.values()), LEAST_FIT)
     if adult := results.get("adult"):
         verdict("Fit adult", fits["adult"], ADULT_FIT)
         if "LightGBM" in adult:
-            ratio = adult["LightGBM"][1] / adult["cnb"][1]
+            ratio = adult["LightGBM"][1] / adult["NaiveBayes"][1]
             verdict("predict_proba on adult, against LightGBM", ratio, ADULT_PREDICT)
 
 

@@ -1,8 +1,9 @@
-"""Draws docs/images/speed.png from the first table of docs/benchmarks.md."""
+"""Draws speed.png and boosting.png, in docs/images/, from the tables of the manual."""
 
 import re
 from pathlib import Path
 
+import numpy as np
 from matplotlib import pyplot
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -16,7 +17,7 @@ def speed_ups():
         yield work.replace("`", ""), *(float(re.search(r"([\d.]+)×", c)[1]) for c in (one, every))
 
 
-def draw():
+def draw_speed_ups():
     names, one, every = zip(*speed_ups(), strict=True)
     figure, ax = pyplot.subplots(figsize=(9, 1.2 + 0.32 * len(names)), layout="constrained")
     bars = ax.barh(range(len(names)), every, color="C0", label="two threads")
@@ -31,5 +32,42 @@ def draw():
     figure.savefig(DOCS / "images" / "speed.png", dpi=100)
 
 
+def lines_named(page, heading, name):
+    """The lines of that name, as mappings by column, in the page's tables with that heading."""
+    for table in re.findall(
+        rf"(?m)^\| {heading} \|.*\n(?:\|.*\n)+", (DOCS / page).read_text("utf-8")
+    ):
+        lines = [line.strip("| ").replace("`", "").split(" | ") for line in table.splitlines()]
+        yield from (
+            dict(zip(lines[0][1:], own[1:], strict=True)) for own in lines if name in own[0]
+        )
+
+
+def draw_boosting():
+    (times,) = lines_named("benchmarks.md", "Fit, predict_proba", "Geometric mean")
+    means = list(lines_named("tables.md", "Accuracy, log loss", "Mean"))
+    figure, axes = pyplot.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
+    for model, cell in times.items():
+        number, unit = cell.split(", ")[0].split()
+        seconds = float(number) * {"s": 1, "ms": 1e-3}[unit]
+        scores = np.mean([list(map(float, own[model].split(", "))) for own in means], axis=0)
+        colour = "C0" if model in ("NaiveBayes", "interactions=False") else "0.4"
+        for ax, score in zip(axes, scores, strict=True):
+            ax.plot(seconds, score, "o", color=colour)
+            # LightGBM and HistGradientBoosting lie close together.
+            offset = 0, -14 if model == "LightGBM" else 7
+            ax.annotate(
+                model, (seconds, score), offset, "data", "offset points", color=colour, ha="center"
+            )
+    for ax, title in zip(axes, ("Mean accuracy", "Mean log loss (lower is better)"), strict=True):
+        ax.set(xscale="log", xlabel="seconds to fit, geometric mean", title=title)
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter("")
+        ax.margins(0.25, 0.18)
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(DOCS / "images" / "boosting.png", dpi=100)
+
+
 if __name__ == "__main__":
-    draw()
+    draw_speed_ups()
+    draw_boosting()

@@ -15,13 +15,13 @@ def run():
         return
     X, y = real_tables.load("adult")
     # The peer is spared the encoding: it gets categorical columns, which it takes as they are.
-    encoded = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    encoded = real_tables.as_categories(X)
     comparison_header()
     compare(
-        "Fit adult, against HistGradientBoosting",
-        lambda n_jobs: cnb.NaiveBayes(n_jobs=n_jobs).fit(X, y),
+        "Fit adult with no interactions, against HistGradientBoosting",
+        lambda n_jobs: cnb.NaiveBayes(interactions=False, n_jobs=n_jobs).fit(X, y),
         lambda: HistGradientBoostingClassifier(random_state=0).fit(encoded, y),
-        target=5,
+        target=8,
         agree=lambda ours, theirs: at_least(0.9, ours.predict(X) == theirs.predict(encoded)),
     )
 

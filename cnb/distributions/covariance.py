@@ -8,7 +8,7 @@ import numpy as np
 
 from cnb._core import covariance
 from cnb._core.dense_view import Matrix
-from cnb.arrays import Array, Codes, Floats
+from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.data.labels import positions
 from cnb.data.tables import Table
 from cnb.distributions.base import Hyperparameters
@@ -116,6 +116,8 @@ class Covariance(Interaction):
         return replace(estimate, offsets=offsets)
 
     def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
+        d = len(self.columns)
+        has_gaps = bool(statistic.totals[..., (d + 2) * d :].any())
         return {
             "n_knots": self.knots.shape[1],
             "knots": writer.array("knots", self.knots),
@@ -124,7 +126,8 @@ class Covariance(Interaction):
             "ridge": float(self.ridge),
             "classes": writer.value(self.classes, "a label", "covariance_classes"),
             "offsets": writer.array("covariance_offsets", self.offsets),
-            **statistic.write(["sums"], writer),
+            "has_gaps": has_gaps,
+            **statistic.for_columns(_stored(d, has_gaps)).write(["sums"], writer),
         }
 
     @classmethod
@@ -138,7 +141,10 @@ class Covariance(Interaction):
         ridge, classes = fields.number("ridge", MIN_RIDGE, 1), fields.labels("classes")
         offsets = fields.floats("offsets", classes.shape, -LARGEST_FACTOR, LARGEST_FACTOR)
         own = cls(columns, knots, slopes, pooling, ridge, classes, offsets)
-        return own, Sums.read(fields, ["sums"], n_classes, own.n_sums)
+        stored = _stored(d, fields.flag("has_gaps"))
+        given, sums = Sums.read(fields, ["sums"], n_classes, len(stored)), own.no_sums(n_classes)
+        sums.totals[..., stored] = given.totals
+        return own, sums
 
     def sums_from(self, other: Self, statistic: Sums, columns: Sequence[int]) -> Sums:
         is_alike = (
@@ -150,3 +156,8 @@ class Covariance(Interaction):
 
     def column_at(self, place: int) -> int:
         return self.columns[place % len(self.columns)]
+
+
+def _stored(d: int, has_gaps: bool) -> Indices:
+    """The places of the sums that can be other than 0."""
+    return np.flatnonzero(np.vstack([np.ones((2, d)), np.tri(d), np.full((2 * d, d), has_gaps)]))
