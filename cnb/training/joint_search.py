@@ -27,13 +27,13 @@ SMOOTH, SHARP = Smoothness(blur=0.2, strength=3.0), Smoothness(blur=0.03, streng
 # These bound the time and the model's size.
 MAX_ROUNDS = 6
 MIN_ROUND_GAIN = 0.005  # of the loss, for there to be another
-MAX_PARENTS = 48  # longer tuples of a block that are kept, to be counted or grown
 MAX_PARTNERS = 32  # columns by which a tuple may grow
 N_PAIRS, N_GROWN = 128, 384  # screened in a later round
 SCREENED_RESIDUALS, MIN_RESIDUALS = 2**21, 1024  # in a round, and for each tuple
 N_COUNTED, MAX_ADDED = 16, 8  # in a round
 MAX_TABLES, MAX_COUNTS = 40, 2**21  # in a model
-ROWS_PER_THREAD = 2**13
+LEAST_RESIDUAL = 1 / 16  # a smaller one is screened only by chance, and then stands for more
+MARGINS_FOR_THREADS, RESIDUALS_PER_BLOCK = 2**15, 2**20  # about a millisecond for each thread
 
 Members = tuple[int, ...]  # of the candidates
 
@@ -59,7 +59,7 @@ class JointSearch:
             *(seen.labels, seen.folds % N_FOLDS, seen.weights, seen.n_classes),
             *(fit.softmax.rows, fit.softmax.rivals, fit.softmax.weights),
         )
-        self.n_jobs = fit.n_jobs if fit.softmax.rivals.size > ROWS_PER_THREAD else 1
+        self.n_jobs = fit.n_jobs if fit.softmax.rivals.size > MARGINS_FOR_THREADS else 1
         self.chosen: dict[Members, JointTable] = {}
         self._counted: dict[Members, HeldOutTable] = {}
         self._telling = {place for place, own in enumerate(candidates) if own.is_telling}
@@ -72,13 +72,16 @@ class JointSearch:
     def search(self, n_pairs: int) -> None:
         """The candidates are the most telling columns of a table that has `n_pairs` in all."""
         tuples = [np.column_stack(np.triu_indices(self.n_columns, 1))]
-        for number in range(MAX_ROUNDS):
+        # Longer tuples are tried though shorter ones fail: triples, and fours if they are few.
+        min_rounds = 3 if 0 < math.comb(self.n_columns, MAX_AXES) <= N_PAIRS else 2
+        for number in range(1, MAX_ROUNDS + 1):
             ranked, n_before, loss = self._screen(tuples), len(self.chosen), self.fit.current.loss
             best = [own for own in ranked if own not in self.chosen][:N_COUNTED]
             self._add_best(best, n_pairs + sum(len(own) for own in tuples if own.shape[1] > 2))
             if len(self.chosen) > n_before:
                 self.fit.refit()
-            if not ranked or (number and self.fit.current.loss >= loss * (1 - MIN_ROUND_GAIN)):
+            has_gained = self.fit.current.loss < loss * (1 - MIN_ROUND_GAIN)
+            if not ranked or not (has_gained or number < min_rounds):
                 break
             pairs = [own for own in ranked if len(own) == 2][:N_PAIRS]
             grown = self._grow([*reversed(self.chosen), *ranked])
@@ -117,7 +120,7 @@ class JointSearch:
         rows, classes, residuals = self._residuals(room)
         if not len(rows):
             return []
-        levels, size = self.sampled.compiled(rows), max(1, 2**19 // len(rows))
+        levels, size = self.sampled.compiled(rows), max(1, RESIDUALS_PER_BLOCK // len(rows))
         blocks = [own[slice(*span)] for own in tuples for span in spans(len(own), size)]
 
         def work(block: Array) -> Floats:
@@ -126,9 +129,7 @@ class JointSearch:
         n_jobs = self.fit.n_jobs if len(blocks) > len(tuples) else 1
         found: list[tuple[float, Members]] = []
         for block, scores in zip(blocks, run_blocks(work, blocks, n_jobs), strict=True):
-            best = np.argsort(-scores, kind="stable")[
-                : N_PAIRS if block.shape[1] == 2 else MAX_PARENTS
-            ]
+            best = np.argsort(-scores, kind="stable")[:N_PAIRS]
             found += zip((-scores[best]).tolist(), map(tuple, block[best].tolist()), strict=True)
         return [members for _, members in sorted(found)]
 
@@ -143,7 +144,7 @@ class JointSearch:
             classes = np.append(softmax.rivals, softmax.labels)
             values = (np.vstack([shares, -shares.sum(axis=0)]) * softmax.weights).ravel()
         sizes = np.abs(values)
-        least = max(sizes.sum() / room, 1 / 16)
+        least = max(sizes.sum() / room, LEAST_RESIDUAL)
         kept = np.flatnonzero(sizes > least * np.random.default_rng(0).random(len(sizes)))
         values = np.copysign(np.maximum(sizes[kept], least), values[kept])
         return softmax.rows[kept % len(softmax.rows)], classes[kept], values.astype(np.float32)

@@ -88,14 +88,14 @@ class Stagewise:
         self.refit()
         return np.asarray(per_unit)
 
-    def refit(self, tolerance: float = ROUGHLY) -> None:
+    def refit(self) -> None:
         n_terms, added = len(self.margins), [self.n_single] * (len(self.margins) - self.n_single)
         start = np.append(self.weights, self.offsets)
         precision = np.insert(self._precision, added, self._added_precision)
         prior = np.insert(self._centre, added, 0), precision
         lowest = np.where(np.arange(len(start)) < n_terms, 0, -np.inf)
         given = self.margins, self.softmax.base, len(self.offsets)
-        self.current = self._solve(*given, *prior, lowest, start, tolerance)
+        self.current = self._solve(*given, *prior, lowest, start)
         self.weights, self.offsets = np.split(self.current.point, [n_terms])
 
     def trust(self, in_additive: float) -> float:
@@ -113,8 +113,7 @@ class Stagewise:
         precision: Floats,
         lowest: Floats,
         start: Floats,
-        tolerance: float = ROUGHLY,
     ) -> Solution:
         rows = self.softmax.rivals, self.softmax.labels, self.softmax.weights
         penalty = centre, precision, lowest
-        return solve(margins, base, *rows, n_offsets, *penalty, start, tolerance, self.n_jobs)
+        return solve(margins, base, *rows, n_offsets, *penalty, start, ROUGHLY, self.n_jobs)

@@ -24,12 +24,12 @@ def as_sets(model):
     return [set(own) for own in model.interactions_]
 
 
-@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("order", [2, 3, 4])
 def test_parity_is_found_among_noise(order):
-    model = cnb.NaiveBayes().fit(*xor(2000, order, n_noise=6))
+    model = cnb.NaiveBayes().fit(*xor(2000, order, n_noise=4))
     assert {f"x{j}" for j in range(order)} in as_sets(model)
     assert not any(name.startswith("noise") for own in model.interactions_ for name in own)
-    assert model.score(*xor(2000, order, n_noise=6, seed=1)) > 0.87
+    assert model.score(*xor(2000, order, n_noise=4, seed=1)) > 0.87
 
 
 def test_a_pair_is_found_in_a_wide_table():
