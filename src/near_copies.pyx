@@ -28,7 +28,7 @@ for lane in range(N_LANES):
     MASKS[lane], FACTORS[lane] = mix(lane + 1) >> 48, mix(lane + 101) >> 48 | 1
 
 
-cdef inline void begin(Signature* signature) noexcept nogil:
+cdef void begin(Signature* signature) noexcept nogil:
     cdef int lane
     for lane in range(N_LANES):
         signature.lanes[lane] = SHRT_MAX

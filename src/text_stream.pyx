@@ -7,11 +7,12 @@ The arrays are those of cnb.distributions.text_progress.Progress.
 
 cimport cython
 from libc.math cimport INFINITY, log, sqrt
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from cnb._core.calibration cimport BLEND, N_SUMS, SCALE, SMOOTHING, Objective, add_text
-from cnb._core.near_copies cimport COPY, NEW, UNKNOWN, Novelty, Signature, forget, remember, sign
+from cnb._core.near_copies cimport (
+    COPY, NEW, UNKNOWN, Novelty, Signature, absorb, begin, forget, remember, sign)
 from cnb._core.svm cimport MAX_RIVALS, Duals, importance, solve
 from cnb._core.word_smoothing cimport BERNOULLI, new_estimate, set_sizes, sum_terms
 from cnb._core.word_tables cimport (
@@ -33,6 +34,20 @@ cdef inline uint64_t fingerprint(const Text* text) noexcept:
     for i in range(text.size):
         total += text.hashes[text.entries[2 * i]]
     return total | 1
+
+
+cdef bint sign_known(const Text* text, const SparseRows* counts, Signature* out) noexcept:
+    """Signs the text without its new words, such as a reference number, if those are a few."""
+    cdef Py_ssize_t i, n_known = 0
+    cdef int32_t word
+    cdef uint16_t short_hash
+    begin(out)
+    for i in range(text.size):
+        word, short_hash = text.ids[text.entries[2 * i]], <uint16_t>text.hashes[text.entries[2 * i]]
+        if word >= 0 and row_sum(counts, word) > 0:
+            absorb(out, &short_hash, 1)
+            n_known += 1
+    return text.size < 2 * n_known < 2 * text.size
 
 
 @cython.final
@@ -72,15 +87,18 @@ cdef class Stream:
         self.tallies[WEIGHT] += direction * min(text.weight / self.unit, 2)
         self.tallies[TEXTS] += direction
 
-    cdef Novelty notice(self, const Text* text) noexcept:
+    cdef Novelty notice(self, const Text* text, const SparseRows* counts) noexcept:
         """Finds whether the text is a copy, and which classes flood."""
         cdef double share, total = self.n_classes
         cdef Signature signature
         cdef Py_ssize_t k
         sign(text.entries, text.size, text.hashes, &signature)
         cdef Novelty novelty = remember(&self.sketch[0], &signature)
+        if sign_known(text, counts, &signature) and remember(&self.sketch[0], &signature) == COPY:
+            novelty = COPY if novelty == NEW else novelty
         for k in range(self.n_classes):
             total += self.seen[k]
+        self.least_seen = min(2 * PATIENCE, (total / self.n_classes - 1) / 2)
         for k in range(self.n_classes):
             share = self.shares[k] = (self.seen[k] + 1) / total
             self.excess[k] += (k == text.label) - 2 * share / (1 + share)
@@ -122,7 +140,7 @@ cdef class Stream:
 
     cdef bint is_fair(self, Py_ssize_t k) noexcept:
         """A class that has only just turned up may be the start of a flood."""
-        return self.excess[k] <= PATIENCE and self.seen[k] > 2 * PATIENCE
+        return self.excess[k] <= PATIENCE and self.seen[k] > self.least_seen
 
     cdef void observe(self, const Text* text, double length) noexcept:
         cdef Py_ssize_t k
@@ -205,7 +223,7 @@ cdef class Stream:
         self.move(text, sizes, place, 1)
 
     cdef void learn(self, const Text* text, SparseRows* counts, double* spare) noexcept:
-        cdef Novelty novelty = self.notice(text)
+        cdef Novelty novelty = self.notice(text, counts)
         cdef bint corrects = text.weight_ids != NULL, is_fair = self.is_fair(text.label)
         # A copy, or one of a flood, is no more evidence, unless it shows the model to be wrong.
         cdef bint takes_step = novelty != COPY and self.excess[text.label] <= PATIENCE
@@ -265,6 +283,8 @@ cdef class Stream:
             left = row_sum(counts, word) / before
             if text.weight_ids != NULL and not (is_undone and left > 0):
                 scale_row(&self.correction.table, text.weight_ids[text.entries[2 * i]], sqrt(left))
+        if sign_known(text, counts, &signature):
+            forget(&self.sketch[0], &signature)
 
 
 cdef inline void scale_row(SparseRows* table, int32_t word, double factor) noexcept:

@@ -17,6 +17,10 @@ cdef enum Novelty:
     UNKNOWN  # the sketch is too full to say
 
 
+# A signature of no words, and then with more, by the low bits of their hashes.
+cdef void begin(Signature* signature) noexcept nogil
+cdef void absorb(Signature* signature, const uint16_t* words, Py_ssize_t count) noexcept nogil
+
 # `entries` are a text's (word, count) pairs, and `hashes` those of its vocabulary.
 cdef void sign(const int32_t* entries, Py_ssize_t n_entries, const uint64_t* hashes,
                Signature* out) noexcept nogil

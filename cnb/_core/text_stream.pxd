@@ -24,7 +24,7 @@ cdef class Stream:
     cdef WordTable correction
     cdef Py_ssize_t n_classes, n_smoothings
     cdef bint binary
-    cdef double unit, n_words
+    cdef double unit, n_words, least_seen
     cdef double[N_SUMS] factors
     cdef Estimate[2] estimates
     cdef const double[::1] offsets, slopes, log_sizes
@@ -39,7 +39,7 @@ cdef class Stream:
     cdef double[::1] texts, tokens, log_prior, shares, spare, sums, memory
     cdef double times(self, const Text* text, Py_ssize_t i) noexcept
     cdef void tally(self, const Text* text, double direction) noexcept
-    cdef Novelty notice(self, const Text* text) noexcept
+    cdef Novelty notice(self, const Text* text, const SparseRows* counts) noexcept
     cdef double add_terms(self, const Text* text, const SparseRows* counts,
                           Py_ssize_t n_smoothings) noexcept
     cdef void add_weights(self, const Text* text) noexcept

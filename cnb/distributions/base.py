@@ -17,6 +17,7 @@ from cnb.distributions.additive_smoothing import Smoothing
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
 from cnb.distributions.leave_one_out import LeaveOneOutScores
 from cnb.model.covariance_term import CovarianceTerm
+from cnb.model.sparse_terms import SparseTerms
 from cnb.model.terms import JointTerm, Terms
 from cnb.model.text_term import TextTerm
 from cnb.serialization.fields import Fields
@@ -102,6 +103,10 @@ class Distribution(ABC):
         found = self.terms(estimate, classes)
         found = found if weights is None else found.times(weights)
         return [found if len(self.columns) == n_features else found.at(self.columns)]
+
+    def sparse_terms(self, statistic: Any, given: Hyperparameters) -> SparseTerms | None:
+        """The same terms straight from SparseSums, if they can be had with no dense table."""
+        return None
 
     def categories(self, estimate: Any) -> Mapping[int, Categories]:
         """By input column, the values that the terms know by their keys."""

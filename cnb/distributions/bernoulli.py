@@ -15,11 +15,12 @@ from cnb.distributions.discrete import Discrete
 from cnb.distributions.held_out import SampledColumn
 from cnb.distributions.leave_one_out import LeaveOneOutScores, lookup_changes
 from cnb.model.priors import log_of
+from cnb.model.sparse_terms import SparseTerms
 from cnb.model.terms import Terms, linear, lookup
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.batch import Batch
-from cnb.statistics.sums import Sums, bit_rule, count_bits
+from cnb.statistics.sums import SparseSums, Sums, bit_rule, count_bits
 
 FIELDS = ("ones", "zeros")
 
@@ -54,6 +55,31 @@ class Bernoulli(Discrete):
             return linear(odds, zeros, rule)
         # Infinities cannot be subtracted, so look the two outcomes up as two bins.
         return lookup(_zeros_first(estimate), [np.array([0.5])] * len(ones), binned=True, rule=rule)
+
+    def sparse_terms(self, statistic: SparseSums, given: Hyperparameters) -> SparseTerms | None:
+        alphas, cells, rows = (
+            positive_alpha(given.smoothing, len(self.columns)),
+            statistic.cells,
+            statistic.class_count,
+        )
+        if (
+            alphas is None
+            or rows is None
+            or np.ptp(alphas)
+            or not rows.all()
+            or (self.binarize or 0) < 0
+        ):
+            return None
+        alpha, n_features = float(alphas[0]), len(alphas)
+        zeros = np.log(
+            (np.maximum(rows[cells.classes] - cells.values, 0) + alpha)
+            / (rows + alpha)[cells.classes]
+        )
+        odds = np.log(cells.values + alpha) - np.log(alpha) - zeros
+        constant = n_features * np.log((rows + alpha) / (rows + 2 * alpha))
+        constant += cells._replace(values=zeros).class_sums(len(rows))
+        bases = np.zeros(n_features), np.log(alpha) - np.log(rows + alpha)
+        return SparseTerms(cells._replace(values=odds), *bases, constant, bit_rule(self.binarize))
 
     def online(self, statistic: Sums, given: Hyperparameters) -> tuple[OnlineBits, Sums] | None:
         alpha = positive_alpha(given.smoothing, len(self.columns))

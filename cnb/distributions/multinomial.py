@@ -11,11 +11,12 @@ from cnb.data.rules import COUNTS
 from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
 from cnb.distributions.base import Distribution, Hyperparameters
 from cnb.distributions.leave_one_out import LeaveOneOutScores
+from cnb.model.sparse_terms import SparseTerms
 from cnb.model.terms import Terms, linear
 from cnb.serialization.fields import Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.batch import Batch
-from cnb.statistics.sums import Sums, count_occurrences
+from cnb.statistics.sums import SparseSums, Sums, count_occurrences
 
 FIELDS = ("sums",)
 
@@ -38,6 +39,21 @@ class Multinomial(Distribution):
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
         return linear(estimate, None, COUNTS)
+
+    def sparse_terms(self, statistic: SparseSums, given: Hyperparameters) -> SparseTerms | None:
+        if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None or given.norm:
+            return None
+        cells, sign = statistic.cells, -1 if self.of_others else 1
+        # A class is scored by its own counts, or by those of all classes less its own.
+        rest = cells.line_sums() * self.of_others
+        listed = np.maximum(rest.repeat(cells.sizes) + sign * cells.values, 0)
+        column_base = np.log(rest + alpha)
+        logs = np.log(listed + alpha.repeat(cells.sizes)) - column_base.repeat(cells.sizes)
+        totals = np.maximum(rest.sum() + sign * cells.class_sums(statistic.n_classes), 0)
+        bases = sign * column_base, -sign * np.log(totals + alpha.sum())
+        return SparseTerms(
+            cells._replace(values=sign * logs), *bases, np.zeros(len(totals)), COUNTS
+        )
 
     def online(
         self, statistic: Sums, given: Hyperparameters

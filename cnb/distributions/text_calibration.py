@@ -22,8 +22,11 @@ MIN_ALPHA, MAX_ALPHA = 0.01, 10.0  # beyond these, the answers hardly change
 MIN_SCALE = 0.01  # positive, so that a word never speaks against the class that uses it
 MAX_OWN_OFFSETS = 24  # with more classes, each has too few held-out texts for an offset of its own
 FEW_TEXTS = 300  # with fewer, offsets and slopes would mostly fit noise, and are held near 0
+# Long texts are so easy to tell apart that held-out ones say little of where the boundary lies. One
+# from a new source has weak evidence, and should get about the prior. So what a class's offset and
+# slope add at the usual length has a prior whose precision grows by this much for each word.
+SHIFT_PRECISION = 0.25
 CLOSE_ENOUGH = 0.1  # in log loss, summed over the sample
-P1 = 1.0
 
 
 def n_parameters(n_classes: int) -> int:
@@ -32,9 +35,12 @@ def n_parameters(n_classes: int) -> int:
 
 def usual_calibration(counts: WordCounts) -> Calibration:
     """For a text of the usual length, it is no surer than the textbook."""
-    length = counts.tokens.sum() / max(counts.texts.sum(), 1e-300)
-    scale = min(USUAL_SCALE, math.sqrt(max(length, 1)))
+    scale = min(USUAL_SCALE, math.sqrt(_usual_length(counts)))
     return Calibration(np.zeros_like(counts.texts), np.zeros_like(counts.texts), scale, True)
+
+
+def _usual_length(counts: WordCounts) -> float:
+    return max(float(counts.tokens.sum() / max(counts.texts.sum(), 1e-300)), 1)
 
 
 def log_sizes_of(counts: WordCounts) -> Floats:
@@ -45,10 +51,15 @@ def log_sizes_of(counts: WordCounts) -> Floats:
     return np.where(filled, logs - logs[filled].mean(), 0)
 
 
-def penalties(n_classes: int, n_texts: float) -> Floats:
-    """The precisions of the parameters' normal priors."""
-    precisions = np.full(n_parameters(n_classes), 1 + FEW_TEXTS / max(n_texts, 1))
-    precisions[SCALE] = P1
+def penalties(counts: WordCounts, n_texts: float) -> Floats:
+    """The precision matrix of the parameters' normal prior."""
+    n_classes, precision = len(counts.texts), 1 + FEW_TEXTS / max(n_texts, 1)
+    precisions = precision * np.eye(n_parameters(n_classes))
+    precisions[SCALE, SCALE] = USUAL_SCALE**-2 / 2  # so that a few texts can bring it to 0
+    if len(precisions) > SHARED_PARAMETERS:
+        shift = [1, math.log(length := _usual_length(counts))]
+        own = SHIFT_PRECISION * length * np.outer(shift, shift)
+        precisions[SHARED_PARAMETERS:, SHARED_PARAMETERS:] += np.kron(np.eye(n_classes), own)
     return precisions
 
 
@@ -103,7 +114,7 @@ class Calibrator:
         self.weights = votes * per_vote / max(per_vote.min(), per_vote.mean() / 100)
         with np.errstate(divide="ignore"):
             self.log_prior = np.log(shares)
-        self.penalties = penalties(len(shares), votes.sum())
+        self.penalties = penalties(counts, votes.sum())
         self.point = np.zeros(len(self.penalties))  # how far each is from the usual
         self.hessian = np.zeros((len(self.point), len(self.point)))
 
@@ -119,7 +130,7 @@ class Calibrator:
         loss, gradient, hessian = log_loss(
             *rows, self.log_prior, self.log_sizes, factors, own.offsets, own.slopes, len(point)
         )
-        pull = self.penalties * point
+        pull = self.penalties @ point
         return loss + float(pull @ point) / 2, gradient + pull, hessian
 
     def fit(self, sums: Floats, lengths: Floats, with_smoothing: bool) -> None:
@@ -128,7 +139,7 @@ class Calibrator:
         free[SMOOTHING], self.point[SMOOTHING], stride = with_smoothing, 0, 1.0
         loss, gradient, self.hessian = self.measure(sums, lengths, self.point)
         for _ in range(100):
-            hessian = symmetric(self.hessian) + np.diag(self.penalties)
+            hessian = symmetric(self.hessian) + self.penalties
             step = newton_step(self.calibration, gradient, hessian, free)
             if not -(gradient @ step) / 2 > CLOSE_ENOUGH:
                 break

@@ -78,7 +78,7 @@ class LearntText:
         old = self.progress
         assert old is not None
         hessian = calibrating.symmetric(old.hessian)
-        hessian += np.diag(calibrating.penalties(len(self.classes), old.n_texts))
+        hessian += calibrating.penalties(counts, old.n_texts)
         free = np.ones(len(hessian), bool)
         step = calibrating.newton_step(self.calibration, old.gradient, hessian, free)
         step = np.nan_to_num(step * min(1, MAX_STEP / max(np.abs(step).max(), 1e-300)))

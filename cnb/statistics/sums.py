@@ -1,18 +1,19 @@
 """Statistics that are plain sums per class and column."""
 
-import math
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from cnb import limits
-from cnb._core import counting, sparse_counting
+from cnb._core import counting, sparse_counting, sparse_sums
 from cnb.arrays import Floats, Indices, Mask
+from cnb.caching import cached_property
 from cnb.data.rules import BITS, COUNTS, Rule
 from cnb.data.sparse import SparseTable
-from cnb.serialization.fields import Fields
+from cnb.serialization.fields import LARGEST_SUM, Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.base import (
     ColumnError,
@@ -23,6 +24,9 @@ from cnb.statistics.base import (
     take_away,
 )
 from cnb.statistics.batch import Batch
+from cnb.statistics.sparse_cells import SparseCells
+
+MIN_SPARSE_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -31,36 +35,128 @@ class Sums(SufficientStatistic):
 
     totals: Floats
 
-    def for_classes(self, classes: Indices) -> Self:
-        limits.check_table(len(classes), self.totals.shape[2], "columns")
-        return type(self)(pick_classes(self.totals, classes))
+    def for_classes(self, classes: Indices) -> "Sums":
+        """A batch of a few classes stays sparse when it is laid out for a model of very many."""
+        _, n_classes, n_features = self.totals.shape
+        limits.check_table(len(classes), n_features, "columns")
+        is_wider = len(classes) > n_classes and len(classes) * n_features >= MIN_SPARSE_CELLS
+        if is_wider and (sparse := self._as_sparse(len(classes))) is not None:
+            return sparse.for_classes(classes)
+        return Sums(pick_classes(self.totals, classes))
 
-    def for_columns(self, columns: Indices) -> Self:
-        return type(self)(pick_columns(self.totals, columns))
+    def _as_sparse(self, n_classes: int) -> "SparseSums | None":
+        """If they would be mostly zero among so many classes."""
+        first, n_features = self.totals[0], self.totals.shape[2]
+        if not is_mostly_zero(int(np.count_nonzero(first)), n_classes * n_features):
+            return None
+        class_count = None if len(self.totals) == 1 else self.totals[:, :, 0].sum(axis=0)
+        sparse = SparseSums(SparseCells.of_dense(first.T), len(first), class_count)
+        is_same = class_count is None or np.array_equal(copy.copy(sparse).totals, self.totals)
+        return sparse if is_same else None
 
-    def plus(self, other: Self) -> Self:
+    def for_columns(self, columns: Indices) -> "Sums":
+        return Sums(pick_columns(self.totals, columns))
+
+    def plus(self, other: "Sums") -> "Sums":
         with np.errstate(over="ignore"):
-            return type(self)(check_overflow(self.totals + other.totals))
+            return Sums(check_overflow(self.totals + other.totals))
 
-    def minus(self, other: Self, emptied: Mask) -> Self:
-        return type(self)(take_away(self.totals, other.totals, emptied))
+    def minus(self, other: "Sums", emptied: Mask) -> "Sums":
+        return Sums(take_away(self.totals, other.totals, emptied))
 
-    def minus_at_most(self, other: Self) -> Self:
-        return type(self)(np.maximum(remainder(self.totals, other.totals), 0))
+    def minus_at_most(self, other: "Sums") -> "Sums":
+        return Sums(np.maximum(remainder(self.totals, other.totals), 0))
 
     def write(self, names: Sequence[str], writer: Writer) -> dict[str, Any]:
+        if self.totals[0].size >= MIN_SPARSE_CELLS and (
+            sparse := self._as_sparse(len(self.totals[0]))
+        ):
+            return sparse.write(names, writer)
         return {name: writer.array(name, own) for name, own in zip(names, self.totals, strict=True)}
 
     @classmethod
-    def read(cls, fields: Fields, names: Sequence[str], n_classes: int, n_features: int) -> Self:
+    def read(cls, fields: Fields, names: Sequence[str], n_classes: int, n_features: int) -> "Sums":
         limits.check_table(n_classes, n_features, "columns")
+        if "sparse" in fields.content:
+            own = fields.child("sparse")
+            cells = SparseCells.read(own, n_features, n_classes, 0, LARGEST_SUM)
+            return SparseSums(
+                cells, n_classes, own.floats("rows", (n_classes,)) if names[1:] else None
+            )
         totals = [fields.floats(name, (n_classes, n_features)) for name in names]
         return cls(totals[0][None] if len(totals) == 1 else np.stack(totals))
 
 
+class SparseSums(Sums):
+    """Sums that are mostly zero, held by column. `totals` is made only if something asks for it.
+
+    With a `class_count`, they are the weights of ones, and a second field has those of the zeros.
+    """
+
+    cells: SparseCells
+    n_classes: int
+    class_count: Floats | None
+
+    def __init__(self, cells: SparseCells, n_classes: int, class_count: Floats | None) -> None:
+        if len(cells.values) and not cells.values.max() < LARGEST_SUM:
+            raise _too_large(int(cells.lines()[cells.values.argmax()]))
+        vars(self).update(cells=cells, n_classes=n_classes, class_count=class_count)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.cells, self.n_classes, self.class_count)
+
+    def __repr__(self) -> str:
+        return f"SparseSums({len(self.cells.values):,} cells)"
+
+    @cached_property
+    def totals(self) -> Floats:  # type: ignore[override]
+        sums = self.cells.dense(self.n_classes)
+        if self.class_count is None:
+            return sums[None]
+        everything = np.broadcast_to(self.class_count[:, None], sums.shape)
+        return np.stack([sums, np.maximum(remainder(everything, sums), 0)])
+
+    def for_classes(self, classes: Indices) -> Sums:
+        limits.check_table(len(classes), len(self.cells.sizes), "columns")
+        if (np.diff(classes[classes >= 0]) <= 0).any():
+            return Sums(self.totals).for_classes(classes)
+        count = None if self.class_count is None else np.append(self.class_count, 0.0)[classes]
+        return SparseSums(self.cells.for_classes(classes, self.n_classes), len(classes), count)
+
+    def for_columns(self, columns: Indices) -> Sums:
+        is_same = np.array_equal(columns, np.arange(len(self.cells.sizes)))
+        return self if is_same else Sums(self.totals).for_columns(columns)
+
+    def plus(self, other: Sums) -> Sums:
+        if not isinstance(other, SparseSums):
+            return Sums(self.totals).plus(other)
+        cells = SparseCells(*sparse_sums.combine(self.cells, other.cells, False))
+        count = None if self.class_count is None else self.class_count + other.class_count
+        total = SparseSums(cells, self.n_classes, count)
+        is_sparse = is_mostly_zero(len(cells.values), self.n_classes * len(cells.sizes))
+        return total if is_sparse else Sums(total.totals)
+
+    def minus(self, other: Sums, emptied: Mask) -> Sums:
+        """The dense table's way deals with whatever is out of the ordinary."""
+        if isinstance(other, SparseSums) and self.class_count is None and not emptied.any():
+            cells = SparseCells(*sparse_sums.combine(self.cells, other.cells, True))
+            if cells.values.min(initial=0) >= 0:
+                return SparseSums(cells, self.n_classes, None)
+        return Sums(self.totals).minus(other, emptied)
+
+    def write(self, names: Sequence[str], writer: Writer) -> dict[str, Any]:
+        count = None if self.class_count is None else writer.array("rows", self.class_count)
+        return {"sparse": self.cells.write(writer) | {"rows": count}}
+
+
+def is_mostly_zero(n_filled: int, n_cells: int) -> bool:
+    """A table that fits the processor's cache, or is an eighth full, is quicker when dense."""
+    return n_cells >= MIN_SPARSE_CELLS and 8 * n_filled <= n_cells
+
+
 def count_occurrences(batch: Batch) -> Sums:
     """One field: the sum of each column."""
-    return Sums(_add_up(batch, COUNTS, fields=1))
+    return _count_sparsely(batch, COUNTS, None) or Sums(_add_up(batch, COUNTS, fields=1))
 
 
 def count_events(batch: Batch) -> Sums:
@@ -78,6 +174,8 @@ def count_bits(batch: Batch, threshold: float | None) -> Sums:
     """Two fields: the weight of the ones, and of the zeros. A one is a value above `threshold`."""
     if isinstance(batch.table, SparseTable) and threshold is not None and threshold < 0:
         raise ValueError("Cannot binarize a sparse matrix with a threshold below 0.")
+    if (sparse := _count_sparsely(batch, bit_rule(threshold), batch.class_count)) is not None:
+        return sparse
     totals = _add_up(batch, bit_rule(threshold), fields=2)
     _missing_to_present(batch, totals[1])
     if batch.weights is None and threshold is not None:  # whole numbers, which subtract exactly
@@ -85,6 +183,20 @@ def count_bits(batch: Batch, threshold: float | None) -> Sums:
     else:
         totals[1] = np.maximum(remainder(totals[1], totals[0]), 0)
     return Sums(totals)
+
+
+def _count_sparsely(batch: Batch, rule: Rule, class_count: Floats | None) -> SparseSums | None:
+    """None if a dense table is as good, or if a cell is missing or refused."""
+    table, n_classes = batch.table, len(batch.class_count)
+    if not isinstance(table, SparseTable):
+        return None
+    if not is_mostly_zero(table.stored.stop - table.stored.start, n_classes * table.n_features):
+        return None
+    limits.check_table(n_classes, table.n_features, "columns")
+    entries = (table if class_count is None else table.without_repeats()).numbers()
+    by_class = sparse_counting.rows_by_class(batch.labels, n_classes)
+    cells = sparse_sums.count(entries, *by_class, batch.weights, rule)
+    return cells and SparseSums(SparseCells(*cells), n_classes, class_count)
 
 
 def _missing_to_present(batch: Batch, weights: Floats) -> None:
@@ -125,7 +237,10 @@ def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
 
 def check_overflow(totals: Floats) -> Floats:
     """Smoothing adds all of the sums together, which must not overflow."""
-    if totals.size and not totals.max() < math.ldexp(1, 990):
-        column = int(totals.argmax() % totals.shape[-1])
-        raise ColumnError("The sum of {column} is too large for float64.", column)
+    if totals.size and not totals.max() < LARGEST_SUM:
+        raise _too_large(int(totals.argmax() % totals.shape[-1]))
     return totals
+
+
+def _too_large(column: int) -> ColumnError:
+    return ColumnError("The sum of {column} is too large for float64.", column)

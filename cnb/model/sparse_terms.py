@@ -1,0 +1,57 @@
+"""Linear terms for very many classes, of which each column has been seen in only a few."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cnb._core import likelihood, sparse_sums
+from cnb._core.dense_view import Matrix
+from cnb.arrays import Array, Floats
+from cnb.data.rules import Rule
+from cnb.data.sparse import SparseTable
+from cnb.data.tables import Table
+from cnb.statistics.sparse_cells import SparseCells
+from cnb.threads import run_blocks, spans
+
+BLOCK_SCORES = 2**17  # rows times classes; they stay in the processor's cache
+MAX_DENSE_CELLS = 2**25  # a larger dense table is not worth its memory
+SCATTER_COST = 6  # of adding to one class, in classes that vectors add to meanwhile
+
+
+class SparseTerms(NamedTuple):
+    """A row scores `constant`, and x * (column_base + class_base + its cell or 0) for each x."""
+
+    cells: SparseCells
+    column_base: Floats
+    class_base: Floats
+    constant: Floats
+    rule: Rule
+
+
+def is_worthwhile(counts: SparseCells, n_classes: int) -> bool:
+    """New rows are taken to have each column as often as the counted ones did."""
+    if n_classes * len(counts.sizes) > MAX_DENSE_CELLS or not len(counts.values):
+        return True
+    return bool(SCATTER_COST * np.average(counts.sizes, weights=counts.line_sums()) < n_classes)
+
+
+class SparseScorer:
+    def __init__(self, terms: SparseTerms, bias: Floats, log_prior: Floats, cutoff: float) -> None:
+        self.terms, self.starts = terms, np.cumsum(np.append(0, terms.cells.sizes), dtype=np.intp)
+        self.finisher = likelihood.Scorer(0, [], bias, log_prior, cutoff)
+
+    def run(self, table: Table, output: int, n_jobs: int | None) -> Array | None:
+        """None if an entry is missing, huge or refused: the dense scorer deals with those."""
+        assert isinstance(table, SparseTable)
+        out, n_classes = self.finisher.allocate(table.rows, output), len(self.terms.constant)
+        table = table if np.isnan(self.terms.rule.threshold) else table.without_repeats()
+
+        def work(span: tuple[int, int]) -> bool:
+            scores = np.empty((span[1] - span[0], n_classes))
+            if not sparse_sums.score(table.slice(*span).numbers(), self.terms, self.starts, scores):
+                return False
+            no_columns = Matrix(np.empty((len(scores), 0)))
+            return self.finisher.score(no_columns, output, out[slice(*span)], scores)
+
+        blocks = spans(table.rows, 32 * (1 + BLOCK_SCORES // (32 * n_classes)))
+        return out if all(run_blocks(work, blocks, n_jobs)) else None
