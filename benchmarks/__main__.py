@@ -24,6 +24,7 @@ SUITES = [
     "boosting",
     "independence",
     "text",
+    "text_classes",
     "command",
     "startup",
 ]

@@ -1,4 +1,4 @@
-"""TextNB beside CountVectorizer and MultinomialNB: accuracy, speed and memory."""
+"""TextNB beside MultinomialNB, a linear SVM and river: accuracy, speed and memory."""
 
 import csv
 import itertools
@@ -15,7 +15,16 @@ from sklearn.svm import LinearSVC
 
 import cnb
 from benchmarks import harness
-from benchmarks.harness import REAL_DATA, best_time, compare, duration, header, row, wanted
+from benchmarks.harness import (
+    REAL_DATA,
+    best_time,
+    compare,
+    duration,
+    header,
+    optional,
+    row,
+    wanted,
+)
 from benchmarks.memory import extra_bytes, in_fresh_process
 
 TABS = {"sep": "\t", "quoting": csv.QUOTE_NONE}
@@ -25,6 +34,7 @@ SETS = {
     "Korean reviews": ("nsmc_sample_train.tsv", TABS, "document", "label"),
     "Turkish SMS": ("TurkishSMSCollection.csv", {"sep": ";"}, "Message", "GroupText"),
 }
+SPLIT_SETS = "banking77", "clinc150", "20news", "languages"
 SPEED_TARGETS = {"English SMS": (8, 15), "Korean reviews": (4, 8), "Turkish SMS": (None, None)}
 
 
@@ -38,17 +48,68 @@ def pipeline():
     return make_pipeline(CountVectorizer(), MultinomialNB())
 
 
+def split_of(name, split):
+    frame = pd.read_parquet(REAL_DATA / "text" / f"{name}.parquet").query("split == @split")
+    return frame.text.tolist(), frame.label.tolist()
+
+
+def svm():
+    return make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC())
+
+
+def held_out(name, model, method):
+    """The answers for texts that the model has not learnt, and those texts' classes."""
+    if name in SETS:
+        texts, y = load(name)
+        y, folds = (
+            np.unique(y, return_inverse=True)[1],
+            StratifiedKFold(5, shuffle=True, random_state=0),
+        )
+        return cross_val_predict(model, texts, y, cv=folds, method=method), y
+    texts, y = split_of(name, "word pairs" if name == "languages" else "test")
+    model.fit(*split_of(name, "train"))
+    answers = getattr(model, method)(texts)
+    answers = np.searchsorted(model.classes_, answers) if method == "predict" else answers
+    return answers, np.searchsorted(model.classes_, y)
+
+
 def accuracy(name):
-    texts, y = load(name)
-    y = np.unique(y, return_inverse=True)[1]
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    cells = []
-    for model in (pipeline(), cnb.TextNB(), cnb.TextNB(calibrate=False)):
-        chances = cross_val_predict(model, texts, y, cv=folds, method="predict_proba")
+    cells, chars = [], (1, 4) if name == "languages" else None
+    for model in (
+        pipeline(),
+        *(cnb.TextNB(refine=own, char_ngrams=chars) for own in (True, False)),
+    ):
+        chances, y = held_out(name, model, "predict_proba")
         loss = -np.log(np.maximum(chances[np.arange(len(y)), y], 1e-15)).mean()
         cells.append(f"{np.mean(chances.argmax(axis=1) == y):.4f}, {loss:.3f}")
-    svm = make_pipeline(TfidfVectorizer(analyzer=cnb.TextNB().tokenize), LinearSVC())
-    row(name, *cells, f"{np.mean(cross_val_predict(svm, texts, y, cv=folds) == y):.4f}")
+    row(name, *cells, f"{np.mean(np.equal(*held_out(name, svm(), 'predict'))):.4f}")
+
+
+def against_the_svm(names):
+    ratios = []
+    for name in names:
+        texts, y = load(name) if name in SETS else split_of(name, "train")
+        ratios.append(
+            compare(
+                f"Against the SVM: {name}",
+                lambda n_jobs, texts=texts, y=y: cnb.TextNB(n_jobs=n_jobs).fit(texts, y),
+                lambda texts=texts, y=y: svm().fit(texts, y),
+                target=3 if name == "20news" else 1,
+                agree=lambda ours, theirs: np.testing.assert_array_equal(
+                    ours.classes_, theirs.classes_
+                ),
+            )
+        )
+    if all(ratios):
+        row(
+            "Against the SVM: geometric mean",
+            "",
+            "",
+            f"**{np.exp(np.log(ratios).mean()):.1f}×**",
+            "3×",
+            "",
+            "",
+        )
 
 
 def mostly_agree(ours, theirs):
@@ -60,8 +121,8 @@ def speed(name):
     texts, y = load(name)
     fit_target, predict_target = SPEED_TARGETS[name]
     compare(
-        f"{name}: `fit`",
-        lambda n_jobs: cnb.TextNB(n_jobs=n_jobs).fit(texts, y),
+        f"{name}: `fit`, unrefined",
+        lambda n_jobs: cnb.TextNB(refine=False, n_jobs=n_jobs).fit(texts, y),
         lambda: pipeline().fit(texts, y),
         target=fit_target,
         agree=lambda ours, theirs: mostly_agree(*(m.predict_proba(texts) for m in (ours, theirs))),
@@ -99,6 +160,27 @@ def online(variant):
     row(variant, *map(duration, cells))
 
 
+def stream_of_messages():
+    """The mean over a whole stream, so the renewals count."""
+    texts, y = load("English SMS")
+    steps = list(zip(texts, y, texts[1:], strict=False))
+
+    def ours():
+        model = cnb.TextNB()
+        for text, label, query in steps:
+            model.partial_fit([text], [label]).predict_proba([query])
+
+    def theirs():
+        words, model = optional("river.feature_extraction").BagOfWords(), river.MultinomialNB()
+        for text, label, query in steps:
+            model.learn_one(words.transform_one(text), label)
+            model.predict_proba_one(words.transform_one(query))
+
+    river = optional("river.naive_bayes")
+    peer = "" if river is None else duration(best_time(theirs)[0] / len(steps))
+    row(f"{len(steps):,} messages", peer, duration(best_time(ours)[0] / len(steps)))
+
+
 def unpickling():
     texts, y = vocabulary_of(10**6)
     stored = [pickle.dumps(model.fit(texts, y)) for model in (pipeline(), cnb.TextNB())]
@@ -129,14 +211,23 @@ def run():
     if not names:
         print(f"The real data sets are skipped: they are not in {REAL_DATA}.\n")
     if names and wanted("accuracy"):
-        header("Accuracy, log loss", "scikit-learn", "cnb", "cnb, uncalibrated", "Linear SVM")
-        for name in names:
+        header("Accuracy, log loss", "scikit-learn", "cnb", "cnb, unrefined", "Linear SVM")
+        for name in [*names, *SPLIT_SETS]:
             accuracy(name)
         print()
     harness.comparison_header()
     for name in names:
-        if any(wanted(f"{name}: {work}") for work in ("`fit`", "`predict_proba`", "one message")):
+        if any(
+            wanted(f"{name}: {work}")
+            for work in ("`fit`, unrefined", "`predict_proba`", "one message")
+        ):
             speed(name)
+    if names:
+        against_the_svm([*names, *SPLIT_SETS[:3]])
+    if names and wanted("online"):
+        print()
+        header("Learn an SMS, then score the next", "river", "cnb")
+        stream_of_messages()
     if wanted("online"):
         print()
         header("Learn a message, then score it", "10,000 words", "1,000,000 words")

@@ -77,6 +77,17 @@ cdef Novelty remember(uint16_t* sketch, const Signature* signature) noexcept nog
     return UNKNOWN if not is_judged else COPY if is_copy else NEW
 
 
+cdef bint knows(uint16_t* sketch, const Signature* signature) noexcept nogil:
+    cdef uint16_t tag = 0
+    cdef uint16_t* slot
+    cdef int band
+    for band in range(N_BANDS):
+        slot = slot_of(sketch, signature, band, &tag)
+        if slot[0] == tag:
+            return True
+    return False
+
+
 cdef void forget(uint16_t* sketch, const Signature* signature) noexcept nogil:
     cdef uint16_t tag = 0
     cdef uint16_t* slot

@@ -22,7 +22,8 @@ cdef double COST = 0.3  # of a text's squared shortfall, against the squared wei
 cdef double PRIOR_COUNT = 1  # shrinks a word's classes toward the usual shares
 cdef double POWER = 0.65
 
-cdef int DENSE_SHARE = 8  # a word of one class in this many has a weight for every class
+cpdef enum:
+    DENSE_SHARE = 8  # a word of one class in this many has a weight for every class
 
 
 cdef double importance(const SparseRows* counts, Py_ssize_t word, const double* shares,
@@ -181,7 +182,7 @@ cdef class Machine:
         cdef Occurrence own
         cdef bint is_dense, binary = self.binary
         for i in range(example.size):
-            own = Occurrence(words[entries[2 * i]], 1 if binary else entries[2 * i + 1])
+            own.word, own.times = words[entries[2 * i]], 1 if binary else entries[2 * i + 1]
             cnb_prefetch_bytes(&self.weights[own.word.start], 0, 1)
             is_dense = own.word.size == n_classes
             found[front] = found[back] = own

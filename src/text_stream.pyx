@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from cnb._core.calibration cimport BLEND, N_SUMS, SCALE, SMOOTHING, Objective, add_text
 from cnb._core.near_copies cimport (
-    COPY, NEW, UNKNOWN, Novelty, Signature, absorb, begin, forget, remember, sign)
+    COPY, NEW, UNKNOWN, Novelty, Signature, absorb, begin, forget, knows, remember, sign)
 from cnb._core.svm cimport MAX_RIVALS, Duals, importance, solve
 from cnb._core.word_smoothing cimport BERNOULLI, new_estimate, set_sizes, sum_terms
 from cnb._core.word_tables cimport (
@@ -56,12 +56,12 @@ cdef class Stream:
     """Changes its `progress` and `correction` in place. The calibration is for `smoothings[0]`; a
     second one tells how the loss depends on alpha."""
 
-    def __cinit__(self, progress, WordTable correction, calibration, smoothings, log_sizes):
+    def __cinit__(self, progress, WordTable correction, calibration, smoothings):
         cdef Py_ssize_t i, n_classes = len(progress.seen)
         self.correction, self.n_classes, self.unit = correction, n_classes, progress.unit
         self.factors = [calibration.scale, 0, calibration.blend]
         self.offsets, self.slopes = calibration.offsets, calibration.slopes
-        self.log_sizes = log_sizes
+        self.log_sizes = np.zeros(n_classes)  # a stream does not renew what depends on them
         self.sketch, self.seen, self.excess = progress.sketch, progress.seen, progress.excess
         self.keys, self.classes, self.steps = progress.journal
         self.gradient, self.hessian = progress.gradient, progress.hessian
@@ -90,12 +90,15 @@ cdef class Stream:
     cdef Novelty notice(self, const Text* text, const SparseRows* counts) noexcept:
         """Finds whether the text is a copy, and which classes flood."""
         cdef double share, total = self.n_classes
-        cdef Signature signature
+        cdef Signature signature, known
         cdef Py_ssize_t k
+        cdef bint has_new_words = sign_known(text, counts, &known)
+        cdef bint is_known = has_new_words and knows(&self.sketch[0], &known)
         sign(text.entries, text.size, text.hashes, &signature)
         cdef Novelty novelty = remember(&self.sketch[0], &signature)
-        if sign_known(text, counts, &signature) and remember(&self.sketch[0], &signature) == COPY:
-            novelty = COPY if novelty == NEW else novelty
+        novelty = COPY if is_known and novelty == NEW else novelty
+        if has_new_words:
+            remember(&self.sketch[0], &known)
         for k in range(self.n_classes):
             total += self.seen[k]
         self.least_seen = min(2 * PATIENCE, (total / self.n_classes - 1) / 2)

@@ -25,4 +25,5 @@ cdef void absorb(Signature* signature, const uint16_t* words, Py_ssize_t count) 
 cdef void sign(const int32_t* entries, Py_ssize_t n_entries, const uint64_t* hashes,
                Signature* out) noexcept nogil
 cdef Novelty remember(uint16_t* sketch, const Signature* signature) noexcept nogil
+cdef bint knows(uint16_t* sketch, const Signature* signature) noexcept nogil
 cdef void forget(uint16_t* sketch, const Signature* signature) noexcept nogil

@@ -3,6 +3,8 @@ from typing import Self, final
 from cnb._core.word_tables import WordTable
 from cnb.arrays import Array, Codes, Floats, Indices
 
+DENSE_SHARE: int
+
 @final
 class Machine:
     def __new__(

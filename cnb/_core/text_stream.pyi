@@ -14,7 +14,6 @@ class Stream:
         correction: WordTable | None,
         calibration: Any,
         smoothings: Sequence[Any],
-        log_sizes: Floats,
     ) -> Self: ...
 
 def revise(

@@ -25,7 +25,6 @@ Source: TypeAlias = Column | list[Any] | tuple[Any, ...] | Iterator[Any]
 BATCH_ROWS = 1 << 16
 BATCH_SIZE = 1 << 21  # characters
 STREAM_BATCH_SIZE = 1 << 17  # smaller, since these texts would not be in memory otherwise
-SHORT_TEXT = 1 << 14
 SIZE_PER_THREAD = 1 << 16
 
 
@@ -112,12 +111,6 @@ class Tokenizer:
                 texts = tokens.from_cells(ready, row, None, tokens.READY_MADE)
             row += len(cells)
             yield texts
-
-    def short_corpus(self, text: Any) -> Corpus | None:
-        """That of one short string, with no set-up. None for anything else."""
-        if type(text) is not str or len(text) > SHORT_TEXT or self.custom is not None:
-            return None
-        return Corpus(*self.rules.index(tokens.from_cells((text,), 0, None), 0, 1))
 
     def corpora(self, texts: Texts, n_jobs: int | None) -> list[Corpus]:
         """The texts in consecutive parts. Nothing counted from them depends on the cuts."""

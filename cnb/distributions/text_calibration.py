@@ -11,6 +11,7 @@ import numpy as np
 from cnb._core.calibration import SHARED_PARAMETERS, log_loss
 from cnb.arrays import Codes, Floats, Mask
 from cnb.model.text_term import Calibration
+from cnb.statistics.word_tables import cells_of
 from cnb.statistics.words import WordCounts
 
 SCALE, SMOOTHING, BLEND, SIZE_OFFSET, SIZE_SLOPE = range(SHARED_PARAMETERS)
@@ -26,6 +27,7 @@ FEW_TEXTS = 300  # with fewer, offsets and slopes would mostly fit noise, and ar
 # from a new source has weak evidence, and should get about the prior. So what a class's offset and
 # slope add at the usual length has a prior whose precision grows by this much for each word.
 SHIFT_PRECISION = 0.25
+MAX_JUDGED_WORDS = 2**15  # plenty for one parameter
 CLOSE_ENOUGH = 0.1  # in log loss, summed over the sample
 
 
@@ -37,6 +39,29 @@ def usual_calibration(counts: WordCounts) -> Calibration:
     """For a text of the usual length, it is no surer than the textbook."""
     scale = min(USUAL_SCALE, math.sqrt(_usual_length(counts)))
     return Calibration(np.zeros_like(counts.texts), np.zeros_like(counts.texts), scale, True)
+
+
+def usual_alpha(counts: WordCounts, unit: float) -> float:
+    """In units, with no text to judge by: that with which each word best tells its own class, when
+    that one occurrence is left out."""
+    words = np.arange(0, len(counts.table.vocabulary), 1 + counts.words // MAX_JUDGED_WORDS)
+    cells = cells_of(counts.table, words.astype(np.int32))
+    cells = cells.keeping((cells.line_sums() > 1.5 * unit).repeat(cells.sizes))
+    cells, sizes = cells._replace(values=cells.values / unit), counts.tokens / unit
+    left_out, lines = np.minimum(cells.values, 1), cells.lines()
+
+    def log_likelihood(alpha: float) -> float:
+        rates = sizes / (sizes + alpha * counts.words)
+        own = rates[cells.classes]
+        totals = cells._replace(values=cells.values * own).line_sums()[lines] + alpha * rates.sum()
+        chances = (
+            (cells.values - left_out + alpha) * own / np.maximum(totals - left_out * own, 1e-300)
+        )
+        return (
+            float(cells.values @ np.log(chances + 1e-300)) - math.log(alpha / USUAL_ALPHA) ** 2 / 2
+        )
+
+    return float(max(np.geomspace(MIN_ALPHA, MAX_ALPHA, 10).tolist(), key=log_likelihood))
 
 
 def _usual_length(counts: WordCounts) -> float:

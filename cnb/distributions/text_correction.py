@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cnb._core.svm import Machine
+from cnb._core.svm import DENSE_SHARE, Machine
 from cnb._core.word_tables import WordTable
 from cnb.arrays import Array, Codes, Indices
+from cnb.data.corpus import Corpus
 from cnb.statistics.sparse_cells import SparseCells
 from cnb.statistics.word_counting import TextRows
-from cnb.statistics.word_tables import table_of
+from cnb.statistics.word_tables import cells_of, table_of
+from cnb.statistics.words import WordCounts
 from cnb.threads import checkpoint, run_blocks
 
 EPOCHS = 5  # twice as many move the log loss of the public sets by 0.002 at most
@@ -18,6 +20,7 @@ EPOCHS = 5  # twice as many move the log loss of the public sets by 0.002 at mos
 # the final one.
 MAX_SHARE, MAX_CLASS_SHARE = 1 / 5, 1 / 3
 FINAL = -2  # in place of a fold
+MAX_WORK = 2**28  # additions in one epoch; with more, the correction would take minutes
 VISIT = 2**28  # entries times classes between checks for Ctrl-C
 
 
@@ -27,6 +30,16 @@ class Correction(NamedTuple):
     weights: WordTable
     sums: Array
     mean_norm: float
+
+
+def is_affordable(corpus: Corpus, counts: WordCounts) -> bool:
+    """Only long texts among thousands of classes are not."""
+    n_classes = len(counts.texts)
+    if len(corpus.entries) * n_classes <= MAX_WORK:
+        return True
+    sizes = cells_of(counts.table, counts.table.vocabulary.find(corpus.vocabulary)).sizes
+    work = np.where(sizes * DENSE_SHARE >= n_classes, n_classes / 4, sizes)  # four in a vector
+    return bool(work[corpus.entries[:, 0]].sum() <= MAX_WORK)
 
 
 def learn_correction(

@@ -11,7 +11,7 @@ from cnb._core.word_tables import WordTable
 from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.distributions import text_calibration as calibrating
 from cnb.distributions.text_calibration import BLEND, SCALE, SMOOTHING, Calibrator
-from cnb.distributions.text_correction import Correction, learn_correction
+from cnb.distributions.text_correction import Correction, is_affordable, learn_correction
 from cnb.distributions.text_learnt import LearntText
 from cnb.distributions.text_progress import Progress
 from cnb.model.text_term import WordSmoothing
@@ -127,7 +127,8 @@ class TextTrainer:
     def refine(self, n_jobs: int | None, every_row: bool = False) -> None:
         """If `every_row`, all can be given `scores` afterwards."""
         texts, calibrator = self.texts, self.calibrator
-        if calibrator.measure(self.sums, self.lengths, calibrator.point)[0] < MIN_LOSS:
+        loss = calibrator.measure(self.sums, self.lengths, calibrator.point)[0]
+        if loss < MIN_LOSS or not is_affordable(texts.rows.corpus, self.counts):
             return
         rows, order = (
             texts.rows._replace(weights=texts.votes),

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cnb._core.calibration import SHARED_PARAMETERS
 from cnb._core.tokens import Vocabulary
 from cnb._core.word_tables import WordTable
 from cnb.arrays import Array
@@ -79,16 +80,22 @@ class LearntText:
         assert old is not None
         hessian = calibrating.symmetric(old.hessian)
         hessian += calibrating.penalties(counts, old.n_texts)
-        free = np.ones(len(hessian), bool)
+        # Shared offsets follow the classes' sizes, which a stream changes, so they only fade.
+        free, kept = np.ones(len(hessian), bool), self.calibration
+        free[[calibrating.SIZE_OFFSET, calibrating.SIZE_SLOPE]] = False
+        if len(hessian) == SHARED_PARAMETERS:
+            kept = replace(kept, offsets=kept.offsets * old.fading, slopes=kept.slopes * old.fading)
         step = calibrating.newton_step(self.calibration, old.gradient, hessian, free)
         step = np.nan_to_num(step * min(1, MAX_STEP / max(np.abs(step).max(), 1e-300)))
-        calibration = calibrating.moved(self.calibration, step, calibrating.log_sizes_of(counts))
+        calibration = calibrating.moved(kept, step, np.zeros(len(self.classes)))
         alpha, progress, fairness = self.alpha, old.renewed(), old.fairness
         if chooses_alpha:
             change = calibrating.log_alpha_change(
                 step[calibrating.SMOOTHING], max(calibration.scale, 1)
             )
-            alpha = _toward_usual(alpha / old.unit * math.exp(change), fairness) * progress.unit
+            alpha = _toward_usual(
+                alpha / old.unit * math.exp(change), fairness, counts, progress.unit
+            )
         usual = calibrating.usual_calibration(counts)
         calibration = calibration.times(fairness).plus(usual.times(1 - fairness))
         return type(self)(self.classes, alpha, calibration, self.correction, progress)
@@ -118,7 +125,9 @@ class LearntText:
         alpha = self.alpha
         if self.alpha and other.alpha:
             mean = np.average(np.log([self.alpha, other.alpha]), weights=np.add(shares, 1e-300))
-            alpha = _toward_usual(math.exp(mean) / progress.unit, sum(shares)) * progress.unit
+            alpha = _toward_usual(
+                math.exp(mean) / progress.unit, sum(shares), total.parts[0], progress.unit
+            )
         return type(self)(total.classes, alpha, calibration, correction, progress)
 
     def write(self, counts: WordCounts, writer: Writer) -> dict[str, Any]:
@@ -174,9 +183,12 @@ def read_calibration(fields: Fields, classes: Array) -> Calibration:
     return Calibration(offsets, slopes, scale, fields.flag("by_length"), blend)
 
 
-def _toward_usual(alpha: float, trust: float) -> float:
+def _toward_usual(alpha: float, trust: float, counts: WordCounts, unit: float) -> float:
+    """`alpha` is in units, and the result is not."""
     alpha = min(max(alpha, calibrating.MIN_ALPHA), calibrating.MAX_ALPHA)
-    return float(alpha**trust * calibrating.USUAL_ALPHA ** (1 - trust))
+    if trust < 0.99:  # any nearer to 1, and the counts are not worth reading
+        alpha = alpha**trust * calibrating.usual_alpha(counts, unit) ** (1 - trust)
+    return alpha * unit
 
 
 def _overlap(part: Statistics, total: Statistics) -> float:

@@ -111,14 +111,22 @@ class Progress:
             1 - tallies[FLOODED] / max(self.n_texts + tallies[WEIGHT], tallies[FLOODED], 1)
         )
 
-    def renewed(self) -> Self:
-        """With the new texts folded in. It shares the sketch and the journal with this one."""
+    @property
+    def n_texts_now(self) -> float:
         weight, texts, judged, novel = self.tallies[:FLOODED].tolist()
         # Where the sketch could judge none, or texts were forgotten, the unit stays.
-        gained = texts * novel / judged if judged and min(weight, texts) > 0 else weight
-        n_texts = max(self.n_texts + gained, 1)
-        unit = self.unit * max(self.n_texts + weight, 1) / n_texts
-        fading = min(self.n_texts / n_texts, n_texts / self.n_texts)
+        gained: float = texts * novel / judged if judged and min(weight, texts) > 0 else weight
+        return max(self.n_texts + gained, 1)
+
+    @property
+    def fading(self) -> float:
+        """What is kept of the evidence from before the last renewal."""
+        return min(self.n_texts / self.n_texts_now, self.n_texts_now / self.n_texts)
+
+    def renewed(self) -> Self:
+        """With the new texts folded in. It shares the sketch and the journal with this one."""
+        n_texts, fading = self.n_texts_now, self.fading
+        unit = self.unit * max(self.n_texts + float(self.tallies[WEIGHT]), 1) / n_texts
         tallies = self.tallies * ([0] * NORMS + [fading, fading, 1])
         sums = np.zeros_like(self.gradient), self.hessian * fading * self.fairness, tallies
         return type(self)(unit, n_texts, self.seen, self.excess, *sums, self.sketch, self.journal)

@@ -80,16 +80,9 @@ class TextLearner(BaseNB):
         if type(other) is not type(self):
             return super().merge(other)
         with self._pinned() as own, other._pinned() as more:
-            total, learnt, theirs = (
-                own.plus(replace(more, schema=own.schema)),
-                text_of(own).learnt,
-                text_of(more).learnt,
-            )
-            if learnt is not None and learnt.progress is not None:
-                is_alike = theirs is not None and self._given(own) == other._given(more)
-                parts = own.statistics, more.statistics, total.statistics
-                learnt = learnt.merged(theirs if theirs and is_alike else learnt, *parts)
-            return self._copy_with_state(with_learnt(total, learnt))
+            total, theirs = own.plus(replace(more, schema=own.schema)), text_of(more).learnt
+            theirs = theirs if self._given(own) == other._given(more) else None
+            return self._copy_with_state(text_streams.merged(total, own, more.statistics, theirs))
 
     def blank(self) -> Self:
         """A new model with none of the counts, and this one's learnt parts fixed for good.
@@ -179,22 +172,12 @@ class TextLearner(BaseNB):
         self._change(rows, None, forgetting=True)
 
     def _change(self, rows: Any, declared: Array | None, forgetting: bool) -> None:
-        state, (X, y, sample_weight) = self._state() if forgetting else self._fitted, rows
-        if state is None:
-            counter = self._start(rows)
-            return self._copy(self._count(counter, rows), declared, forgetting)
-        statistics = state.statistics
-        is_plain = declared is None or (
-            statistics.declared and np.array_equal(declared, statistics.classes)
-        )
-        reviser = state.derived.get("reviser") or self._reviser(state)
-        few = reviser.read(X, y) if is_plain and sample_weight is None else None
-        if few is not None and self._revise(state, reviser, few, forgetting):
-            return None
-        batches = self._batches(state.counter, rows)
+        if (state := self._state() if forgetting else self._fitted) is None:
+            return self._copy(self._count(self._start(rows), rows), declared, forgetting)
+        statistics, batches = state.statistics, self._batches(state.counter, rows)
         first = list(islice(batches, 2))
-        few = _few_texts(first, statistics) if is_plain and few is None else None
-        if few is not None and self._revise(state, reviser, few, forgetting):
+        few = _few_texts(first, statistics, declared)
+        if few is not None and self._revise(state, few, forgetting):
             return None
         counted = self._tally(state.counter, chain(first, batches), forgetting=forgetting)
         return self._copy(counted, declared, forgetting)
@@ -202,16 +185,16 @@ class TextLearner(BaseNB):
     def _reviser(self, state: ModelState) -> Reviser:
         return state.derive("reviser", lambda: Reviser(state, self._given(state)))
 
-    def _revise(self, old: ModelState, reviser: Reviser, rows: TextRows, forgetting: bool) -> bool:
+    def _revise(self, old: ModelState, rows: TextRows, forgetting: bool) -> bool:
         """Makes the change in place. False, with nothing done, if it needs a new table."""
         counts = old.part
         if not counts.table.pin(counts.version):
             return False
         try:
-            base, learnt = old, reviser.text.learnt
+            base, learnt = old, text_of(old).learnt
             if learnt is not None and learnt.is_due:
                 base = with_learnt(old, learnt.renewed(counts, self._given(old) is None))
-                reviser = self._reviser(base)
+            reviser = self._reviser(base)
             plan = reviser.plan(base, rows, forgetting)
         except ColumnError:
             return False  # learning by a copy names the fault
@@ -231,55 +214,15 @@ class TextLearner(BaseNB):
             if old is None:
                 new = self._chosen(require_rows(counted).declaring(None, declared))
             elif counted is None:
-                new = self._aligned(old.declaring(old, declared), old)
+                new = text_streams.aligned(old.declaring(old, declared), old)
             elif forgetting:
-                return self._minus_counted(old, counted)
+                return text_streams.minus(old, counted, self._given(old))
             else:
-                new = self._plus_counted(old, counted, declared)
+                new = text_streams.plus(old, counted, declared, self._given(old), self.n_jobs)
             self._check(new, complete=False)
             return new
 
         self._update_pinned(change)
-
-    def _aligned(self, new: ModelState, old: ModelState) -> ModelState:
-        """Learnt parts that are revised in place belong to one table, and have its classes."""
-        learnt = text_of(old).learnt
-        if learnt is None or learnt.progress is None or new.part.table is old.part.table:
-            return with_learnt(new, learnt)
-        return with_learnt(new, learnt.copy(new.statistics.classes, old.part))
-
-    def _plus_counted(
-        self, old: ModelState, counted: ModelState, declared: Array | None
-    ) -> ModelState:
-        new = self._aligned(old.plus(counted).declaring(old, declared), old)
-        text, classes = text_of(new), new.statistics.classes
-        if text.learnt is None or text.learnt.progress is None or counted.warmup is None:
-            return new
-        before, sample = old.statistics.for_classes(classes), counted.warmup
-        if text_streams.outweighs(
-            new.statistics.class_count - before.class_count, before.class_count
-        ):
-            refines = text.learnt.correction is not None
-            learnt = text_streams.chosen_afresh(new, sample, self._given(new), refines, self.n_jobs)
-            assert learnt.progress is not None
-            np.maximum(
-                learnt.progress.sketch, text.learnt.progress.sketch, out=learnt.progress.sketch
-            )
-            return with_learnt(new, learnt)
-        rows = sample.for_classes(classes).settled().rows
-        learnt = text_streams.taught(text, before.parts[0], rows, self._given(new), False)
-        return with_learnt(new, learnt)
-
-    def _minus_counted(self, old: ModelState, counted: ModelState) -> ModelState | None:
-        new, text, classes = old.minus(counted), text_of(old), old.statistics.classes
-        if not len(new.statistics.classes):
-            return None
-        if text.learnt is None or text.learnt.progress is None or counted.warmup is None:
-            return new
-        text = replace(text, learnt=text.learnt.copy(classes))
-        rows = counted.warmup.for_classes(classes).settled().rows
-        learnt = text_streams.taught(text, old.part, rows, self._given(old), True)
-        return with_learnt(new, learnt.copy(new.statistics.classes, new.part))
 
     # Pinning.
 
@@ -315,9 +258,15 @@ class TextLearner(BaseNB):
         return self._copy_with_state(self._fitted and self._pin())
 
 
-def _few_texts(batches: list[TextBatch], statistics: Statistics) -> TextRows | None:
+def _few_texts(
+    batches: list[TextBatch], statistics: Statistics, declared: Array | None
+) -> TextRows | None:
     """The texts, if they are few, of known classes, and of weights that cannot overflow."""
     if len(batches) != 1 or len(batches[0].parts) != 1 or not len(statistics.classes):
+        return None
+    if declared is not None and not (
+        statistics.declared and np.array_equal(declared, statistics.classes)
+    ):
         return None
     (classes, (rows,)), known = batches[0], statistics.classes
     if len(rows.corpus.entries) > FEW_WORDS or not 0 < rows.weights.max(initial=0) < 1e250:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Sums(SufficientStatistic):
         limits.check_table(len(classes), n_features, "columns")
         is_wider = len(classes) > n_classes and len(classes) * n_features >= MIN_SPARSE_CELLS
         if is_wider and (sparse := self._as_sparse(len(classes))) is not None:
-            return sparse.for_classes(classes)
+            return cast("Sums", sparse.for_classes(classes))
         return Sums(pick_classes(self.totals, classes))
 
     def _as_sparse(self, n_classes: int) -> "SparseSums | None":
@@ -109,34 +109,36 @@ class SparseSums(Sums):
         return f"SparseSums({len(self.cells.values):,} cells)"
 
     @cached_property
-    def totals(self) -> Floats:  # type: ignore[override]
+    def totals(self) -> Floats:
         sums = self.cells.dense(self.n_classes)
         if self.class_count is None:
             return sums[None]
         everything = np.broadcast_to(self.class_count[:, None], sums.shape)
         return np.stack([sums, np.maximum(remainder(everything, sums), 0)])
 
-    def for_classes(self, classes: Indices) -> Sums:
+    def for_classes(self, classes: Indices) -> Any:
         limits.check_table(len(classes), len(self.cells.sizes), "columns")
         if (np.diff(classes[classes >= 0]) <= 0).any():
             return Sums(self.totals).for_classes(classes)
         count = None if self.class_count is None else np.append(self.class_count, 0.0)[classes]
         return SparseSums(self.cells.for_classes(classes, self.n_classes), len(classes), count)
 
-    def for_columns(self, columns: Indices) -> Sums:
+    def for_columns(self, columns: Indices) -> Any:
         is_same = np.array_equal(columns, np.arange(len(self.cells.sizes)))
         return self if is_same else Sums(self.totals).for_columns(columns)
 
-    def plus(self, other: Sums) -> Sums:
+    def plus(self, other: Sums) -> Any:
         if not isinstance(other, SparseSums):
             return Sums(self.totals).plus(other)
         cells = SparseCells(*sparse_sums.combine(self.cells, other.cells, False))
-        count = None if self.class_count is None else self.class_count + other.class_count
+        count = (
+            None if other.class_count is None else other.class_count + np.asarray(self.class_count)
+        )
         total = SparseSums(cells, self.n_classes, count)
         is_sparse = is_mostly_zero(len(cells.values), self.n_classes * len(cells.sizes))
         return total if is_sparse else Sums(total.totals)
 
-    def minus(self, other: Sums, emptied: Mask) -> Sums:
+    def minus(self, other: Sums, emptied: Mask) -> Any:
         """The dense table's way deals with whatever is out of the ordinary."""
         if isinstance(other, SparseSums) and self.class_count is None and not emptied.any():
             cells = SparseCells(*sparse_sums.combine(self.cells, other.cells, True))

@@ -13,9 +13,8 @@ import numpy as np
 from cnb._core import counting, text_stream
 from cnb._core.online_text import OnlineText
 from cnb._core.text_likelihood import TextScorer
-from cnb.arrays import Floats, Indices
+from cnb.arrays import Array, Floats, Indices
 from cnb.distributions.text import Text
-from cnb.distributions.text_calibration import log_sizes_of
 from cnb.distributions.text_held_out import HeldOutTexts, TextTrainer
 from cnb.distributions.text_learnt import LearntText
 from cnb.distributions.text_progress import GROWTH
@@ -30,9 +29,7 @@ from cnb.training.spec import ModelSpec
 from cnb.training.state import ModelState, RowCounter
 
 FEW_WORDS = 2**14  # in all the texts of one revision, which Ctrl-C cannot stop
-# The learnt parts are chosen afresh from a batch that at least doubles this share of the model.
-MIN_DOUBLED = 0.9
-ONE = np.ones(1)
+MIN_FITTED = 32  # fewer texts are too few to hold any out
 
 
 def text_of(state: ModelState | RowCounter) -> Text:
@@ -62,12 +59,70 @@ def chosen_afresh(
     return trainer.learn(refines)
 
 
-def outweighs(batch: Floats, old: Floats) -> bool:
-    """Both are weights by class. One class alone says nothing of how classes differ."""
-    total = batch + old
-    return bool(
-        np.count_nonzero(batch) > 1 and total[batch >= old].sum() >= MIN_DOUBLED * total.sum()
+def merged(
+    total: ModelState, own: ModelState, more: Statistics, theirs: LearntText | None
+) -> ModelState:
+    """The `total` of two models, with learnt parts from both unless the `own` ones are fixed."""
+    learnt = text_of(own).learnt
+    if learnt is not None and learnt.progress is not None:
+        learnt = learnt.merged(theirs or learnt, own.statistics, more, total.statistics)
+    return with_learnt(total, learnt)
+
+
+def aligned(new: ModelState, old: ModelState) -> ModelState:
+    """Learnt parts that are revised in place belong to one table, and have its classes."""
+    learnt = text_of(old).learnt
+    if learnt is None or learnt.progress is None or new.part.table is old.part.table:
+        return with_learnt(new, learnt)
+    return with_learnt(new, learnt.copy(new.statistics.classes, old.part))
+
+
+def plus(
+    old: ModelState,
+    counted: ModelState,
+    declared: Array | None,
+    given: WordSmoothing | None,
+    n_jobs: int | None,
+) -> ModelState:
+    """The old state must be pinned, here and in `minus`."""
+    new, learnt, sample = (
+        old.plus(counted).declaring(old, declared),
+        text_of(old).learnt,
+        counted.warmup,
     )
+    if learnt is None or learnt.progress is None or sample is None:
+        return aligned(new, old)
+    if is_large(sample.seen, learnt):
+        theirs = chosen_afresh(counted, sample, given, learnt.correction is not None, n_jobs)
+        return merged(new, old, counted.statistics, theirs)
+    new, classes = aligned(new, old), new.statistics.classes
+    (before,), rows = (
+        old.statistics.for_classes(classes).parts,
+        sample.for_classes(classes).settled().rows,
+    )
+    return with_learnt(new, taught(text_of(new), before, rows, given, forgetting=False))
+
+
+def minus(old: ModelState, counted: ModelState, given: WordSmoothing | None) -> ModelState | None:
+    new, text, classes = old.minus(counted), text_of(old), old.statistics.classes
+    if not len(new.statistics.classes):
+        return None
+    if text.learnt is None or text.learnt.progress is None or counted.warmup is None:
+        return new
+    rows = counted.warmup.for_classes(classes).settled().rows
+    learnt = taught(
+        replace(text, learnt=text.learnt.copy(classes)), old.part, rows, given, forgetting=True
+    )
+    return with_learnt(new, learnt.copy(new.statistics.classes, new.part))
+
+
+def is_large(n_texts: Array, learnt: LearntText) -> bool:
+    """Whether a batch with so many texts of each class is better fitted by itself, and merged.
+
+    One class alone says nothing of how classes differ.
+    """
+    enough = math.inf if learnt.progress is None else max(learnt.progress.n_texts / 2, MIN_FITTED)
+    return bool(n_texts.sum() >= enough and np.count_nonzero(n_texts) > 1)
 
 
 def taught(
@@ -84,7 +139,7 @@ def taught(
         checkpoint()
         learnt = learnt.renewed(counts, given is None) if learnt.is_due else learnt
         few = TextRows(*rows.take(places)[:3])
-        after, arguments = Teacher(replace(text, learnt=learnt), counts, given).plan(
+        after, arguments = Teacher(replace(text, learnt=learnt), given).plan(
             counts, few, forgetting
         )
         text_stream.revise({}, None, *arguments)
@@ -110,14 +165,14 @@ def _few_at_a_time(rows: SampledRows, seen: Floats, forgetting: bool) -> Iterato
 class Teacher:
     """Plans revisions of the counts and, unless they are fixed, the learnt parts."""
 
-    def __init__(self, text: Text, counts: WordCounts, given: WordSmoothing | None) -> None:
+    def __init__(self, text: Text, given: WordSmoothing | None) -> None:
         self.counting, learnt, self.stream = text.counting, text.learnt, None
         self.smoothings: list[WordSmoothing] = []
         if learnt is not None and learnt.progress is not None:
             own = WordSmoothing(text.counting.variant, text.counting.binary, learnt.alpha)
             self.smoothings = [given] if given else [own, own._replace(alpha=own.alpha / math.e)]
             parts = learnt.progress, learnt.correction, learnt.calibration
-            self.stream = text_stream.Stream(*parts, self.smoothings, log_sizes_of(counts))
+            self.stream = text_stream.Stream(*parts, self.smoothings)
 
     def plan(self, counts: WordCounts, rows: TextRows, forgetting: bool) -> tuple[WordCounts, Any]:
         """The next version of the counts, and the last arguments of `text_stream.revise`."""
@@ -133,18 +188,8 @@ class Reviser:
     """Learns and forgets a few texts in place. It serves one spec and one set of classes."""
 
     def __init__(self, state: ModelState, given: WordSmoothing | None) -> None:
-        self.text, classes = text_of(state), state.statistics.classes
-        self.codes = {label: code for code, label in enumerate(classes.tolist())}
-        self.label_types = {type(label) for label in self.codes} | {classes.dtype.type}
-        self.teacher = Teacher(self.text, state.part, given)
-
-    def read(self, X: Any, y: Any) -> TextRows | None:
-        """A list of one short string, and a list of its known label. None for anything else."""
-        if not (type(X) is list and type(y) is list and len(X) == 1 == len(y)):
-            return None
-        code = self.codes.get(y[0]) if type(y[0]) in self.label_types else None
-        corpus = None if code is None else self.text.counting.tokenizer.short_corpus(X[0])
-        return None if corpus is None else TextRows(corpus, np.array([code], np.int32), ONE)
+        self.text = text_of(state)
+        self.teacher = Teacher(self.text, given)
 
     def plan(
         self, old: ModelState, rows: TextRows, forgetting: bool
@@ -182,14 +227,10 @@ class Reviser:
             counting.class_weights(rows.labels, rows.weights, len(old)),
             self.text.learnt,
         )
-        is_fixed = self.teacher.stream is None
         if not forgetting:
-            return (
-                None
-                if len(rows.labels) > 1 and not is_fixed and outweighs(gains, old)
-                else old + gains
-            )
-        if is_fixed and learnt is not None and learnt.correction is not None:
+            is_few = learnt is None or not is_large(np.bincount(rows.labels), learnt)
+            return old + gains if is_few else None
+        if learnt is not None and learnt.progress is None and learnt.correction is not None:
             return None  # a fixed correction is shared with other models
         left = remainder(old, gains)
         return left if (left[gains > 0] > 0).all() else None

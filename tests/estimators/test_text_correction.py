@@ -16,7 +16,7 @@ from cnb.statistics.word_counting import TextRows
 
 
 def echoes(rows, seed=0):
-    """One word is right nine times in ten. Six others always come together, and are right less often."""
+    """One word is mostly right. Six others always come together, and are right less often."""
     rng = np.random.default_rng(seed)
     y = rng.integers(3, size=rows)
     good, weak = (np.where(rng.random(rows) < p, y, rng.integers(3, size=rows)) for p in (0.9, 0.5))
@@ -126,7 +126,7 @@ def test_bad_character_ranges_are_named(given):
 def test_top_words_puts_a_common_sign_before_a_typo():
     texts = ["my balance"] * 48 + ["my blance"] + ["my bill balance"] * 9 + ["my bill"] * 40
     top = TextNB(alpha=0.01).fit(texts, ["balance"] * 49 + ["bill"] * 49).top_words(2)
-    assert [word for word, _ in top["balance"]][0] == "balance"
+    assert top["balance"][0][0] == "balance"
 
 
 def test_many_classes_take_room_only_for_the_words_that_they_have():

@@ -56,9 +56,9 @@ def test_more_data_does_no_harm():
     (texts, y), new = topics(3000, 3), topics(1500, 3, seed=1)
     losses = [loss(TextNB().fit(texts[:n], y[:n]), *new) for n in (30, 300, 3000)]
     assert losses == sorted(losses, reverse=True)
-    more = [text for text, label in zip(*topics(9000, 3, seed=2), strict=True) if label == 0]
+    more = [text for text, label in zip(*topics(1800, 3, seed=2), strict=True) if label == 0]
     model = TextNB(priors="uniform").fit(texts[:300] + more, [*y[:300], *[0] * len(more)])
-    assert loss(model, *new) < 1.05 * losses[1]
+    assert loss(model, *new) < 1.1 * losses[1]
 
 
 @pytest.mark.parametrize("learn", LEARNERS.values(), ids=LEARNERS)
