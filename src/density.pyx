@@ -16,18 +16,8 @@ import numpy as np
 ctypedef double* Doubles
 ctypedef const double* Source
 
-cdef enum Shape:
-    FLAT
-    TREND  # normal curves with one variance
-    BELL  # each with its own
-
 cdef enum:
     LANES = 4  # the counts and expected counts of two classes
-
-cdef struct Smoother:
-    Shape shape
-    double bandwidth, strength
-    bint spikes
 
 cdef double TINY = 1e-9, NO_SPIKE = -1e300
 
@@ -389,6 +379,17 @@ cdef inline void normalise(double* line, Py_ssize_t size) noexcept nogil:
     total = 1 / total
     for k in range(size):
         line[k] *= total
+
+
+cdef object new_curve(Py_ssize_t n_bins, Py_ssize_t n_classes):
+    return Curve(n_bins, n_classes)
+
+
+cdef const double* smoothed_ratios(object curve, const double* counts, Smoother smoother) noexcept:
+    """As `ratios`, of two bins and classes or more. They lie in the `curve`."""
+    (<Curve>curve).smooth(counts, smoother)
+    (<Curve>curve).to_ratios()
+    return (<Curve>curve).curve
 
 
 def ratios(const double[:, ::1] counts, int shape, double bandwidth, double strength,

@@ -1,5 +1,6 @@
 """Counts rows into tables over several columns, and smooths the counts into log ratios."""
 
+from libc.math cimport log
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -67,9 +68,9 @@ cdef inline void shrink(double* counts, const double* shares, const double* firs
         counts[i] = (counts[i] + strength / 2 * (first[i] + second[i])) / expected[i]
 
 
-cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
-                   double* room) noexcept nogil:
-    """`room` starts with the counts by cell, fold and class. The log ratios lie in it too."""
+cdef Ratios pool(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
+                 double* room) noexcept nogil:
+    """Blurs the counts, and sums their margins. After those come the classes' shares, and ones."""
     cdef Py_ssize_t line = n_folds * n_classes, size = grid.sizes[grid.n_axes - 1]
     cdef Py_ssize_t n_leading = grid.n_cells // size, n_blocks = 1, a, p, level, i
     cdef Py_ssize_t length = grid.n_cells * line
@@ -78,7 +79,7 @@ cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
     cdef double* shares = ratios.last + size * line
     cdef double* ones = shares + line
     cdef double* cell
-    cdef double strength = grid.strength / n_classes, total
+    cdef double total
     for a in range(grid.n_axes):
         if grid.n_bins[a] > 2 and grid.blur:
             blur(ratios.joint, n_blocks, grid.sizes[a], grid.n_bins[a],
@@ -101,6 +102,37 @@ cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
             total += shares[i]
         for i in range(a * n_classes, (a + 1) * n_classes):
             shares[i], ones[i] = shares[i] / total, 1
+    return ratios
+
+
+cdef void add_cell_logs(const Grid* grid, Py_ssize_t n_classes, double* room, Py_ssize_t cell,
+                        const double* factors, double* scores) noexcept nogil:
+    """Adds multiples of the three log ratios that `smooth` gives one cell, of one fold."""
+    cdef Py_ssize_t size = grid.sizes[grid.n_axes - 1], n = n_classes, k
+    cdef Ratios ratios = pool(grid, 1, n, room)
+    cdef double* spare = room + grid.n_cells * n if ratios.joint == room else room
+    cdef double* shares = ratios.last + size * n
+    cdef double* own = ratios.joint + cell * n
+    cdef double* leading = ratios.leading + cell // size * n
+    cdef double* last = ratios.last + cell % size * n
+    shrink(leading, shares, shares + n, shares + n, n, n, grid.strength / n, spare)
+    shrink(last, shares, shares + n, shares + n, n, n, grid.strength / n, spare)
+    shrink(own, shares, leading, last, n, n, grid.strength / n, spare)
+    for k in range(n):
+        scores[k] += (
+            factors[0] * log(own[k]) + factors[1] * log(leading[k]) + factors[2] * log(last[k]))
+
+
+cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
+                   double* room) noexcept nogil:
+    """`room` starts with the counts by cell, fold and class. The log ratios lie in it too."""
+    cdef Py_ssize_t line = n_folds * n_classes, size = grid.sizes[grid.n_axes - 1]
+    cdef Py_ssize_t n_leading = grid.n_cells // size, length = grid.n_cells * line, p, level
+    cdef Ratios ratios = pool(grid, n_folds, n_classes, room)
+    cdef double* spare = room + length if ratios.joint == room else room
+    cdef double* shares = ratios.last + size * line
+    cdef double* ones = shares + line
+    cdef double strength = grid.strength / n_classes
     for p in range(n_leading + size):
         shrink(ratios.leading + p * line, shares, ones, ones, line, n_classes, strength, spare)
     for p in range(n_leading):

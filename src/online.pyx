@@ -304,13 +304,9 @@ cdef class OnlineModel:
         if y is None or len(y) > MAX_ROWS:
             return 0
         for row in range(len(y)):
-            label = y[row]
-            if type(label) not in (int, str, bool, float):
-                label = label.item() if isinstance(label, (np.number, np.str_, np.bool_)) else None
-            k = self.index.get(label)
-            if k is None:
+            labels[row] = class_of(y[row], self.index)
+            if labels[row] < 0:
                 return 0
-            labels[row] = k
         return len(y)
 
     cdef bint learn_rows(self, Query query, Py_ssize_t rows, const int32_t* labels) noexcept:
@@ -420,6 +416,13 @@ cdef inline bint take(OnlineCounts counts, Py_ssize_t k, Py_ssize_t column, doub
         return counts.accepts(column, x)
     counts.add(k, column, x)
     return True
+
+
+cdef Py_ssize_t class_of(label, dict index) except -2:
+    """Its number, or -1."""
+    if type(label) not in (int, str, bool, float):
+        label = label.item() if isinstance(label, (np.number, np.str_, np.bool_)) else None
+    return index.get(label, -1)
 
 
 cdef list as_list(values, Py_ssize_t most):

@@ -10,15 +10,17 @@ cdef double ODD = INFINITY  # a cell that is left to the general way, which may 
 
 cdef class RecordReader:
     """`columns` has (position, name, reading) for each one that is read. The reading is a dict of
-    each category's key or, in a column of numbers, its ColumnParser or None."""
+    each category's key or, in a column of numbers, its ColumnParser or None. `names` has all."""
 
-    cdef list columns
+    cdef list columns, names
     cdef Py_ssize_t n_features
+    cdef set numeric
 
-    def __cinit__(self, list columns not None, Py_ssize_t n_features):
-        self.columns, self.n_features = [], n_features
+    def __cinit__(self, list columns not None, names):
+        self.columns, self.names, self.n_features = [], list(names), len(names)
+        self.numeric = {name for _, name, reading in columns if type(reading) is not dict}
         for position, name, reading in columns:
-            if not 0 <= position < n_features:
+            if not 0 <= position < self.n_features:
                 raise ValueError("A column lies outside the row.")
             is_plain = type(reading) is not dict and (reading is None or reading.passes_numbers)
             self.columns.append((position, name, reading, is_plain))
@@ -48,6 +50,20 @@ cdef class RecordReader:
                 return None
             cells[0, position] = x
         return row
+
+    def plain_copy(self, dict record not None):
+        """The model's cells, if none needs parsing and none is large. Such cells read alike in any
+        batch, and no sum of them overflows."""
+        cdef dict copy = {}
+        for name in self.names:
+            copy[name] = cell = record.get(name)
+            kind = type(cell)
+            if kind is int or kind is float:
+                if abs(cell) >= 2**53:
+                    return None
+            elif not (cell is None or kind is bool or kind is str and name not in self.numeric):
+                return None
+        return copy
 
 
 cdef double parsed(parser, cell) except? -1:

@@ -21,3 +21,5 @@ cdef int set_grid(Grid* grid, object sizes, object n_bins, object smoothness) ex
 cdef Py_ssize_t smoothing_room(const Grid* grid, Py_ssize_t line) noexcept nogil
 cdef Ratios smooth(const Grid* grid, Py_ssize_t n_folds, Py_ssize_t n_classes,
                    double* room) noexcept nogil
+cdef void add_cell_logs(const Grid* grid, Py_ssize_t n_classes, double* room, Py_ssize_t cell,
+                        const double* factors, double* scores) noexcept nogil

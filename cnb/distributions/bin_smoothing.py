@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cnb._core import density, folds, isotonic
+from cnb._core.online_terms import Levels, OnlineCurve
 from cnb.arrays import Array, Codes, Floats
 from cnb.data.labels import positions
 from cnb.data.rules import LARGEST
@@ -58,6 +59,13 @@ class Smoother(NamedTuple):
         first, second = ratios * priors
         ways = (first, -self.direction), (second, self.direction)
         return np.asarray([monotone_shares(own, in_bin, way) for own, way in ways] / priors)
+
+    def online_term(
+        self, levels: Levels, counts: Floats, weight: float, ends: bool, least_share: float
+    ) -> OnlineCurve | None:
+        """See `OnlineCurve`."""
+        own = SHAPES.index(self.shape), *self[1:4]
+        return None if self.direction else OnlineCurve([levels], counts, weight, own, ends, least_share)
 
     def write(self) -> dict[str, Any]:
         return self._asdict()

@@ -8,6 +8,8 @@ import numpy as np
 
 from cnb import limits
 from cnb._core.online import OnlineCategories
+from cnb._core.online_terms import OnlineTerm
+from collections.abc import Mapping
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories, code_categories, families, in_order
 from cnb.data.storage import Column
@@ -66,6 +68,12 @@ class Categorical(Discrete):
         own = CategoryCounts(statistic.levels, statistic.counts.copy())
         axes = axes_of([column.keys for column in columns], binned=False)
         return OnlineCategories(own.counts, starts, alpha.repeat(np.diff(starts)), axes), own
+
+    def online_terms(
+        self, statistic: CategoryCounts, units: Floats, weights: Floats, categories: Mapping[int, Categories]
+    ) -> list[OnlineTerm] | None:
+        keys = [categories[j].keys for j in self.columns]
+        return self._online_curves(statistic.counts / units, keys, False, weights)
 
     def present(self, statistic: CategoryCounts) -> Floats:
         spans = pairwise(statistic.starts.tolist())

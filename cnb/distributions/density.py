@@ -8,6 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from cnb._core.online_terms import OnlineTerm
+from cnb.data.categories import Categories
+from collections.abc import Mapping
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
 from cnb.data.rules import LARGEST
@@ -73,6 +76,13 @@ class Density(Discrete):
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
         return lookup(estimate, self.edges, binned=True, rule=ANY)
+
+    def online_terms(
+        self, statistic: Sums, units: Floats, weights: Floats, categories: Mapping[int, Categories]
+    ) -> list[OnlineTerm] | None:
+        if self.normalised:
+            return None
+        return self._online_curves(statistic.totals[0] / units, self.edges, True, weights)
 
     def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
         bins = (tuple(pairwise([-math.inf, *own.tolist(), math.inf])) for own in self.edges)
@@ -155,11 +165,8 @@ class Density(Discrete):
         edges, bounded = tuple(map(_all_edges, columns)), tuple(bool(c.bounds) for c in columns)
         return replace(learnt, edges=edges, normalised=not weighted, bounded=bounded), terms
 
-    def _ratios(self, place: int, observations: Floats) -> Floats:
-        if not self.bounded[place]:
-            return super()._ratios(place, observations)
-        inner = super()._ratios(place, observations[:, 1:-1])
-        return np.pad(inner, [(0, 0), (1, 1)], constant_values=1)
+    def _has_ends(self, place: int) -> bool:
+        return self.bounded[place]
 
 
 def _all_edges(column: SampledColumn) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cnb import limits
+from cnb._core.online_terms import Levels, OnlineTerm
 from cnb.arrays import Floats, Indices
 from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
 from cnb.distributions.bin_smoothing import Smoother, cross_fit
@@ -17,6 +18,7 @@ from cnb.serialization.fields import Fields
 from cnb.threads import run_blocks
 
 CELLS_PER_THREAD = 2**13  # of bins by classes, which take some milliseconds over the folds
+LEAST_SHARE = 1e-6  # in observations; every value gets one, since forgetting may have emptied it
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +51,34 @@ class Discrete(Distribution):
         shares: Floats = counts / np.reshape(given.units, (-1, 1))
         for place, (start, stop) in enumerate(pairwise(starts.tolist())):
             own = shares[:, start:stop]
-            # Every value gets a share, since forgetting may have emptied it.
-            pooled = own.sum(axis=0) + 1e-6
+            pooled = own.sum(axis=0) + LEAST_SHARE
             own[:] = self._ratios(place, own) * (pooled / pooled.sum())
         return shares
 
     def _ratios(self, place: int, observations: Floats) -> Floats:
-        return self.smoothers[place].ratios(observations)
+        if not self._has_ends(place):
+            return self.smoothers[place].ratios(observations)
+        inner = self.smoothers[place].ratios(observations[:, 1:-1])
+        return np.pad(inner, [(0, 0), (1, 1)], constant_values=1)
+
+    def _has_ends(self, place: int) -> bool:
+        """Whether the column's first and last bins are no evidence."""
+        return False
+
+    def _online_curves(
+        self, observations: Floats, keys: Sequence[Floats], binned: bool, weights: Floats
+    ) -> list[OnlineTerm] | None:
+        """The `observations` are by class and the keys, or bins, of one column after another."""
+        terms, stop = [], 0
+        for place, smoother in enumerate(self.smoothers):
+            size = len(keys[place]) + binned
+            slots = np.r_[:size, -1, -1]
+            levels = Levels(self.columns[place], size, keys[place], slots, slots)
+            counts, ends = observations[:, stop : (stop := stop + size)], self._has_ends(place)
+            if not isinstance(smoother, Smoother) or not size:
+                return None
+            terms.append(smoother.online_term(levels, counts, weights[place], ends, LEAST_SHARE))
+        return [own for own in terms if own] if terms and all(terms) else None
 
     def _describe(
         self, levels: Iterable[Sequence[Any]], counts: Floats, logs: Floats

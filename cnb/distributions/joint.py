@@ -10,6 +10,7 @@ import numpy as np
 
 from cnb._core import joint_tables
 from cnb._core.dense_view import Matrix
+from cnb._core.online_terms import OnlineJoint, OnlineTerm
 from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.caching import cached_property
 from cnb.data.categories import Categories, code_categories
@@ -139,6 +140,17 @@ class Joint(Interaction):
             terms.append(
                 JointTerm(np.array(columns), [axes[a] for a in self.tables[t].axes], table)
             )
+        return terms
+
+    def online_terms(
+        self, statistic: Sums, units: Floats, weights: Floats, categories: Mapping[int, Categories]
+    ) -> list[OnlineTerm] | None:
+        levels = [axis.online_levels(categories.get(axis.column)) for axis in self.axes]
+        by_table = np.split(statistic.totals[0] / units, self.starts[1:-1], axis=1)
+        terms: list[OnlineTerm] = []
+        for table, counts, weight in zip(self.tables, by_table, weights, strict=True):
+            axes, n_bins = [levels[a] for a in table.axes], [self.axes[a].n_bins for a in table.axes]
+            terms.append(OnlineJoint(axes, counts, weight, n_bins, *table[1:]))
         return terms
 
     def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from cnb._core.online_terms import Levels
 from cnb.data.categories import Categories
 from cnb.model.terms import Axis
 from cnb.serialization.fields import Fields
@@ -56,6 +57,12 @@ class JointAxis(NamedTuple):
             return self._bins(missing, self.size)
         levels = [*map(self._level_of(self.size), categories.values), missing, self.size]
         return Axis(categories.keys, False, np.array(levels))
+
+    def online_levels(self, categories: Categories | None) -> Levels:
+        axis = self.for_scoring(categories)
+        counted = axis.places().copy()
+        counted[-2] = self.size - (self.missing != "absent")
+        return Levels(self.column, self.size, axis.keys, counted, axis.places())
 
     def _bins(self, missing: int, nowhere: int) -> Axis:
         outside = [] if self.open else [nowhere]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from cnb._core.online_terms import Levels, OnlineTerm
 from cnb.arrays import Floats
 from cnb.distributions.bin_smoothing import Smoother, cross_fit
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
@@ -36,6 +37,13 @@ class Missingness(NamedTuple):
     def logs(self, observations: Floats) -> Floats:
         """The weighted terms of a present and of a missing cell, from counts by class and those."""
         return np.asarray(self.weight * np.log(self.smoother.ratios(observations).T))
+
+    def online_term(self, observations: Floats) -> OnlineTerm:
+        slots = np.array([0, 1, 0])
+        levels = Levels(self.column, 2, np.empty(0), slots, slots)
+        term = self.smoother.online_term(levels, observations, self.weight, False, np.nan)
+        assert term is not None
+        return term
 
     def write(self) -> dict[str, Any]:
         return {"column": self.column, "smoother": self.smoother.write(), "weight": self.weight}

@@ -33,6 +33,8 @@ from cnb.statistics.sample import Sample, positions_of
 from cnb.training import streams
 from cnb.training.candidates import wanted_interactions
 from cnb.training.learning import Settings, learn_spec
+from cnb.training.online import Online
+from cnb.training.online_table import open_online_table
 from cnb.training.selection import no_usable_column
 from cnb.training.spec import IGNORED, ModelSpec
 from cnb.training.state import ModelState, RowCounter
@@ -300,6 +302,13 @@ class NaiveBayes(BaseNB):
         given = (_by_column(getattr(self, name), name, schema) for name in ("bins", "monotone"))
         constraints = {j: own for j, own in enumerate(map(constraint, *given)) if own}
         return Settings(wanted, weighted, uses_missing, interactions, {}, self.n_jobs, constraints)
+
+    def _online_rows(self, X: Any, y: Any) -> Any:
+        record = X[0] if type(X) is list and len(X) == 1 else X
+        return record if type(record) is dict and type(y) in (list, np.ndarray) and np.size(y) == 1 else None
+
+    def _open_online(self, state: ModelState) -> Online | None:
+        return open_online_table(self, state)
 
     def _plus(self, old: ModelState | None, rows: LabelledRows) -> ModelState:
         return streams.learnt(self, old, super()._plus(old, rows), rows)

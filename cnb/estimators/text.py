@@ -270,16 +270,6 @@ class TextNB(TextLearner):
         tokenizer = counting_of(self).tokenizer
         return NativeTraining(LabelledRows.of(tokenizer.corpus(X, self.n_jobs), y, sample_weight))
 
-    @property
-    def _fitted(self) -> ModelState | None:
-        """An online model stops changing as soon as its state is read."""
-        held = self.__dict__.get("_fitted")
-        return cast("ModelState | None", held.close() if type(held) is OnlineText else held)
-
-    @_fitted.setter
-    def _fitted(self, state: ModelState | None) -> None:
-        self.__dict__["_fitted"] = state
-
     def _learn_online(self, X: Any, y: Any, classes: Any) -> bool:
         held = self.__dict__.get("_fitted")
         if type(held) is OnlineText:

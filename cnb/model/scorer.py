@@ -70,7 +70,7 @@ class Scorer:
     def run_small(self, X: Any, output: int) -> Array | None:
         """As `run`, with no set-up, for a small array or one dict. None for anything else."""
         if type(X) is dict:
-            X = None if self._record_reader is None else self._record_reader.read(X)
+            X = None if self.record_reader is None else self.record_reader.read(X)
         elif not self.reads_numbers:
             return None
         if (out := self.core.score_small(X, output)) is None:
@@ -80,7 +80,7 @@ class Scorer:
         return self.model.classes.take(out) if output == WINNERS else out
 
     @cached_property
-    def _record_reader(self) -> RecordReader | None:
+    def record_reader(self) -> RecordReader | None:
         model = self.model
         columns: list[tuple[int, Hashable, Any]] = []
         if model.names is None or model.text_terms or not self._read_columns:
@@ -91,7 +91,7 @@ class Scorer:
                 columns.append((j, name, dict(zip(known.values, known.keys.tolist(), strict=True))))
             elif parser is None or parser.value_type != "unread":
                 columns.append((j, name, parser))
-        return RecordReader(columns, model.n_features)
+        return RecordReader(columns, model.names)
 
     def score(self, block: Table, output: int, out: Array) -> Array:
         """Fills `out` for one block, on this thread; WINNERS gives class numbers."""

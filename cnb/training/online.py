@@ -1,14 +1,28 @@
 """Lets a model with one distribution learn and score a few rows at a time, in compiled code."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from cnb._core.online import MAX_ROWS, OnlineModel
+from cnb.arrays import Array
 from cnb.data.reading import read_table
 from cnb.data.sparse import is_sparse
 from cnb.training.state import ModelState
+
+
+class Online(Protocol):
+    """What a model holds in its state's place while rows come a few at a time."""
+
+    def learn(self, X: Any, y: Any, classes: Any) -> bool:
+        """False, with nothing changed, for rows that need the general way."""
+
+    def score(self, X: Any, output: int) -> Array | None:
+        """None for rows that need the general way."""
+
+    def close(self) -> ModelState:
+        """Always the same object. Nothing is learnt after it."""
 
 
 def small_batch(X: Any, y: Any) -> Any:

@@ -62,6 +62,21 @@ def renewed(
     )
 
 
+def can_wait(state: ModelState, n_rows: int) -> bool:
+    """Whether so many more rows, of any of the known classes, would not renew the spec."""
+    capacity, sample = table_capacity(state.schema.n_features), state.warmup
+    if state.history is None or not (sample or can_grow(state.history.learnt_from, capacity)):
+        return True
+    history = history_of(state)
+    held = (sample.for_classes(history.classes).seen if sample else 0 * history.rows) + n_rows
+    then, now = (sample_sizes(own, capacity) for own in (history.learnt_from, history.rows + held))
+    if (sample is None or sample.is_complete) and held.sum() > capacity.rows:
+        return False
+    if is_half_of(sample_sizes(held, capacity), now) and has_grown(then, now):
+        return False
+    return bool(state.spec.interactions) or not has_doubled(then, now)
+
+
 def after_learning(state: ModelState, counted_before: set[int]) -> ModelState:
     """Drops the sample once it can teach no more. Else a column with no earlier counts gets an
     empty sketch."""

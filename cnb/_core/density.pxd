@@ -1,0 +1,13 @@
+cdef enum Shape:
+    FLAT
+    TREND  # normal curves with one variance
+    BELL  # each with its own
+
+cdef struct Smoother:
+    Shape shape
+    double bandwidth, strength
+    bint spikes
+
+
+cdef object new_curve(Py_ssize_t n_bins, Py_ssize_t n_classes)
+cdef const double* smoothed_ratios(object curve, const double* counts, Smoother smoother) noexcept
