@@ -210,13 +210,14 @@ class Scorer:
         if table.rows <= 32:
             return 32
         per_row = float(table.n_features)
-        least, most = 32, table.block_rows
+        least, most, min_work = 32, table.block_rows, MIN_WORK
         if isinstance(table, SparseTable) and self.reads_numbers:
             per_row = 4 * (table.stored.stop - table.stored.start) / table.rows
         elif not self._reads_as_it_is(table):
             per_row *= 4
+            min_work *= 1 if self.model.text_terms else 4  # encoding a block holds the GIL at times
             least = min(max(table.n_features // 32 * 32, 32), 1024)  # a column costs Python calls
             most = min(most, max(ENCODED_CELLS // max(table.n_features, 1), 1024))
         work = (per_row + 16) * (len(self.model.bias) + 6)
-        rows = min(max(table.rows / 16, MIN_WORK / work), MAX_WORK / work, most)
+        rows = min(max(table.rows / 16, min_work / work), MAX_WORK / work, most)
         return max(least, int(rows) // 32 * 32)
