@@ -71,8 +71,10 @@ def table():
                 best_time(lambda n=n: booster.predict(first, num_threads=n), 0.2)[0] for n in (0, 1)
             )
         report(title, best_time(lambda: model.predict_proba(record), 0.2)[0], **peers)
-    if wanted(title := "NaiveBayes, adult"):
+    if wanted(title := "NaiveBayes, a dict of adult"):
         report(title, step_time(model, record, label))
+    if wanted(title := "NaiveBayes, a pandas frame of one row of adult"):
+        report(title, step_time(model, X[:1], label))
 
 
 def run():

@@ -54,8 +54,8 @@ cdef class OnlineTable:
         if classes is not None and not (
                 self.declared and as_list(classes, len(self.labels)) == self.labels):
             return False
-        labels, record = as_list(y, 1), X[0] if type(X) is list and len(X) == 1 else X
-        if labels is None or len(labels) != 1 or type(record) is not dict:
+        labels, record = as_list(y, 1), self.reader.record_of(X)
+        if labels is None or len(labels) != 1:
             return False
         k, row = class_of(labels[0], self.index), self.reader.read(record)
         record = None if k < 0 or row is None else self.reader.plain_copy(record)
@@ -75,8 +75,7 @@ cdef class OnlineTable:
         cdef Cells cells
         cdef Query query = Query(&cells, NULL, &self.scores[0])
         cdef bint done = False
-        record = X[0] if type(X) is list and len(X) == 1 else X
-        row = None if self.is_closed or type(record) is not dict else self.reader.read(record)
+        row = None if self.is_closed else self.reader.read(self.reader.record_of(X))
         if row is None or (self.scorer is None and not self.start_scoring(row.shape[1])):
             return None
         out = self.scorer.allocate(1, output)

@@ -1,6 +1,8 @@
-"""Reads one row from a dict, as services send it, with none of the set-up that columns need."""
+"""Reads one row from a dict or a frame, as services send it, with none of the set-up that columns need."""
 
 from libc.math cimport INFINITY, NAN, isinf
+
+import sys
 
 import numpy as np
 
@@ -15,22 +17,37 @@ cdef class RecordReader:
     cdef list columns, names
     cdef Py_ssize_t n_features
     cdef set numeric
+    cdef bint takes_frames
 
     def __cinit__(self, list columns not None, names):
         self.columns, self.names, self.n_features = [], list(names), len(names)
         self.numeric = {name for _, name, reading in columns if type(reading) is not dict}
+        # A missing value is matched in its column's own precision, which a dict does not keep.
+        self.takes_frames = not any([getattr(own[2], "missing_values", ()) for own in columns])
         for position, name, reading in columns:
             if not 0 <= position < self.n_features:
                 raise ValueError("A column lies outside the row.")
             is_plain = type(reading) is not dict and (reading is None or reading.passes_numbers)
             self.columns.append((position, name, reading, is_plain))
 
-    def read(self, dict record not None):
+    def record_of(self, X):
+        """X as a dict, or None."""
+        if not is_one_record(X):
+            return None
+        if type(X) is dict or type(X) is list:
+            return X if type(X) is dict else X[0]
+        names = X.columns.tolist()
+        record = dict(zip(names, X.to_numpy(object)[0].tolist()))
+        return record if self.takes_frames and len(record) == len(names) else None
+
+    def read(self, dict record):
         """An array of one row, as the scorer reads it. None unless every cell is ordinary: a known
         category, a finite number, or missing."""
         cdef Py_ssize_t position
         cdef bint is_plain
         cdef double x
+        if record is None:
+            return None
         row = empty((1, self.n_features))
         cdef double[:, ::1] cells = row
         cells[:] = 0
@@ -64,6 +81,14 @@ cdef class RecordReader:
             elif not (cell is None or kind is bool or kind is str and name not in self.numeric):
                 return None
         return copy
+
+
+cpdef bint is_one_record(X) except -1:
+    """Whether it is a dict, a list of one, or a pandas frame of one row."""
+    if type(X) is dict or type(X) is list and len(X) == 1 and type(X[0]) is dict:
+        return True
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and type(X) is pandas.DataFrame and len(X) == 1
 
 
 cdef double parsed(parser, cell) except? -1:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from cnb._core.records import is_one_record
 from cnb.arrays import ArrayLike, Codes, ColumnName, Floats, Label, MatrixLike, Priors
 from cnb.data.cells import plain_value
 from cnb.data.inference import ParsingOptions, infer_parsers
@@ -304,8 +305,7 @@ class NaiveBayes(BaseNB):
         return Settings(wanted, weighted, uses_missing, interactions, {}, self.n_jobs, constraints)
 
     def _online_rows(self, X: Any, y: Any) -> Any:
-        record = X[0] if type(X) is list and len(X) == 1 else X
-        return record if type(record) is dict and type(y) in (list, np.ndarray) and np.size(y) == 1 else None
+        return X if is_one_record(X) and type(y) in (list, np.ndarray) and np.ndim(y) == 1 else None
 
     def _open_online(self, state: ModelState) -> Online | None:
         return open_online_table(self, state)

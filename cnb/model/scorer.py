@@ -7,7 +7,7 @@ import numpy as np
 
 from cnb import limits
 from cnb._core import contributions, likelihood
-from cnb._core.records import RecordReader
+from cnb._core.records import RecordReader, is_one_record
 from cnb.arrays import Array, Floats
 from cnb.caching import cached_property
 from cnb.data.parser import TableParser
@@ -68,9 +68,11 @@ class Scorer:
         return out
 
     def run_small(self, X: Any, output: int) -> Array | None:
-        """As `run`, with no set-up, for a small array or one dict. None for anything else."""
-        if type(X) is dict:
-            X = None if self.record_reader is None else self.record_reader.read(X)
+        """As `run`, with no set-up, for a small array or one row with names. None for anything else."""
+        if type(X) is not np.ndarray:
+            if not is_one_record(X) or (reader := self.record_reader) is None:
+                return None
+            X = reader.read(reader.record_of(X))
         elif not self.reads_numbers:
             return None
         if (out := self.core.score_small(X, output)) is None:

@@ -1,4 +1,4 @@
-"""One dict is scored by a short cut, which must answer and refuse just as a table does."""
+"""One row with names is scored by a short cut, which must answer and refuse just as a table does."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import cnb
+from cnb.data.reading import read_table
 
 RNG = np.random.default_rng(0)
 Y = RNG.integers(0, 2, 400)
@@ -46,11 +47,21 @@ def outcome(model, rows):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_dict_gives_what_a_list_of_it_gives(name):
+def test_one_record_gives_what_a_table_gives(name):
     model, record = MODELS[name](), X.iloc[0].to_dict()
     assert model._scorer(model._state()).run_small(record, 0) is not None
-    assert_array_equal(model.predict(record), model.predict(X[:1]))
+    assert_array_equal(model.predict(record), model.predict(X[:2])[:1])
     for column in X:
         lacking = {key: cell for key, cell in record.items() if key != column}
         for row in [lacking, *(record | {column: cell} for cell in CELLS)]:
-            assert outcome(model, row) == outcome(model, [row]), row
+            assert outcome(model, row) == outcome(model, read_table([row])), row
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("dtype", [None, "float32", "category", "Float64", "object", "str"])
+def test_a_frame_of_one_row_gives_what_a_table_gives(name, dtype):
+    model = MODELS[name]()
+    for column in X if dtype in ("category", "object", "str") else ["size", "fee", "code"]:
+        frame = X[:1].astype({column: dtype} if dtype else {})
+        for own in (frame, frame.drop(columns=column), frame[[*X, column]]):
+            assert outcome(model, own) == outcome(model, read_table(own))
