@@ -82,7 +82,7 @@ cdef class OnlineTerm:
 cdef class OnlineCurve(OnlineTerm):
     """The log ratios of one column's `smoother`, which leaves out so many `ends` on each side.
 
-    If `least_share` is a number, the cell's share of all rows, with that added to each, is a factor.
+    Unless `least_share` is NaN, it is added to each cell, whose share of all rows is a factor.
     """
 
     cdef Smoother smoother

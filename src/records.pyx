@@ -1,4 +1,4 @@
-"""Reads one row from a dict or a frame, as services send it, with none of the set-up that columns need."""
+"""Reads a record, which is one row with names, with none of the set-up that columns need."""
 
 from libc.math cimport INFINITY, NAN, isinf
 

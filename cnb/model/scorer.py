@@ -68,7 +68,7 @@ class Scorer:
         return out
 
     def run_small(self, X: Any, output: int) -> Array | None:
-        """As `run`, with no set-up, for a small array or one row with names. None for anything else."""
+        """As `run`, with no set-up, for a small array or one record. None for anything else."""
         if type(X) is not np.ndarray:
             if not is_one_record(X) or (reader := self.record_reader) is None:
                 return None

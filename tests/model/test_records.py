@@ -1,4 +1,4 @@
-"""One row with names is scored by a short cut, which must answer and refuse just as a table does."""
+"""One record is scored by a short cut, which must answer and refuse just as a table does."""
 
 from datetime import datetime
 from decimal import Decimal
