@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from cnb._core.online import OnlineCounts
+from cnb._core.online_terms import OnlineTerm
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.categories import Categories
 from cnb.data.storage import Column
@@ -135,6 +136,15 @@ class Distribution(ABC):
         """A copy of the statistic, after the compiled code that adds single rows to it in place.
 
         None if there is no such code for these parameters.
+        """
+        return None
+
+    def online_terms(
+        self, statistic: Any, units: Floats, weights: Floats, categories: Mapping[int, Categories]
+    ) -> list[OnlineTerm] | None:
+        """Its weighted terms under learnt smoothing, in a form that counts single rows itself.
+
+        None if it has no such form.
         """
         return None
 

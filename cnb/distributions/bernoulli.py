@@ -1,13 +1,15 @@
 """Yes or no: a zero is evidence as much as a one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from cnb._core.online import OnlineBits
+from cnb._core.online_terms import OnlineTerm
 from cnb.arrays import Array, Floats, Indices
+from cnb.data.categories import Categories
 from cnb.data.rules import LARGEST
 from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
 from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
@@ -87,6 +89,14 @@ class Bernoulli(Discrete):
             return None
         own = Sums(statistic.totals.copy())
         return OnlineBits(own.totals, alpha.repeat(2), self.binarize), own
+
+    def online_terms(
+        self, statistic: Sums, units: Floats, weights: Floats, categories: Mapping[int, Categories]
+    ) -> list[OnlineTerm] | None:
+        if self.binarize is None:
+            return None
+        counts, edges = _zeros_first(_by_outcome(statistic)[0].T).T, np.array([self.binarize])
+        return self._online_curves(counts / units, [edges] * len(self.columns), True, weights)
 
     def present(self, statistic: Sums) -> Floats:
         return np.asarray(statistic.totals.sum(axis=0))

@@ -65,7 +65,11 @@ class Smoother(NamedTuple):
     ) -> OnlineCurve | None:
         """See `OnlineCurve`."""
         own = SHAPES.index(self.shape), *self[1:4]
-        return None if self.direction else OnlineCurve([levels], counts, weight, own, ends, least_share)
+        return (
+            None
+            if self.direction
+            else OnlineCurve([levels], counts, weight, own, ends, least_share)
+        )
 
     def write(self) -> dict[str, Any]:
         return self._asdict()

@@ -1,6 +1,6 @@
 """One of the values seen in training. An unseen value, like a missing one, is no evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +9,6 @@ import numpy as np
 from cnb import limits
 from cnb._core.online import OnlineCategories
 from cnb._core.online_terms import OnlineTerm
-from collections.abc import Mapping
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories, code_categories, families, in_order
 from cnb.data.storage import Column
@@ -70,7 +69,11 @@ class Categorical(Discrete):
         return OnlineCategories(own.counts, starts, alpha.repeat(np.diff(starts)), axes), own
 
     def online_terms(
-        self, statistic: CategoryCounts, units: Floats, weights: Floats, categories: Mapping[int, Categories]
+        self,
+        statistic: CategoryCounts,
+        units: Floats,
+        weights: Floats,
+        categories: Mapping[int, Categories],
     ) -> list[OnlineTerm] | None:
         keys = [categories[j].keys for j in self.columns]
         return self._online_curves(statistic.counts / units, keys, False, weights)

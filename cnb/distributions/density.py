@@ -1,7 +1,7 @@
 """Numbers of any shape: smoothed counts in bins."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -9,10 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from cnb._core.online_terms import OnlineTerm
-from cnb.data.categories import Categories
-from collections.abc import Mapping
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
+from cnb.data.categories import Categories
 from cnb.data.rules import LARGEST
 from cnb.data.storage import Column
 from cnb.distributions.additive_smoothing import Smoothing, log_shares

@@ -149,7 +149,10 @@ class Joint(Interaction):
         by_table = np.split(statistic.totals[0] / units, self.starts[1:-1], axis=1)
         terms: list[OnlineTerm] = []
         for table, counts, weight in zip(self.tables, by_table, weights, strict=True):
-            axes, n_bins = [levels[a] for a in table.axes], [self.axes[a].n_bins for a in table.axes]
+            axes, n_bins = (
+                [levels[a] for a in table.axes],
+                [self.axes[a].n_bins for a in table.axes],
+            )
             terms.append(OnlineJoint(axes, counts, weight, n_bins, *table[1:]))
         return terms
 

@@ -22,7 +22,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from cnb._core.online import OnlineModel
 from cnb._core.smoothing import logarithms
 from cnb._core.snapshot import Snapshot
 from cnb.arrays import Array, ArrayLike, FilePath, Floats, MatrixLike
@@ -45,7 +44,7 @@ from cnb.model.scorer import DECISION, JOINT, LOG_PROBABILITIES, PROBABILITIES, 
 from cnb.model.scoring_model import ScoringModel
 from cnb.serialization.fields import Fields
 from cnb.threads import thread_count
-from cnb.training.online import open_online, small_batch
+from cnb.training.online import Online, open_online, small_batch
 from cnb.training.spec import ModelSpec
 from cnb.training.state import ModelState, RowCounter
 from cnb.training.subsets import AdditiveTraining, Training
@@ -309,15 +308,23 @@ class BaseNB(Thresholds, Exports):
 
     def _learn_online(self, X: Any, y: Any, classes: Any) -> bool:
         """False, with nothing learnt, unless these are a few ordinary rows of known classes."""
-        held = self.__dict__.get("_fitted")
-        if type(held) is OnlineModel and held.learn(X, y, classes):
-            return True
-        if held is None or (rows := small_batch(X, y)) is None:
+        if (held := self.__dict__.get("_fitted")) is None:
             return False
-        if type(held) is OnlineModel and held.learn(rows, y, classes):
+        if (is_online := type(held) is not ModelState) and held.learn(X, y, classes):
             return True
-        online = open_online(self, old := self._state())
+        if (rows := self._online_rows(X, y)) is None:
+            return False
+        if is_online and held.learn(rows, y, classes):
+            return True
+        online = self._open_online(old := self._state())
         return online is not None and online.learn(rows, y, classes) and self._commit(old, online)
+
+    def _online_rows(self, X: Any, y: Any) -> Any:
+        """X as an online model takes it, or None."""
+        return small_batch(X, y)
+
+    def _open_online(self, state: ModelState) -> Online | None:
+        return open_online(self, state)
 
     def _learn_more(self, rows: Any, declared: Array | None) -> None:
         def learn(old: ModelState | None) -> ModelState:
@@ -416,7 +423,8 @@ class BaseNB(Thresholds, Exports):
         """One of the scorer's outputs for each row, with labels for WINNERS."""
         state: Any = self.__dict__.get("_fitted")
         if type(state) is not ModelState:
-            if type(state) is OnlineModel and (out := state.score(X, output)) is not None:
+            out: Array | None = None if state is None else state.score(X, output)
+            if out is not None:
                 return out
             state = self._state()
         scorer: Scorer = state.derived.get("scorer") or self._scorer(state)
@@ -441,7 +449,9 @@ class BaseNB(Thresholds, Exports):
     def _fitted(self) -> ModelState | None:
         """An online model stops changing as soon as its state is read."""
         held = self.__dict__.get("_fitted")
-        state: ModelState | None = held.close() if type(held) is OnlineModel else held
+        state: ModelState | None = (
+            held if held is None or type(held) is ModelState else held.close()
+        )
         return state
 
     @_fitted.setter
@@ -483,7 +493,7 @@ class BaseNB(Thresholds, Exports):
             if self._commit(old, new):
                 return
 
-    def _commit(self, old: ModelState | None, new: ModelState | OnlineModel | None) -> bool:
+    def _commit(self, old: ModelState | None, new: ModelState | Online | None) -> bool:
         with commit_lock:
             if is_current := self._fitted is old:
                 self.__dict__["_fitted"] = new

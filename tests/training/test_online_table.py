@@ -63,7 +63,12 @@ def test_online_terms_score_as_the_whole_model_does(n_classes, weight, options):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"alpha": 1}, {"weighting": False}, {"monotone": {"size": 1}, "columns": {"fee": "poisson"}}],
+    [
+        {},
+        {"alpha": 1},
+        {"weighting": False},
+        {"monotone": {"size": 1}, "columns": {"fee": "poisson"}},
+    ],
 )
 def test_renewals_come_at_the_same_rows(options):
     X, y = source(330)
