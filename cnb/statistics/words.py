@@ -111,6 +111,11 @@ class WordCounts(SufficientStatistic):
         left.table.subtract(other.table)
         return left.for_classes(np.where(emptied, -1, np.arange(len(emptied))))
 
+    def minus_at_most(self, other: Self) -> Self:
+        less = replace(other, texts=np.minimum(other.texts, self.texts))
+        left = replace(self, pruned=True).minus(less, np.zeros(len(self.texts), np.bool_))
+        return replace(left, pruned=self.pruned)
+
     def revised(self, other: Self, forgetting: bool) -> Self:
         """The next version, which is true once the other's table has been added or subtracted.
 

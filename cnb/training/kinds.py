@@ -47,6 +47,8 @@ def kept_parser(typed: TypedColumn) -> ColumnParser:
 
 
 def _kind_of(column: Column, parser: ColumnParser) -> str:
+    if parser.value_type == "text":  # kept from an earlier spec
+        return "text"
     if parser.value_type != "category":
         return "bernoulli" if parser.value_type == "boolean" else "density"
     values = [] if column.kind == "categorical" else factorize(column).values

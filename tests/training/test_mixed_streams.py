@@ -1,0 +1,34 @@
+"""Streams whose tables mix text with other columns."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import cnb
+
+
+def posts(n, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 2
+    texts = [" ".join(f"w{k}" for k in rng.integers(0, 60, 9) + 10 * label) for label in y]
+    return [{"post": text, "x": x} for text, x in zip(texts, rng.normal(y / 2), strict=True)], y
+
+
+def copied(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def test_a_text_column_stays_text_when_the_model_is_outgrown():
+    X, y = posts(400)
+    model = cnb.NaiveBayes().fit(X[:60], y[:60]).partial_fit(X[60:], y[60:])
+    assert model.kinds_ == {"post": "text", "x": "density"}
+    assert model.score(*posts(300, 1)) > 0.9
+
+
+def test_texts_are_forgotten_after_their_column_has_changed_kind():
+    X, y = posts(300)
+    model = copied(cnb.NaiveBayes().partial_fit(X[:4], y[:4])).partial_fit(X[4:], y[4:])
+    model = copied(model.forget(X[:100], y[:100]))
+    assert model.class_count_ == pytest.approx([100, 100])
+    assert model.score(*posts(300, 1)) > 0.9
