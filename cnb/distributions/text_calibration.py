@@ -24,8 +24,9 @@ MIN_SCALE = 0.01  # positive, so that a word never speaks against the class that
 MAX_OWN_OFFSETS = 24  # with more classes, each has too few held-out texts for an offset of its own
 FEW_TEXTS = 300  # with fewer, offsets and slopes would mostly fit noise, and are held near 0
 # Long texts are so easy to tell apart that held-out ones say little of where the boundary lies. One
-# from a new source has weak evidence, and should get about the prior. So what a class's offset and
-# slope add at the usual length has a prior whose precision grows by this much for each word.
+# from a new source has weak evidence, and should get about the prior. So, where a correction mends
+# the classes' biases, what an offset and a slope add at the usual length has a prior whose
+# precision grows by this much for each word.
 SHIFT_PRECISION = 0.25
 MAX_JUDGED_WORDS = 2**15  # plenty for one parameter
 CLOSE_ENOUGH = 0.1  # in log loss, summed over the sample
@@ -76,12 +77,12 @@ def log_sizes_of(counts: WordCounts) -> Floats:
     return np.where(filled, logs - logs[filled].mean(), 0)
 
 
-def penalties(counts: WordCounts, n_texts: float) -> Floats:
+def penalties(counts: WordCounts, n_texts: float, is_corrected: bool) -> Floats:
     """The precision matrix of the parameters' normal prior."""
     n_classes, precision = len(counts.texts), 1 + FEW_TEXTS / max(n_texts, 1)
     precisions = precision * np.eye(n_parameters(n_classes))
     precisions[SCALE, SCALE] = USUAL_SCALE**-2 / 2  # so that a few texts can bring it to 0
-    if len(precisions) > SHARED_PARAMETERS:
+    if is_corrected and len(precisions) > SHARED_PARAMETERS:
         shift = [1, math.log(length := _usual_length(counts))]
         own = SHIFT_PRECISION * length * np.outer(shift, shift)
         precisions[SHARED_PARAMETERS:, SHARED_PARAMETERS:] += np.kron(np.eye(n_classes), own)
@@ -139,7 +140,7 @@ class Calibrator:
         self.weights = votes * per_vote / max(per_vote.min(), per_vote.mean() / 100)
         with np.errstate(divide="ignore"):
             self.log_prior = np.log(shares)
-        self.penalties = penalties(counts, votes.sum())
+        self.penalties = penalties(counts, votes.sum(), False)
         self.point = np.zeros(len(self.penalties))  # how far each is from the usual
         self.hessian = np.zeros((len(self.point), len(self.point)))
 

@@ -140,6 +140,9 @@ class TextTrainer:
             rows, order, texts.groups, wanted, n_classes, binary, n_jobs
         )
         self.sums[BLEND] = self.correction.sums[self.rows] if every_row else self.correction.sums
+        calibrator.penalties = calibrating.penalties(
+            self.counts, texts.votes[self.rows].sum(), True
+        )
         calibrator.point[[SCALE, BLEND]] = -calibrator.usual.scale / 2, 0.75  # where most end up
 
     def learn(self, refines: bool) -> LearntText:

@@ -79,7 +79,7 @@ class LearntText:
         old = self.progress
         assert old is not None
         hessian = calibrating.symmetric(old.hessian)
-        hessian += calibrating.penalties(counts, old.n_texts)
+        hessian += calibrating.penalties(counts, old.n_texts, self.correction is not None)
         # Shared offsets follow the classes' sizes, which a stream changes, so they only fade.
         free, kept = np.ones(len(hessian), bool), self.calibration
         free[[calibrating.SIZE_OFFSET, calibrating.SIZE_SLOPE]] = False

@@ -12,7 +12,12 @@ import cnb
 from cnb import TextNB
 from cnb._core.svm import Machine
 from cnb.data.texts import Tokenizer
+from cnb.saving.text_migrations import text_column_from_version_1
+from cnb.serialization.fields import Fields
+from cnb.serialization.values import Reader
 from cnb.statistics.word_counting import TextRows
+from cnb.statistics.word_tables import cells_of
+from cnb.statistics.words import WordCounts
 
 
 def echoes(rows, seed=0):
@@ -140,3 +145,20 @@ def test_a_frames_column_is_found_by_name():
     model = TextNB().fit(pd.DataFrame({"body": TEXTS}), Y)
     frame = pd.DataFrame({"id": range(900), "body": NEW[0]})
     np.testing.assert_array_equal(model.predict_proba(frame), model.predict_proba(NEW[0]))
+
+
+def test_spellings_in_a_version_1_vocabulary_are_added_up():
+    words = [word.encode() for word in ("تخفيض", "تخفيــض", "ـ", "٤٢", "42", "ok")]
+    arrays = {
+        "vocabulary": np.frombuffer(b"".join(words), np.uint8),
+        "word_ends": np.cumsum([len(word) for word in words], dtype=np.int64),
+        "counts": np.array([[1.0, 0], [2, 1], [1, 0], [0, 3], [0, 2], [1, 1]]),
+        "texts": np.array([5.0, 4]),
+        "tokens": np.array([5.0, 7]),
+    }
+    section = Fields({name: name for name in arrays} | {"pruned": False}, Reader(arrays, None))
+    made = {}
+    new = text_column_from_version_1(section, Fields({"calibration": {}}, section.reader), 2, made)
+    counts = WordCounts.read(Fields(new, Reader(made, None)), 2, None)
+    assert counts.table.vocabulary.words() == ["تخفيض", "42", "ok"]
+    assert cells_of(counts.table).dense(2).T.tolist() == [[3, 1], [0, 4], [1, 1]]
