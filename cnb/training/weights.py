@@ -75,8 +75,10 @@ def choose_prior(terms: Sequence[HeldOutTerm], seen: Observations) -> WeightPrio
     ranks = np.argsort(np.argsort(-gains, axis=0, kind="stable"), axis=0)
     best = [np.exp(-ranks / size) for size in BEST_TERMS if 2 * size < n_terms]
     blends = np.array([np.ones_like(chances), chances, *best])
-    # From textbook naive Bayes down to well below the mean of the terms.
-    temperatures = 0.5 ** np.arange((8 * n_terms + 1).bit_length(), dtype=np.float32)
+    # From textbook naive Bayes down to well below the mean of the terms. The more there are, the
+    # less their own weights can mend a coarse step.
+    n_steps = 4 + n_terms.bit_length() ** 2 // 4
+    temperatures = np.geomspace(1, 1 / (8 * n_terms + 1), n_steps).astype(np.float32)
 
     judges = Judges.of(seen, TEMPERATURE_SCORES // n_classes)
     pooled = _pooled(terms, blends, judges, seen)
