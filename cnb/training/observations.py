@@ -23,7 +23,7 @@ from cnb.training.kinds import read_column
 
 N_FOLDS = 10  # a model of nine tenths of the rows is nearly that of all
 MIN_EVENLY_REPEATED = 12  # so many rows have no common divisor of their repeats by chance
-HEAVIEST = 32  # observations of a class that may outweigh the rest without being taken for it
+HEAVIEST = 32  # observations of a class that vote as the next does, or as twice the median
 MAX_WEIGHT = 1e6  # observations in one row; beside a heavier one, the others are lost in the sums
 
 
@@ -94,8 +94,8 @@ def _by_copies(columns: Sequence[SampledColumn], labels: Codes, weights: Floats)
 def _units(found: Grouped, labels: Codes, n_classes: int) -> tuple[Floats, Floats]:
     """The weight of one observation of each class, and the share of each row's that has a vote.
 
-    A class then has Kish's effective number of observations. Its heaviest count as no heavier than
-    the next, or one row copied a thousand times would hide all the others.
+    A class then has Kish's effective number of observations. Its outliers are capped first,
+    or one row copied a thousand times would hide all the others.
     """
     cells, firsts = numbered(
         first_equal((found.groups.astype(np.int64) << 16 | labels).view(np.uint64))
@@ -110,9 +110,11 @@ def _units(found: Grouped, labels: Codes, n_classes: int) -> tuple[Floats, Float
     order = np.argsort(-each)
     order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]
     sizes = summed(labels, numbers, n_classes)
-    skipped = np.cumsum(sizes) - sizes + np.minimum(sizes / 2, HEAVIEST) + 1e-6
-    caps = each[order[np.searchsorted(np.cumsum(numbers[order]), skipped).clip(max=len(order) - 1)]]
-    capped = np.minimum(each, np.maximum(caps, 1 / MAX_WEIGHT)[labels])
+    passed = np.cumsum(sizes) - sizes + np.array([np.minimum(sizes / 2, HEAVIEST), sizes / 2])
+    places = np.searchsorted(np.cumsum(numbers[order]), passed + 1e-6)
+    heavy, median = each[order.take(places, mode="clip")]
+    caps = np.maximum(heavy, 2 * median).clip(min=1 / MAX_WEIGHT)
+    capped = np.minimum(each, caps[labels])
     units = summed(labels, numbers * capped**2) / summed(labels, numbers * capped)
     return units * scales, (capped / each)[cells]
 
