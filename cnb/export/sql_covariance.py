@@ -64,5 +64,5 @@ class CovarianceSteps:
         return f"{number(term.weight)} * ({joined(' + ', log_scales)} - {decay})"
 
     def _sum(self, products: Iterable[tuple[float, str]]) -> str:
-        terms = [self.sql.times(factor, own) for factor, own in products if factor]
-        return joined(" + ", terms) or self.sql.number(0)
+        kept = [(factor, own) for factor, own in products if factor]
+        return self.sql.dot(*zip(*kept, strict=True)) if kept else self.sql.number(0)

@@ -46,8 +46,10 @@ class Dialect:
     def greatest(self, values: Sequence[str]) -> str:
         return _call(self.greatest_name, values)
 
-    def times(self, factor: float, column: str) -> str:
-        return f"{self.number(factor)} * {column}"
+    def dot(self, factors: Sequence[float], columns: Sequence[str]) -> str:
+        """The sum of products, none of which is NULL. DuckDB plans a long sum slowly."""
+        numbers = ",".join(repr(float(factor)) for factor in factors)
+        return f"list_dot_product([{', '.join(columns)}], CAST('[{numbers}]' AS DOUBLE[]))"
 
     def item(self, index: str, values: Sequence[float]) -> str:
         """`index` counts from 0."""
@@ -86,6 +88,10 @@ class PostgreSQL(Dialect):
     def number(self, value: float) -> str:
         return f"'{float(value)!r}'::float8"
 
+    def dot(self, factors: Sequence[float], columns: Sequence[str]) -> str:
+        pairs = zip(map(self.number, factors), columns, strict=True)
+        return joined(" + ", [f"{factor} * {own}" for factor, own in pairs])
+
     def item(self, index: str, values: Sequence[float]) -> str:
         return f"('{{{','.join(repr(float(value)) for value in values)}}}'::float8[])[{index} + 1]"
 
@@ -113,9 +119,10 @@ class SQLite(Dialect):
         fraction, exponent = math.frexp(value)
         return f"({int(fraction * 2**53)} / {2**53}.0 * 2 * pow(2, {exponent - 1}))"
 
-    def times(self, factor: float, column: str) -> str:
+    def dot(self, factors: Sequence[float], columns: Sequence[str]) -> str:
         """SQLite compares each bare constant with all before it, which takes minutes for many."""
-        return f"ifnull({self.number(factor)}, {column}) * {column}"
+        pairs = zip(map(self.number, factors), columns, strict=True)
+        return joined(" + ", [f"ifnull({factor}, {own}) * {own}" for factor, own in pairs])
 
     def item(self, index: str, values: Sequence[float]) -> str:
         """SQLite has no arrays, so the numbers are cut from strings, which are kept short."""

@@ -78,7 +78,9 @@ CNB_LOCAL uint8_t *cnb_allocate_pages(cnb_reader *reader, long size)
     const long page = 1L << 21;
     if (size > page / 2 && size < LONG_MAX - 2 * page) {
         uint8_t *memory = (uint8_t *)cnb_allocate(reader, size + 2 * page, 1);
-        if (memory) madvise(memory += -(uintptr_t)memory % page, (size_t)((size + page - 1) / page * page), MADV_HUGEPAGE);
+        if (!memory) return NULL;
+        memory += -(uintptr_t)memory % page;
+        madvise(memory, (size_t)((size + page - 1) / page * page), MADV_HUGEPAGE);
         return memory;
     }
 #endif

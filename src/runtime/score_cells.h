@@ -47,13 +47,14 @@ int cnb_score_text(cnb_workspace *work, const cnb_text *texts, ptrdiff_t count, 
     return status;
 }
 
-CNB_LOCAL int cnb_read_category(cnb_workspace *work, const cnb_categories *categories, const cnb_cell *cell, double *key)
+CNB_LOCAL int cnb_read_category(cnb_workspace *work, const cnb_categories *categories, const cnb_cell *cell,
+                                double *key)
 {
+    const cnb_number_map *known = categories->numbers.size ? &categories->numbers : &categories->times;
     if (cell->text.data) return cnb_find_category(categories, cell->text, &work->tokens, key) ? CNB_NO_MEMORY : CNB_OK;
     if (cnb_is_infinite(cell->number)) return CNB_BAD_VALUE;
     if (cnb_is_nan(cell->number)) *key = CNB_NAN;
-    else if (!cnb_search_numbers(categories->numbers.size ? &categories->numbers : &categories->times, cell->number, key))
-        *key = categories->unseen;
+    else if (!cnb_search_numbers(known, cell->number, key)) *key = categories->unseen;
     return CNB_OK;
 }
 
@@ -73,9 +74,9 @@ CNB_LOCAL int cnb_read_cell(cnb_workspace *work, ptrdiff_t column, const cnb_cel
                 status = cnb_weigh_term(work, i, cell->text, work->text_scores + i * predictor->scoring.n_classes);
         return status;
     }
-    if (cell->text.data && cnb_parse_cell(&type->format, cell->text.data, (size_t)cell->text.size, x) & CNB_CELL_REFUSED)
-        return CNB_BAD_VALUE;
-    return CNB_OK;
+    if (!cell->text.data) return CNB_OK;
+    const unsigned found = cnb_parse_cell(&type->format, cell->text.data, (size_t)cell->text.size, x);
+    return found & CNB_CELL_REFUSED ? CNB_BAD_VALUE : CNB_OK;
 }
 
 /* -1 if the model has none such. */

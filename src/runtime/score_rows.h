@@ -43,7 +43,8 @@ CNB_LOCAL int cnb_spread_row(cnb_workspace *work, const cnb_sparse *rows, ptrdif
         if (column < 0 || column >= rows->columns) break;
         if (!work->is_given[column]) work->entries[work->n_entries++] = (int32_t)column;
         work->is_given[column] = 1;
-        work->row[column] += cnb_number_at(rows->values, rows->type, (ptrdiff_t)at * (ptrdiff_t)cnb_size_of(rows->type));
+        const size_t offset = (size_t)at * cnb_size_of(rows->type);
+        work->row[column] += cnb_number_at(rows->values, rows->type, (ptrdiff_t)offset);
     }
     for (ptrdiff_t i = 0; i < work->n_entries; i++) work->is_given[work->entries[i]] = 0;
     if (rows->type == CNB_FLOAT32) cnb_restore_inexact(work->predictor, work->row);

@@ -139,7 +139,8 @@ CNB_HOT void cnb_add_term(const cnb_scoring_model *model, const cnb_group *group
         return;
     }
 #endif
-    for (ptrdiff_t k = 0; k < n_classes && term.x != 0; k++) scores[k] += times * term.x * group->factor[term.line + k];
+    for (ptrdiff_t k = 0; k < n_classes && term.x != 0; k++)
+        scores[k] += times * term.x * group->factor[term.line + k];
 }
 #endif
 

@@ -29,7 +29,8 @@ cnb_workspace *cnb_workspace_new(const cnb_predictor *predictor)
     work->predictor = predictor;
     work->best = work->refused_column = -1;
     work->row = (double *)calloc(n_features + 1, 2 * sizeof(double) + sizeof(int32_t) + 1);
-    work->joint = (double *)calloc((3 + CNB_SCRATCH_LINES + (size_t)predictor->n_text_terms) * n_classes, sizeof(double));
+    const size_t n_lines = 3 + CNB_SCRATCH_LINES + (size_t)predictor->n_text_terms;
+    work->joint = (double *)calloc(n_lines * n_classes, sizeof(double));
     if (!work->row || !work->joint) {
         cnb_workspace_free(work);
         return NULL;
@@ -110,7 +111,8 @@ CNB_LOCAL void cnb_write_output(const cnb_workspace *work, int output, void *row
     if (output == CNB_PREDICT) *(int32_t *)out = (int32_t)cnb_decide(model, work->scores, work->best);
     else if (output == CNB_PREDICT_JOINT_LOG_PROBA) memcpy(out, work->joint, size);
     else if (output == CNB_PREDICT_PROBA) cnb_softmax(work->scores, model->n_classes, work->best, (double *)out);
-    else if (output == CNB_DECISION_FUNCTION && model->n_classes == 2) *(double *)out = work->scores[1] - work->scores[0];
+    else if (output == CNB_DECISION_FUNCTION && model->n_classes == 2)
+        *(double *)out = work->scores[1] - work->scores[0];
     else cnb_log_softmax(work->scores, model->n_classes, work->best, (double *)out);
 }
 
