@@ -44,7 +44,7 @@ def _parsed(
 ) -> dict[Any, Any]:
     """By the parser of a sample in which each cell is about as common as in the input."""
     times = 2 + np.array(list(counts.values())) * SAMPLE_ROWS // sum(counts.values())
-    sample = ArrayColumn(np.fromiter(counts, object).repeat(times), what, kind=cell_type)
+    sample = ArrayColumn(np.fromiter(counts, object).repeat(times), what, cell_type=cell_type)
     try:
         with warnings.catch_warnings(action="ignore"):
             (parser,) = infer_parsers(ColumnTable([sample], len(sample)), [None], [()], options)

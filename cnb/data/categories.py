@@ -129,7 +129,7 @@ class Categories:
 
     def encode(self, column: Column) -> Array:
         """Each cell's key. A missing cell gets NaN, and an unseen value a number that is no key."""
-        if column.kind in NUMERIC_TYPES and self.passes_numbers:
+        if column.cell_type in NUMERIC_TYPES and self.passes_numbers:
             return column.numbers()
         codes, values = code_categories(column)
         found = [self.positions.get(value, -1) for value in values]

@@ -27,7 +27,9 @@ class CodedColumn(CategoricalColumn):
 
     def __init__(self, codes: Codes, values: list[Any], source: Column) -> None:
         self.codes, self.distinct, self.what, self.rows = codes, values, source.what, source.rows
-        self.kind = source.kind if source.kind in ("string", "categorical") else "object"
+        self.cell_type = (
+            source.cell_type if source.cell_type in ("string", "categorical") else "object"
+        )
 
     @classmethod
     def merged(cls, codes: Codes, values: list[Any], source: Column) -> "CodedColumn":
@@ -48,7 +50,7 @@ def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
         return Coded(column.codes, column.distinct.copy())
     codes = np.empty(len(column), np.int32)
     if isinstance(column, ArrowColumn):
-        if column.kind == "string":
+        if column.cell_type == "string":
             firsts = encoding.code_arrow_strings(column.data, column.rows.start, codes)
             return Coded(codes, column.data.strings(firsts))
         column = column.unpacked()
@@ -85,9 +87,9 @@ def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
 
 def declared_levels(column: Column) -> list[Any]:
     """The values that a boolean or categorical dtype names, whether or not they occur."""
-    if column.kind == "boolean":
+    if column.cell_type == "boolean":
         return [False, True]
-    if column.kind != "categorical":
+    if column.cell_type != "categorical":
         return []
     if isinstance(column, ArrowColumn):
         column = column.slice(0, 0).unpacked()

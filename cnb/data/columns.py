@@ -112,9 +112,9 @@ def _from_pandas(array: Any, what: str, pandas: Any) -> Column:
             return ArrayColumn(array._data, what, array._mask)
         return ArrayColumn(array.to_numpy(dtype.numpy_dtype, na_value=0), what, array.isna())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return ArrayColumn(np.asarray(array.tz_convert(None)), what, kind="zoned_datetime")
-    kind: CellType | None = "string" if isinstance(dtype, pandas.StringDtype) else None
-    return ArrayColumn(np.asarray(array), what, kind=kind)
+        return ArrayColumn(np.asarray(array.tz_convert(None)), what, cell_type="zoned_datetime")
+    cell_type: CellType | None = "string" if isinstance(dtype, pandas.StringDtype) else None
+    return ArrayColumn(np.asarray(array), what, cell_type=cell_type)
 
 
 def _from_arrow(values: Any, what: str) -> Column:
@@ -130,7 +130,7 @@ def _from_arrow(values: Any, what: str) -> Column:
     if to_list is None or data.format.startswith("tt"):
         return arrow_column(data, what)
     objects = np.fromiter(to_list(), object, data.length)
-    return ArrayColumn(objects, what, kind="number" if data.format.startswith("d:") else None)
+    return ArrayColumn(objects, what, cell_type="number" if data.format.startswith("d:") else None)
 
 
 def _not_one_dimensional(shape: tuple[int, ...], what: str) -> ValueError:

@@ -90,7 +90,7 @@ def temporal_parser(table: Table) -> TableParser | None:
     """For models that take only typed cells. It keeps dates, durations and numbers apart."""
     if table.names is None:
         return None
-    types: list[Any] = [table.kind(j) for j in range(table.n_features)]
+    types: list[Any] = [table.cell_type(j) for j in range(table.n_features)]
     if set(types).isdisjoint(TEMPORAL_TYPES):
         return None
     types = [t if t in TEMPORAL_TYPES else "number" if t in NUMERIC_TYPES else "any" for t in types]
@@ -99,7 +99,7 @@ def temporal_parser(table: Table) -> TableParser | None:
 
 def _options_for(column: Column, kind: str | None, options: ParsingOptions) -> ParsingOptions:
     """Whatever the user calls categories is kept as given, NA too, unless it is a file's text."""
-    if kind != "categorical" or options.separator or column.kind in NUMERIC_TYPES:
+    if kind != "categorical" or options.separator or column.cell_type in NUMERIC_TYPES:
         return options
     present = set(_texts(factorize(column).values)).intersection(MISSING_MARKERS)
     return replace(options, not_missing=[*options.not_missing, *present])
@@ -202,7 +202,7 @@ class _Conventions:
             return False
         if survey.unit in ("$", "£") or not any("," in fold(text) for text in doubtful):
             return True
-        numbers = (s.column.numbers() for s in self.surveys if s.column.kind == "number")
+        numbers = (s.column.numbers() for s in self.surveys if s.column.cell_type == "number")
         return any(map(_has_fractions, numbers))
 
 

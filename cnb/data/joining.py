@@ -24,26 +24,32 @@ def _joined(columns: Sequence[Column]) -> Column:
     columns = [
         c.unpacked() if isinstance(c, ArrowColumn) and not c.holds_strings else c for c in columns
     ]
-    what, kinds = columns[0].what, {column.kind for column in columns}
-    kind = "categorical" if "categorical" in kinds else columns[0].kind if len(kinds) == 1 else None
+    what, cell_types = columns[0].what, {column.cell_type for column in columns}
+    cell_type = (
+        "categorical"
+        if "categorical" in cell_types
+        else columns[0].cell_type
+        if len(cell_types) == 1
+        else None
+    )
     arrays = [column for column in columns if isinstance(column, ArrayColumn)]
-    is_alike = len(kinds) == 1 or kinds.isdisjoint(TEMPORAL_TYPES)
+    is_alike = len(cell_types) == 1 or cell_types.isdisjoint(TEMPORAL_TYPES)
     if is_alike and len(arrays) == len(columns) and len({c.values.dtype.char for c in arrays}) == 1:
         missing = None
         if any(own.missing is not None for own in arrays):
             masks = [np.zeros(len(c), bool) if c.missing is None else c.missing for c in arrays]
             missing = np.concatenate(masks)
-        return ArrayColumn(np.concatenate([own.values for own in arrays]), what, missing, kind)
-    if "number" in kinds and kinds <= set(NUMERIC_TYPES):
+        return ArrayColumn(np.concatenate([own.values for own in arrays]), what, missing, cell_type)
+    if "number" in cell_types and cell_types <= set(NUMERIC_TYPES):
         return ArrayColumn(np.concatenate([column.numbers() for column in columns]), what)
-    kind = None if kind in TEMPORAL_TYPES else kind
-    return ArrayColumn(np.concatenate(list(map(_objects, columns))), what, kind=kind)
+    cell_type = None if cell_type in TEMPORAL_TYPES else cell_type
+    return ArrayColumn(np.concatenate(list(map(_objects, columns))), what, cell_type=cell_type)
 
 
 def _objects(column: Column) -> Array:
-    if isinstance(column, ArrayColumn) and column.kind == "object":
+    if isinstance(column, ArrayColumn) and column.cell_type == "object":
         return column.objects()
     codes, values = factorize(column)
-    if column.kind == "zoned_datetime":
+    if column.cell_type == "zoned_datetime":
         values = [value.replace(tzinfo=UTC) for value in values]
     return np.fromiter([*values, None], object).take(codes, mode="wrap")

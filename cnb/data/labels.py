@@ -70,7 +70,7 @@ def label_column(values: Any, what: str) -> tuple[Column, bool]:
 
 def encode_labels(column: Column) -> Labels:
     """The sorted classes that occur, and each row's place among them."""
-    if isinstance(column, ArrowColumn) and column.kind != "string":
+    if isinstance(column, ArrowColumn) and column.cell_type != "string":
         column = column.unpacked()
     coded = factorize(column, prefer_sorted=True)
     codes, values = coded
@@ -79,7 +79,7 @@ def encode_labels(column: Column) -> Labels:
             f"The label in {column.place(int(codes.argmin()))} is missing (NaN, None or null). "
             "Drop the rows that have no label."
         )
-    if column.kind not in ("integer", "boolean"):
+    if column.cell_type not in ("integer", "boolean"):
         _check_values(coded, column)
     order = _sorted_order(values)
     if order != list(range(len(order))):
@@ -135,7 +135,7 @@ def read_weights(sample_weight: Any, rows: int) -> Column | None:
 
 def checked_weights(column: Column) -> Floats:
     """The weights as contiguous float64, each finite and not negative."""
-    if column.kind in TEMPORAL_TYPES:
+    if column.cell_type in TEMPORAL_TYPES:
         raise ValueError(f"{column.what} must hold numbers, not dates or durations.")
     weights = np.ascontiguousarray(column.numbers(), np.float64)
     if len(weights) and not (weights.min() >= 0 and weights.max() < math.inf):

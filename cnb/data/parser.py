@@ -136,9 +136,9 @@ class ColumnParser:
         return None if value != value or value in self.missing_values else value
 
     def _numbers(self, column: Column) -> Column:
-        if column.kind in NUMERIC_TYPES or column.kind in TEMPORAL_TYPES:
-            if not self._accepts(column.kind) and not np.isnan(column.numbers()).all():
-                raise self._changed_type(column.what, column.kind)
+        if column.cell_type in NUMERIC_TYPES or column.cell_type in TEMPORAL_TYPES:
+            if not self._accepts(column.cell_type) and not np.isnan(column.numbers()).all():
+                raise self._changed_type(column.what, column.cell_type)
             return column
         if isinstance(column, ArrowColumn) and not column.holds_strings:
             column = column.unpacked()
@@ -158,7 +158,7 @@ class ColumnParser:
 
     def _column_of(self, values: Array, source: Column, missing: Mask | None = None) -> Column:
         """Seconds keep a type of time, so that parsing them again changes nothing."""
-        cell_type: Any = source.kind if source.kind in ACCEPTED["any"] else None
+        cell_type: Any = source.cell_type if source.cell_type in ACCEPTED["any"] else None
         if self.is_temporal:
             cell_type = "datetime" if self.value_type == "seconds" else self.value_type
         return ArrayColumn(values, source.what, missing, cell_type, source.rows)
@@ -207,7 +207,7 @@ class ColumnParser:
         return self._column_of(numbers, column, missing)
 
     def _categories(self, column: Column) -> Column:
-        if column.kind in NUMERIC_TYPES and self._known.passes_numbers:
+        if column.cell_type in NUMERIC_TYPES and self._known.passes_numbers:
             return self._without_missing_values(column)
         codes, values = factorize(column)
         if self._known.has_all(values):
@@ -246,7 +246,7 @@ class ColumnParser:
         return set(map(category_key, self.missing_values)) if self.spellings else set()
 
     def _texts(self, column: Column) -> Column:
-        if column.kind not in NUMERIC_TYPES and column.kind != "categorical":
+        if column.cell_type not in NUMERIC_TYPES and column.cell_type != "categorical":
             flags = read_cells(self.format, column)[1]
             if isinstance(column, ArrowColumn) and column.holds_strings:
                 if not (flags.any() and self._hides_words(column, flags == MISSING)):
@@ -338,4 +338,4 @@ class TableParser:
 def _is_numeric(table: Table) -> bool:
     if isinstance(table, ArrayTable):
         return table.array.dtype.kind in "biuf"
-    return all(table.kind(j) in NUMERIC_TYPES for j in range(table.n_features))
+    return all(table.cell_type(j) in NUMERIC_TYPES for j in range(table.n_features))

@@ -53,8 +53,8 @@ def is_native(values: Array) -> bool:
 class Column(ABC):
     """One column of input. `what` names it in errors, and `rows` are its rows' first numbers."""
 
-    __slots__ = ("kind", "rows", "what")
-    kind: CellType
+    __slots__ = ("cell_type", "rows", "what")
+    cell_type: CellType
     rows: RowNumbers
     what: str
 
@@ -101,11 +101,11 @@ class ArrayColumn(Column):
         values: Array,
         what: str,
         missing: Mask | None = None,
-        kind: CellType | None = None,
+        cell_type: CellType | None = None,
         rows: RowNumbers | None = None,
     ) -> None:
         self.values, self.what, self.missing = values, what, missing
-        self.kind = kind or NUMPY_TYPES.get(values.dtype.kind, "object")
+        self.cell_type = cell_type or NUMPY_TYPES.get(values.dtype.kind, "object")
         self.rows = range(len(values)) if rows is None else rows
 
     def slice(self, start: int, stop: int) -> "ArrayColumn":
@@ -150,7 +150,7 @@ class ArrayColumn(Column):
 
     def _select(self, index: Any, rows: RowNumbers) -> "ArrayColumn":
         missing = None if self.missing is None else self.missing[index]
-        return ArrayColumn(self.values[index], self.what, missing, self.kind, rows)
+        return ArrayColumn(self.values[index], self.what, missing, self.cell_type, rows)
 
 
 class ListColumn(ArrayColumn):
@@ -159,7 +159,7 @@ class ListColumn(ArrayColumn):
     def __init__(
         self, items: list[Any], what: str, start: int = 0, rows: RowNumbers | None = None
     ) -> None:
-        self.items, self.what, self.start, self.missing, self.kind = (
+        self.items, self.what, self.start, self.missing, self.cell_type = (
             items,
             what,
             start,
@@ -192,7 +192,7 @@ class CategoricalColumn(Column):
     def __init__(
         self, codes: Array, levels: Column, what: str, rows: RowNumbers | None = None
     ) -> None:
-        self.codes, self.levels, self.what, self.kind = codes, levels, what, "categorical"
+        self.codes, self.levels, self.what, self.cell_type = codes, levels, what, "categorical"
         self.rows = range(len(codes)) if rows is None else rows
 
     def slice(self, start: int, stop: int) -> "CategoricalColumn":
@@ -226,9 +226,9 @@ class ArrowColumn(Column):
     rows: range
 
     def __init__(
-        self, data: ArrowData, what: str, kind: CellType, rows: range | None = None
+        self, data: ArrowData, what: str, cell_type: CellType, rows: range | None = None
     ) -> None:
-        self.data, self.what, self.kind = data, what, kind
+        self.data, self.what, self.cell_type = data, what, cell_type
         self.rows = range(data.length) if rows is None else rows
 
     @classmethod
@@ -246,14 +246,14 @@ class ArrowColumn(Column):
 
     @property
     def holds_strings(self) -> bool:
-        return self.kind == "string"
+        return self.cell_type == "string"
 
     def slice(self, start: int, stop: int) -> "ArrowColumn":
         rows = self.rows[start:stop]
-        return ArrowColumn(self.data, self.what, self.kind, rows or range(0))
+        return ArrowColumn(self.data, self.what, self.cell_type, rows or range(0))
 
     def take(self, indices: Indices) -> Column:
-        if self.kind != "string":
+        if self.cell_type != "string":
             return self.unpacked().take(indices)
         rows = self._rows_at(indices)
         strings = np.fromiter(self.data.strings(rows), object, len(rows))
@@ -263,13 +263,13 @@ class ArrowColumn(Column):
         return self.unpacked().numbers()
 
     def in_place(self) -> Array | None:
-        plain = self.kind in ("number", "integer") and self.data.is_whole
+        plain = self.cell_type in ("number", "integer") and self.data.is_whole
         return self.unpacked().in_place() if plain else None
 
     def unpacked(self) -> Column:
         """The same rows, held by NumPy."""
         data, start, stop = self.data, self.rows.start, self.rows.stop
-        if self.kind == "string":
+        if self.cell_type == "string":
             return self.take(np.arange(len(self)))
         if (
             data.dictionary is not None
@@ -283,7 +283,7 @@ class ArrowColumn(Column):
             values = data.values(start, stop, np.dtype(np.int32)).astype(dtype)
         else:
             values = data.values(start, stop, dtype)
-        return ArrayColumn(values, self.what, data.nulls(start, stop), self.kind, self.rows)
+        return ArrayColumn(values, self.what, data.nulls(start, stop), self.cell_type, self.rows)
 
 
 def blank_column(what: str, rows: RowNumbers) -> Column:

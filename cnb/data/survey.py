@@ -63,7 +63,7 @@ def survey_column(
     values = np.fromiter(distinct, object, len(distinct))
     counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
     words = _read(Survey(column, "category", values, counts, NOTHING), "category", markers)
-    if kind == "categorical" or (kind is None and column.kind == "categorical"):
+    if kind == "categorical" or (kind is None and column.cell_type == "categorical"):
         return words
     if not len(words.values):
         return replace(words, value_type="any")
@@ -75,17 +75,17 @@ def survey_column(
 def _known_type(column: Column, kind: str | None) -> ValueType | None:
     if kind in ("ignore", "text"):
         return "text" if kind == "text" else "unread"
-    if kind == "categorical" or column.kind not in (*NUMERIC_TYPES, *TEMPORAL_TYPES):
+    if kind == "categorical" or column.cell_type not in (*NUMERIC_TYPES, *TEMPORAL_TYPES):
         return None
     # Readers give an empty column the type of numbers, whatever will come later.
     if all(np.isnan(part.numbers()).all() for part in (column.slice(0, 1), column)):
         return "any"
-    return cast("ValueType", "number" if column.kind == "integer" else column.kind)
+    return cast("ValueType", "number" if column.cell_type == "integer" else column.cell_type)
 
 
 def _plain_fractions(column: Column, markers: tuple[str, ...]) -> Survey | None:
     """Nothing but plain numerals, some with fractions, are numbers however often each comes."""
-    if column.kind != "string" or not isinstance(column, ArrayColumn):
+    if column.cell_type != "string" or not isinstance(column, ArrayColumn):
         return None
     for part in (column.slice(0, HEAD_ROWS), column):
         survey = Survey(column, "number", part.objects(), np.ones(len(part), np.intp), NOTHING)
@@ -145,9 +145,9 @@ def _type_of_first(column: Column) -> str:
     """From the cell as it is stored, since as a plain value a date has lost its zone."""
     if isinstance(column, CategoricalColumn):
         column = column.levels_at(np.zeros(1, np.intp))
-    if column.kind == "object" and isinstance(column, ArrayColumn):
+    if column.cell_type == "object" and isinstance(column, ArrayColumn):
         return cells.type_of(column.objects()[0])
-    return "number" if column.kind == "integer" else column.kind
+    return "number" if column.cell_type == "integer" else column.cell_type
 
 
 def _usual_unit(values: Array) -> tuple[str, bool]:

@@ -49,8 +49,8 @@ class Table(ABC):
         values = factorize(self.slice(row, row + 1).column(index)).values
         return values[0] if values else None
 
-    def kind(self, index: int) -> CellType:
-        return self.column(index).kind
+    def cell_type(self, index: int) -> CellType:
+        return self.column(index).cell_type
 
     @property
     def block_rows(self) -> int:
@@ -183,8 +183,8 @@ class _Window(Table):
     def column(self, index: int) -> Column:
         return self.parent.columns[self.across[index]].slice(self.span.start, self.span.stop)
 
-    def kind(self, index: int) -> CellType:
-        return self.parent.columns[self.across[index]].kind
+    def cell_type(self, index: int) -> CellType:
+        return self.parent.columns[self.across[index]].cell_type
 
     def numbers(self) -> Matrix:
         if whole := self.parent.whole:

@@ -85,7 +85,7 @@ class Tokenizer:
         return self.rules.tokens(next(self.batches([text])), 0)
 
     def batches(self, source: Source) -> Iterator[Texts]:
-        if isinstance(source, ArrowColumn) and source.kind == "string" and self.custom is None:
+        if isinstance(source, ArrowColumn) and source.cell_type == "string" and self.custom is None:
             row, stop = source.rows.start, source.rows.stop
             while row < stop:
                 texts = tokens.from_arrow(source.data, row, min(stop, row + BATCH_ROWS), BATCH_SIZE)

@@ -131,7 +131,7 @@ def count_all(y_true: Any, y_pred: Any, sample_weight: Any, n_jobs: int | None) 
     if pairs.weights is not None and counted.counts.max(initial=0) < 2**53:
         is_list = isinstance(sample_weight, list | tuple)
         weights = as_column(np.asarray(sample_weight), "") if is_list else pairs.weights
-        if weights.kind in ("integer", "boolean"):
+        if weights.cell_type in ("integer", "boolean"):
             return ConfusionCounts(counted.labels, counted.counts.astype(np.int64))
     return counted
 
@@ -209,7 +209,9 @@ def _count_block(block: LabelPairs) -> tuple[Array, Array | None]:
 def _count_many_integers(rows: LabelPairs) -> ConfusionCounts | None:
     """Too many classes for a table per block share one table, on one thread."""
     widths = range(BLOCK_CLASSES, math.isqrt(len(rows.actual)))
-    arrays = (c.in_place() if c.kind == "integer" else None for c in (rows.actual, rows.predicted))
+    arrays = (
+        c.in_place() if c.cell_type == "integer" else None for c in (rows.actual, rows.predicted)
+    )
     if widths and all(array is not None and array.flags.c_contiguous for array in arrays):
         return _count_integers(rows, widths)
     return None
@@ -239,7 +241,7 @@ def _count_integers(block: LabelPairs, widths: range) -> ConfusionCounts | None:
 
 
 def _whole_integers(column: Column) -> Array | None:
-    if column.kind not in ("integer", "boolean"):
+    if column.cell_type not in ("integer", "boolean"):
         return None
     if isinstance(column, ArrowColumn):
         column = column.unpacked()

@@ -206,7 +206,7 @@ class Scorer:
             return True
         if len(self._read_columns) < self.model.n_features:
             return False
-        return all(table.kind(index) in NUMERIC_TYPES for index in self.model.categories)
+        return all(table.cell_type(index) in NUMERIC_TYPES for index in self.model.categories)
 
     def _block_rows(self, table: Table) -> int:
         if table.rows <= 32:

@@ -49,9 +49,9 @@ def read_columns(X: Any, y: Any, wanted: Any, max_columns: int) -> LabelledColum
 
 def numeric_values(column: Column) -> Floats | None:
     """The column's numbers, with NaN where missing; None if it holds categories."""
-    if column.kind in ("string", "categorical"):
+    if column.cell_type in ("string", "categorical"):
         return None
-    if column.kind == "object" and any(
+    if column.cell_type == "object" and any(
         isinstance(value, str | bytes | tuple) for value in factorize(column).values
     ):
         return None

@@ -93,7 +93,7 @@ def _count_small_codes(batch: Batch) -> dict[int, ColumnTally]:
     if table.rows < 4 * HEAD_ROWS:
         return {}
     head = table.slice(0, HEAD_ROWS)
-    numeric = [index for index in range(table.n_features) if head.kind(index) in NUMERIC_TYPES]
+    numeric = [index for index in range(table.n_features) if head.cell_type(index) in NUMERIC_TYPES]
     if not numeric:
         return {}
     values = np.array([head.column(index).numbers() for index in numeric], np.float64)
@@ -115,7 +115,7 @@ def _count_small_codes(batch: Batch) -> dict[int, ColumnTally]:
     by_column = slots.reshape(classes, len(columns), len(codes) + 2).transpose(1, 0, 2)
     return {
         index: ((False, True), counts[:, 1:3])
-        if head.kind(index) == "boolean"
+        if head.cell_type(index) == "boolean"
         else (codes, counts[:, :-2])
         for index, counts in zip(columns, by_column, strict=True)
         if not counts[:, -1].any()

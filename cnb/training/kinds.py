@@ -51,7 +51,7 @@ def _kind_of(column: Column, parser: ColumnParser) -> str:
         return "text"
     if parser.value_type != "category":
         return "bernoulli" if parser.value_type == "boolean" else "density"
-    values = [] if column.kind == "categorical" else factorize(column).values
+    values = [] if column.cell_type == "categorical" else factorize(column).values
     is_prose = len(values) > MANY_VALUES and words_per_value(values) >= PROSE_WORDS
     return "text" if is_prose else "categorical"
 

@@ -94,4 +94,4 @@ def scattered(column: Column, own_labels: Codes, labels: Codes) -> Column:
         rows, cells = np.flatnonzero(labels == label), np.flatnonzero(own_labels == label)
         sources[rows[: len(cells)]] = cells[: len(rows)]
     missing = sources < 0 if column.missing is None else (sources < 0) | column.missing[sources]
-    return ArrayColumn(column.values[sources], column.what, missing, column.kind)
+    return ArrayColumn(column.values[sources], column.what, missing, column.cell_type)

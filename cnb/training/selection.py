@@ -66,7 +66,7 @@ def _reconsidered(
     if unseen < 1 - NEARLY_ALL or counts.sum() < MIN_DISTINCT:
         return typed
     gain = _gain(typed._replace(cells=_recurring(typed.cells)), seen)
-    may_be_text = typed.cells.size > MANY_VALUES and source.kind != "categorical"
+    may_be_text = typed.cells.size > MANY_VALUES and source.cell_type != "categorical"
     if may_be_text and words_per_value(factorize(typed.parser.parse(source)).values) > 1.5:
         text = read_column(source, "text", typed.parser)
         if _gain(text, seen) > max(gain, 0) + CLEAR_GAIN:

@@ -101,7 +101,9 @@ def simulated(state: ModelState) -> Sample | None:
             value_type: Any = spec.parser and spec.parser.columns[j].value_type
             is_time = value_type in TEMPORAL_TYPES
             kind: Any = value_type if is_time else "datetime" if value_type == "seconds" else None
-            return ArrayColumn(cells, schema.label(j), kind=kind if cells.dtype != object else None)
+            return ArrayColumn(
+                cells, schema.label(j), cell_type=kind if cells.dtype != object else None
+            )
         if j in spec.empty and state.warmup is not None:
             rows = state.warmup.for_classes(classes).settled().rows
             return scattered(rows.table.column(j), rows.labels, labels)

@@ -248,7 +248,7 @@ def test_days_and_durations_have_one_form(wrap):
 )
 def test_kind_comes_from_the_dtype(values, kind):
     column = as_column(values, "x")
-    assert column.kind == column.take([0]).kind == column.slice(0, 0).kind == kind
+    assert column.cell_type == column.take([0]).cell_type == column.slice(0, 0).cell_type == kind
 
 
 @pytest.mark.parametrize("name", STRINGS)
