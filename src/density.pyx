@@ -26,6 +26,7 @@ cdef double TINY = 1e-9, NO_SPIKE = -1e300
 cdef double MEAN_ROWS = 1, STRAY_ROWS = 1, VARIANCE_ROWS = 6
 cdef double SPIKE_ROWS = 0.5  # Jeffreys's
 cdef double SPIKE_LOG_ODDS = -4  # before the counts are seen: a bin or two of a column's 128
+cdef double SPIKES_PER_FIND = 8  # most lie in bins that are too small to show them clearly
 
 # The candidates. Bandwidths are shares of the ranks, and halve; strengths are rows, and quadruple.
 cdef double WIDEST = 0.32, WEAKEST = 1.0 / 64
@@ -238,7 +239,7 @@ cdef class Curve:
             for i in range(b * n, b * n + n):
                 factors[i] = spike_log_factor(self.counts[i], self.in_bin[b] * self.curve[i])
                 if factors[i] > 0:
-                    prior += logistic(factors[i] + SPIKE_LOG_ODDS) / self.n_bins * 8 / n
+                    prior += logistic(factors[i] + SPIKE_LOG_ODDS) * SPIKES_PER_FIND / self.n_cells
         prior = log(prior)
         for b in range(self.n_bins):
             for i in range(b * n, b * n + n):
