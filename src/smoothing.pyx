@@ -1,10 +1,10 @@
 """Turns raw statistics into smoothed distributions, leaving the statistics as they are."""
 
-from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport M_PI, NAN, isnan, log, sqrt
 
 from cnb._core.counting cimport merge_cell
-from cnb._core.simd cimport CNB_F64, CNB_WIDEST, kernels
+from cnb._core.simd cimport CNB_F64, CNB_WIDEST, cnb_rule, kernels
 from cnb._core.terms cimport Padded
 
 import numpy as np
@@ -99,6 +99,46 @@ cdef void fill_log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] sta
                 logs[i * stride + k] = 1
         kernels.logarithm(logs + first * stride, lines * stride)
         first += lines
+
+
+def bit_terms(const double[:, :] logs):
+    """The log odds of a one, and the logs of a zero, from each column's lines of a one and a zero.
+    None if some odds are not finite."""
+    cdef Py_ssize_t columns = logs.shape[0] // 2, classes = logs.shape[1], j, k
+    cdef Padded odds = Padded(columns, classes), zeros = Padded(columns, classes)
+    cdef Py_ssize_t stride = odds.class_stride
+    cdef cnb_rule finite = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
+    cdef double* odds_line = odds.first
+    cdef double* zeros_line = zeros.first
+    with nogil:
+        for j in range(columns):
+            for k in range(classes):
+                zeros_line[k] = logs[2 * j + 1, k]
+                odds_line[k] = logs[2 * j, k] - zeros_line[k]
+            for k in range(classes, stride):
+                odds_line[k] = zeros_line[k] = 0
+            odds_line, zeros_line = odds_line + stride, zeros_line + stride
+    if not kernels.is_plain(odds.first, columns * stride, &finite):
+        return None
+    return np.asarray(odds), np.asarray(zeros)
+
+
+def poisson_terms(const double[:, :] rates):
+    """Their logarithms, and their negatives."""
+    cdef Py_ssize_t columns = rates.shape[0], classes = rates.shape[1], j, k
+    cdef Padded logs = Padded(columns, classes), bases = Padded(columns, classes)
+    cdef Py_ssize_t stride = logs.class_stride
+    cdef double* logs_line = logs.first
+    cdef double* bases_line = bases.first
+    with nogil:
+        for j in range(columns):
+            for k in range(classes):
+                logs_line[k], bases_line[k] = rates[j, k], -rates[j, k]
+            for k in range(classes, stride):
+                logs_line[k], bases_line[k] = 1, 0
+            logs_line, bases_line = logs_line + stride, bases_line + stride
+        kernels.logarithm(logs.first, columns * stride)
+    return np.asarray(logs), np.asarray(bases)
 
 
 def logarithms(values):

@@ -8,6 +8,7 @@ import numpy as np
 
 from cnb._core.online import OnlineBits
 from cnb._core.online_terms import OnlineTerm
+from cnb._core.smoothing import bit_terms
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.categories import Categories
 from cnb.data.rules import LARGEST
@@ -50,13 +51,11 @@ class Bernoulli(Discrete):
         return log_shares(counts, starts, pseudo, pool_empty=True)
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
-        ones, zeros, rule = estimate[::2], estimate[1::2], bit_rule(self.binarize)
-        with np.errstate(invalid="ignore"):
-            odds = ones - zeros
-        if np.isfinite(odds).all():
-            return linear(odds, zeros, rule)
+        rule, edges = bit_rule(self.binarize), [np.array([0.5])] * (len(estimate) // 2)
+        if (found := bit_terms(estimate)) is not None:
+            return linear(*found, rule)
         # Infinities cannot be subtracted, so look the two outcomes up as two bins.
-        return lookup(_zeros_first(estimate), [np.array([0.5])] * len(ones), binned=True, rule=rule)
+        return lookup(_zeros_first(estimate), edges, binned=True, rule=rule)
 
     def sparse_terms(self, statistic: SparseSums, given: Hyperparameters) -> SparseTerms | None:
         alphas, cells, rows = (

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cnb._core.online import OnlineEvents
-from cnb._core.smoothing import logarithms, poisson_rates
+from cnb._core.smoothing import poisson_rates, poisson_terms
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.rules import COUNTS
 from cnb.data.storage import Column
@@ -41,7 +41,7 @@ class Poisson(Distribution):
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
         """Without log(x!), which is the same for every class."""
-        return linear(logarithms(estimate), -estimate, COUNTS)
+        return linear(*poisson_terms(estimate), COUNTS)
 
     def online(self, statistic: Sums, given: Hyperparameters) -> tuple[OnlineEvents, Sums] | None:
         if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None:
