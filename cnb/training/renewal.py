@@ -11,16 +11,19 @@ import numpy as np
 
 from cnb.data.labelled import LabelledRows
 from cnb.data.labels import unite_classes
+from cnb.data.parser import TableParser
 from cnb.distributions.base import Distribution, EarlierRows
+from cnb.distributions.text import Text
 from cnb.statistics.by_class import Statistics
 from cnb.statistics.sample import Sample, sample_sizes, table_capacity
 from cnb.statistics.sketch import QuantileSketch
 from cnb.training.history import History
 from cnb.training.learning import learn_spec
 from cnb.training.pieces import add
-from cnb.training.spec import IGNORED
+from cnb.training.spec import IGNORED, ModelSpec
 from cnb.training.state import ModelState, RowCounter
 from cnb.training.summarising import simulated, sketches_of_bins
+from cnb.training.text_streams import MIN_FITTED
 from cnb.training.warmup import can_grow, has_doubled, has_grown, is_half_of
 
 MIN_CORRELATED_ROWS = 128  # give a correlation to within 0.1
@@ -97,13 +100,41 @@ def history_of(state: ModelState) -> History:
 
 
 def _simulated(state: ModelState) -> Sample | None:
-    """Aggregates do not know how columns interact, so they replace no terms that do."""
+    """Aggregates do not know how columns interact, nor how texts bear on the others, so they
+    replace nothing that real rows have taught of that."""
     history = history_of(state)
     then, correlated = history.learnt_from, history.dependence.rows if history.dependence else 0
     correlated += state.warmup.seen.sum() if state.warmup else 0
     if correlated < min(MIN_CORRELATED_ROWS, then.sum() - then.max()):
         return None
+    if np.count_nonzero(state.statistics.class_count) < 2:
+        return None
+    if _texts(state.spec) and then.sum() - then.max() >= MIN_FITTED:
+        return None
     return None if state.spec.interactions else simulated(state)
+
+
+def _texts(spec: ModelSpec) -> list[Text]:
+    return [own for own in spec.marginals if isinstance(own, Text)]
+
+
+def _with_texts(spec: ModelSpec, old: ModelSpec) -> ModelSpec:
+    """Simulated rows have no texts. Those go on as they were, and count in full, as in TextNB."""
+    assert spec.parser is not None
+    assert old.parser is not None
+    texts, at, weighting = _texts(old), len(spec.marginals), spec.weighting
+    parsers = list(spec.parser.columns)
+    for own in texts:
+        parsers[own.columns[0]] = old.parser.columns[own.columns[0]]
+    if weighting is not None:
+        weights = (*weighting.weights[:at], *np.ones((len(texts), 1)), *weighting.weights[at:])
+        weighting = weighting._replace(weights=weights)
+    return replace(
+        spec,
+        distributions=(*spec.marginals, *texts, *spec.interactions),
+        parser=TableParser(tuple(parsers)),
+        weighting=weighting,
+    )
 
 
 def _relearnt(model: Any, state: ModelState, sample: Sample, is_real: bool) -> RowCounter:
@@ -111,7 +142,7 @@ def _relearnt(model: Any, state: ModelState, sample: Sample, is_real: bool) -> R
     (schema, spec), counted = state.counter, state.spec.counted_columns()
     settings = model._settings(schema)
     if not is_real:
-        known = counted.union(spec.empty)
+        known = counted.union(spec.empty) - {own.columns[0] for own in _texts(spec)}
         kinds = [kind if j in known else IGNORED for j, kind in enumerate(settings.kinds)]
         wanted = () if settings.interactions == "auto" else settings.interactions
         settings = settings._replace(kinds=kinds, interactions=wanted)
@@ -121,7 +152,8 @@ def _relearnt(model: Any, state: ModelState, sample: Sample, is_real: bool) -> R
     assert spec.parser is not None
     for j in kept:
         parsers[j] = spec.parser.columns[j]
-    return RowCounter(schema, learn_spec(sample, parsers, settings))
+    learnt = learn_spec(sample, parsers, settings)
+    return RowCounter(schema, learnt if is_real else _with_texts(learnt, spec))
 
 
 def _recounted(

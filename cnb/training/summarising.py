@@ -73,12 +73,13 @@ def _marginals(state: ModelState, columns: Mapping[int, ColumnEstimate]) -> dict
 
 
 def simulated(state: ModelState) -> Sample | None:
-    """Rows like those that the state has counted. None if its aggregates cannot give any."""
+    """Rows like those that the state has counted, but for texts. None if it can give none."""
     whole, (schema, spec) = summarised(state), state.counter
     history: Any = whole.history
     marginals = _marginals(whole, columns := described(whole))
-    if history.dependence is None or len(marginals) < len(columns):
+    if any(j not in marginals and own.level_type != "words" for j, own in columns.items()):
         return None
+    dependence = history.dependence or Dependence.of(np.zeros((0, schema.n_features)), 0)
     assert spec.parser is not None
     classes, class_count = whole.statistics.classes, whole.statistics.class_count
     # Copies and heavy rows are no more observations than they were when the spec was learnt.
@@ -91,7 +92,7 @@ def simulated(state: ModelState) -> Sample | None:
         np.arange(len(classes), dtype=np.int32), np.ceil(sample_sizes(seen, capacity)).astype(int)
     )
     rng = np.random.default_rng(0)
-    labels, latent = rng.permutation(labels), history.dependence.simulate(len(labels), rng)
+    labels, latent = rng.permutation(labels), dependence.simulate(len(labels), rng)
 
     def column(j: int) -> Column:
         if j in marginals:

@@ -32,3 +32,25 @@ def test_texts_are_forgotten_after_their_column_has_changed_kind():
     model = copied(model.forget(X[:100], y[:100]))
     assert model.class_count_ == pytest.approx([100, 100])
     assert model.score(*posts(300, 1)) > 0.9
+
+
+@pytest.mark.parametrize("columns", [["post"], ["post", "x"]])
+def test_one_class_then_a_copy_then_the_other_learns_as_one_fit(columns):
+    def rows(X):
+        return [{name: row[name] for name in columns} for row in X]
+
+    (X, y), (new, truth) = posts(400), posts(300, 1)
+    X, new = rows(X), rows(new)
+    model = copied(cnb.NaiveBayes().fit(X[::2], y[::2])).partial_fit(X[1::2], y[1::2])
+    whole = cnb.NaiveBayes().fit(X, y)
+    assert model.kinds_ == whole.kinds_
+    losses = [cnb.log_loss(truth, own.predict_proba(new)) for own in (copied(model), whole)]
+    assert losses[0] < losses[1] + 0.08
+
+
+def test_merged_models_of_one_class_each_find_the_rarer():
+    rng = np.random.default_rng(0)
+    y = np.arange(1200) % 6 == 0
+    X = np.where(rng.random((len(y), 8)) < 0.25 + 0.5 * y[:, None], "a", "b")
+    model = cnb.NaiveBayes().fit(X[y], y[y]).merge(cnb.NaiveBayes().fit(X[~y], y[~y]))
+    assert model.score(X[y], y[y]) > 0.6
