@@ -6,6 +6,7 @@ without each fold, and adds those that gain enough. Good tuples then grow by one
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from cnb.distributions.joint import MAX_AXES, Joint, JointTable, Smoothness
 from cnb.threads import run_blocks, spans
 from cnb.training.candidates import Candidate
 from cnb.training.joint_axes import SampledAxes
-from cnb.training.significance import are_dependent, least_gain
+from cnb.training.significance import are_dependent, least_gain, stands_out
 from cnb.training.stagewise import MIN_WEIGHT, PRECISION, Stagewise
 
 N_FOLDS = 5
@@ -76,7 +77,8 @@ class JointSearch:
         min_rounds = 3 if 0 < math.comb(self.n_columns, MAX_AXES) <= N_PAIRS else 2
         for number in range(1, MAX_ROUNDS + 1):
             ranked, n_before, loss = self._screen(tuples), len(self.chosen), self.fit.current.loss
-            best = [own for own in ranked if own not in self.chosen][:N_COUNTED]
+            new = ((own, score) for own, score in ranked.items() if own not in self.chosen)
+            best = dict(islice(new, N_COUNTED))
             self._add_best(best, n_pairs + sum(len(own) for own in tuples if own.shape[1] > 2))
             if len(self.chosen) > n_before:
                 self.fit.refit()
@@ -114,12 +116,12 @@ class JointSearch:
             grown[len(parent)] += [(*parent, j) for j in new]
         return list(grown.values())
 
-    def _screen(self, tuples: Sequence[Array]) -> list[Members]:
-        """The best of each array of tuples of one length, in one order."""
+    def _screen(self, tuples: Sequence[Array]) -> dict[Members, float]:
+        """The best of some arrays of tuples, each of one length, in order and with their scores."""
         room = max(SCREENED_RESIDUALS // max(sum(map(len, tuples)), 1), MIN_RESIDUALS)
         rows, classes, residuals = self._residuals(room)
         if not len(rows):
-            return []
+            return {}
         levels, size = self.sampled.compiled(rows), max(1, RESIDUALS_PER_BLOCK // len(rows))
         blocks = [own[slice(*span)] for own in tuples for span in spans(len(own), size)]
 
@@ -131,7 +133,7 @@ class JointSearch:
         for block, scores in zip(blocks, run_blocks(work, blocks, n_jobs), strict=True):
             best = np.argsort(-scores, kind="stable")[:N_PAIRS]
             found += zip((-scores[best]).tolist(), map(tuple, block[best].tolist()), strict=True)
-        return [members for _, members in sorted(found)]
+        return {members: -score for score, members in sorted(found)}
 
     def _residuals(self, room: int) -> tuple[Indices, Codes, Array]:
         """The rows, classes and values of about `room` residuals, the larger ones more likely, and
@@ -149,15 +151,20 @@ class JointSearch:
         values = np.copysign(np.maximum(sizes[kept], least), values[kept])
         return softmax.rows[kept % len(softmax.rows)], classes[kept], values.astype(np.float32)
 
-    def _add_best(self, tuples: Sequence[Members], n_tests: int) -> None:
+    def _add_best(self, screened: dict[Members, float], n_tests: int) -> None:
         def judge(members: Members) -> Judged:
             return self._judge(members, SMOOTH, self._counted.get(members))
 
-        judged = dict(zip(tuples, run_blocks(judge, tuples, self.n_jobs), strict=True))
+        judged = dict(zip(screened, run_blocks(judge, list(screened), self.n_jobs), strict=True))
         self._counted = {members: own.table for members, own in judged.items()}
         # As in controlling a false discovery rate, each find lowers the bar for the next.
         n_candidates = n_tests / (len(self.chosen) + 1)
-        least = {own: least_gain(n_candidates, self._telling.issuperset(own)) for own in tuples}
+        least = {
+            own: least_gain(
+                n_candidates, not self._telling.isdisjoint(own) and stands_out(score, n_candidates)
+            )
+            for own, score in screened.items()
+        }
         most = min(len(self.chosen) + MAX_ADDED, MAX_TABLES)
         while judged and len(self.chosen) < most:
             members = max(judged, key=lambda own: judged[own].gain)

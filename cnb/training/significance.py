@@ -14,13 +14,18 @@ from cnb.arrays import Floats, Mask
 FALSE_ALARM = 0.01  # the chance that any independent columns seem dependent
 TELLING_GAIN = 2.0  # nats that a column gains alone, if it is more than noise
 # Nats, and multiples of the log of the number of candidates. Chance seldom passes the second bar.
-# The first is for columns that each tell, among which interactions are common.
+# The first is for a likely candidate: some of its columns tell, and a table stood out when screened.
 LOW_BAR, HIGH_BAR = (1.5, 0.5), (4.5, 1.5)
 
 
-def least_gain(n_candidates: float, are_telling: bool) -> float:
-    nats, per_log = LOW_BAR if are_telling else HIGH_BAR
+def least_gain(n_candidates: float, is_likely: bool) -> float:
+    nats, per_log = LOW_BAR if is_likely else HIGH_BAR
     return nats + per_log * math.log(max(n_candidates, 1))
+
+
+def stands_out(deviations: float, n_candidates: float) -> bool:
+    """Whether it is beyond the likely largest of so many standard normal scores."""
+    return deviations > math.sqrt(2 * math.log(1 + n_candidates))
 
 
 def are_dependent(counts: Floats, n_tests: int) -> bool:

@@ -54,6 +54,12 @@ def test_independent_columns_cost_nothing(rows, columns, classes, shift, rng):
     assert_same_answers(model, cnb.NaiveBayes(interactions=False).fit(X, y), X, 0)
 
 
+def test_the_luckiest_of_many_correlated_pairs_is_not_taken(rng):
+    y = rng.integers(0, 2, 1000)
+    X = 0.55 * rng.normal(size=(1000, 100)) + 0.84 * rng.normal(size=(1000, 1)) + 0.3 * y[:, None]
+    assert all(len(own) > 4 for own in cnb.NaiveBayes().fit(X, y).interactions_)
+
+
 @pytest.mark.parametrize("copies", ["exact", "near", "weights", "groups"])
 def test_copies_do_not_buy_an_interaction(copies, rng):
     y = rng.integers(0, 2, 300)
