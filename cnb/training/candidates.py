@@ -106,8 +106,11 @@ def candidates_of(
         return j in columns and columns[j].corpus is None and columns[j].size > 0
 
     if wanted == "auto":
+        # A table with a date falls silent after the last one, and takes what it says of its other
+        # columns with it.
+        usable = (j for j in gains if can_interact(j) and columns[j].bounds is None)
         # Rounding keeps the last digits from deciding a tie.
-        ranked = sorted(filter(can_interact, gains), key=lambda j: -np.float32(gains[j]))
+        ranked = sorted(usable, key=lambda j: -np.float32(gains[j]))
         return Candidates([candidate(j) for j in ranked[:MAX_SEARCHED]], len(ranked))
     assert not isinstance(wanted, str)
     for own in wanted:

@@ -31,7 +31,7 @@ MIN_ROUND_GAIN = 0.005  # of the loss, for there to be another
 MAX_PARTNERS = 32  # columns by which a tuple may grow
 N_PAIRS, N_GROWN = 128, 384  # screened in a later round
 SCREENED_RESIDUALS, MIN_RESIDUALS = 2**21, 1024  # in a round, and for each tuple
-N_COUNTED, MAX_ADDED = 16, 8  # in a round
+N_COUNTED, MAX_ADDED = 32, 8  # in a round
 MAX_TABLES, MAX_COUNTS = 40, 2**21  # in a model
 LEAST_RESIDUAL = 1 / 16  # a smaller one is screened only by chance, and then stands for more
 MARGINS_FOR_THREADS, RESIDUALS_PER_BLOCK = 2**15, 2**20  # about a millisecond for each thread
@@ -155,6 +155,7 @@ class JointSearch:
         def judge(members: Members) -> Judged:
             return self._judge(members, SMOOTH, self._counted.get(members))
 
+        self._counted = {own: table for own, table in self._counted.items() if own in screened}
         judged = dict(zip(screened, run_blocks(judge, list(screened), self.n_jobs), strict=True))
         self._counted = {members: own.table for members, own in judged.items()}
         # As in controlling a false discovery rate, each find lowers the bar for the next.

@@ -135,7 +135,7 @@ def test_unseen_values_and_first_gaps_are_no_evidence():
 def test_a_date_beyond_the_range_is_no_evidence(rng):
     days, kind = rng.integers(0, 300, 2000), rng.random(2000) < 0.5
     X = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(days, "D"), "kind": kind})
-    model = cnb.NaiveBayes().fit(X, (days > 150) ^ kind)
+    model = cnb.NaiveBayes(interactions=[("day", "kind")]).fit(X, (days > 150) ^ kind)
     assert model.score(X, (days > 150) ^ kind) > 0.95
     later = X.assign(day=X["day"] + pd.Timedelta(days=400))
     assert not model.explain(later).by_term.contributions[:, 2:].any()
