@@ -54,17 +54,17 @@ class Scorer:
         else:
             out = self.core.allocate(table.rows, output)
 
-        def work(span: tuple[int, int]) -> None:
+        def work(span: tuple[int, int]) -> Table | None:
             block, part = table.slice(*span), out[span[0] : span[1]]
+            scores = self.core.allocate(block.rows, output) if labelling else part
+            encoded = self._fill(block, output, scores)
             if labelling:
-                winners = self.score(block, output, self.core.allocate(block.rows, output))
-                self.model.classes.take(winners, out=part, mode="clip")
-            else:
-                self.score(block, output, part)
+                self.model.classes.take(scores, out=part, mode="clip")
+            return None if span[0] else encoded
 
-        run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
+        done = run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
         if self.model.categories and table.rows >= MIN_ROWS and not isinstance(table, SparseTable):
-            warn_of_unseen_columns(self.model, table)
+            warn_of_unseen_columns(self.model, table, done[0] or table)
         return out
 
     def run_small(self, X: Any, output: int) -> Array | None:
@@ -78,7 +78,7 @@ class Scorer:
         if (out := self.core.score_small(X, output)) is None:
             return None
         if len(out) >= MIN_ROWS and self.model.categories:
-            warn_of_unseen_columns(self.model, ArrayTable(X))
+            warn_of_unseen_columns(self.model, table := ArrayTable(X), table)
         return self.model.classes.take(out) if output == WINNERS else out
 
     @cached_property
@@ -97,12 +97,17 @@ class Scorer:
 
     def score(self, block: Table, output: int, out: Array) -> Array:
         """Fills `out` for one block, on this thread; WINNERS gives class numbers."""
+        self._fill(block, output, out)
+        return out
+
+    def _fill(self, block: Table, output: int, out: Array) -> Table:
+        """Returns the block as the core read it."""
         extras = [scores for _, scores in self._text_terms(block)]
         extra = np.sum(extras, axis=0) if extras else None
         block = self.encode(block)
         if not self.core.score(block.numbers(), output, out, extra):
             self.refuse(block)
-        return out
+        return block
 
     def contributions(self, table: Table, n_jobs: int | None) -> Floats:
         """By row, column and class; of two classes, the one log-odds. A term of several columns

@@ -14,12 +14,12 @@ MIN_ROWS = 50  # in fewer, new values alone are no surprise
 MIN_EFFECT = 0.1  # the change of log-odds from one category to another that is worth a warning
 
 
-def warn_of_unseen_columns(model: ScoringModel, table: Table) -> None:
-    """The first row settles it for most columns, at almost no cost."""
-    first = table.array[0].tolist() if isinstance(table, ArrayTable) else None
+def warn_of_unseen_columns(model: ScoringModel, table: Table, encoded: Table) -> None:
+    """`encoded` has the keys of the first rows, which settle it for most columns at little cost."""
+    first = encoded.array[0].tolist() if isinstance(encoded, ArrayTable) else None
     for index, categories in model.categories.items():
-        cell = table.cell(0, index) if first is None else first[index]
-        if isinstance(cell, str | int | float) and cell in categories.positions:
+        key = encoded.column(index).numbers()[0].item() if first is None else first[index]
+        if key in categories.positions if categories.numeric else key >= 0:
             continue
         for rows in (MIN_ROWS, table.rows):
             column = table.column(index).slice(0, rows)
