@@ -223,8 +223,9 @@ class Scorer:
         elif not self._reads_as_it_is(table):
             per_row *= 4
             min_work *= 1 if self.model.text_terms else 4  # encoding a block holds the GIL at times
-            least = min(max(table.n_features // 32 * 32, 32), 1024)  # a column costs Python calls
             most = min(most, max(ENCODED_CELLS // max(table.n_features, 1), 1024))
+            # Each column of each block costs Python calls, so there are fewer blocks.
+            least = max(min(max(table.n_features, table.rows // 8), most) // 32 * 32, 32)
         work = (per_row + 16) * (len(self.model.bias) + 6)
         rows = min(max(table.rows / 16, min_work / work), MAX_WORK / work, most)
         return max(least, int(rows) // 32 * 32)
