@@ -14,7 +14,7 @@ from cnb._core.tokens import Rules
 from cnb.arrays import Array, Floats
 from cnb.caching import cached_property
 from cnb.data import cells
-from cnb.data.coding import Coded, factorize
+from cnb.data.coding import Coded, CodedColumn, factorize
 from cnb.data.storage import NUMERIC_TYPES, Column
 
 FAMILIES = {int: "number", float: "number", bool: "number", str: "string"}
@@ -131,20 +131,21 @@ class Categories:
         """Each cell's key. A missing cell gets NaN, and an unseen value a number that is no key."""
         if column.cell_type in NUMERIC_TYPES and self.passes_numbers:
             return column.numbers()
-        codes, values = code_categories(column)
-        found = [self.positions.get(value, -1) for value in values]
-        if -1 in found:
-            found = [
-                self.positions.get(self.find(value), -1) if position < 0 else position
-                for value, position in zip(values, found, strict=True)
-            ]
+        codes, values = factorize(column)
+        keys = list(map(self._keys_by_value.get, values))
+        if None in keys:
+            codes, values = code_categories(CodedColumn(codes, values, column))
+            found = [self.positions.get(self.find(value), -1) for value in values]
             self._check_type(column, Coded(codes, values), found)
-        table: Array = np.array([*found, -1], np.int32)
-        if self.numeric:
-            table = np.append(self.keys, -sys.float_info.max)[table]
-        if self.numeric or codes.min(initial=0) < 0:
-            table = np.append(table[:-1], math.nan)
+            unseen = -sys.float_info.max if self.numeric else -1
+            keys = [unseen if position < 0 else self.keys[position] for position in found]
+        # float32 holds any position exactly, in half the room.
+        table = np.array([*keys, math.nan], np.float64 if self.numeric else np.float32)
         return table.take(codes, mode="wrap")
+
+    @cached_property
+    def _keys_by_value(self) -> dict[Any, float]:
+        return dict(zip(self.values, self.keys.tolist(), strict=True))
 
     def _check_type(self, column: Column, coded: Coded, found: list[int]) -> None:
         """An unseen value of another type is a mistake, but for a word among known values."""

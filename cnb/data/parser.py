@@ -113,6 +113,8 @@ class ColumnParser:
 
     def parse(self, column: Column) -> Column:
         """The column's values: numbers or seconds, unless it holds categories or text."""
+        if column.cell_type in self._unchanged_types:
+            return column
         if self.value_type == "unread":
             return blank_column(column.what, column.rows)
         if self.value_type == "category":
@@ -134,6 +136,10 @@ class ColumnParser:
         else:
             value = self._typed_number(cell, place)
         return None if value != value or value in self.missing_values else value
+
+    @cached_property
+    def _unchanged_types(self) -> Sequence[str]:
+        return () if self.missing_values else ACCEPTED.get(self.value_type, ())
 
     def _numbers(self, column: Column) -> Column:
         if column.cell_type in NUMERIC_TYPES or column.cell_type in TEMPORAL_TYPES:
@@ -329,9 +335,11 @@ class TableParser:
     def apply(self, table: Table, n_jobs: int | None = 1) -> Table:
         if self.passes_numbers and _is_numeric(table):
             return table
-        n_jobs = n_jobs if table.rows > THREADED_ROWS else 1
         places = range(len(self.columns))
-        columns = run_blocks(lambda j: self.columns[j].parse(table.column(j)), places, n_jobs)
+        if n_jobs == 1 or table.rows <= THREADED_ROWS:
+            columns = list(map(ColumnParser.parse, self.columns, map(table.column, places)))
+        else:
+            columns = run_blocks(lambda j: self.columns[j].parse(table.column(j)), places, n_jobs)
         return ColumnTable(columns, table.rows, table.names)
 
 
