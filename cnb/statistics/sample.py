@@ -30,6 +30,7 @@ MAX_ROWS, MIN_ROWS, MAX_CELLS = 50_000, 2_000, 2**21  # of a table
 MAX_TEXTS, MAX_WORDS = 2**17, 2**22  # 100,000 short texts fit whole
 GROUP_BITS = np.uint64(20)
 MAX_PARTS = 256  # joined only then, so that adding a few rows costs little
+MAX_CORPORA = 24  # each has a vocabulary of its own, so they are joined sooner
 KEY_BITS = np.uint64(49)  # a class's number fits in the rest of 64
 KEY_MASK = np.uint64(2**49 - 1)
 
@@ -220,8 +221,10 @@ class Sample:
         own, more = self.for_classes(classes), other.for_classes(classes)
         parts, stop = own.parts + more.parts, max(own.stop, more.stop)
         both = replace(own, seen=own.seen + more.seen, parts=parts, stop=stop)
+        has_doubled = bool(parts) and both._size > 2 * len(parts[0].labels)
         is_large = (
             len(parts) > MAX_PARTS
+            or (len(parts) > MAX_CORPORA and isinstance(parts[0].table, Corpus) and has_doubled)
             or both._size > 2 * max(self.capacity.rows, self.capacity.shared_rows)
             or sum(len(getattr(part.table, "entries", ())) for part in parts) > 2 * MAX_WORDS
         )
