@@ -3,12 +3,16 @@
 Run this module to write the files of a new format version. Those of a released one never change.
 """
 
+import copy
 import json
+import pickle
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from interacting_tables import interacting
+from scipy import sparse
 
 import cnb
 from reference import sample
@@ -65,6 +69,36 @@ def trained(name):
     return model, *make(rng, 6)
 
 
+def grown_stream():
+    """It has interactions, evidence in gaps, a monotone column, sketches and carried counts."""
+    X, y = interacting(806)
+    X.loc[(y == 1) & (X["noise"] > 0), "noise"] = None
+    model = cnb.NaiveBayes(monotone={"noise": 1}, threshold=0.4).partial_fit(X[:30], y[:30])
+    return copy.deepcopy(model).partial_fit(X[30:800], y[30:800]), X[800:], y[800:]
+
+
+def sparse_sums():
+    X = sparse.csr_array((np.ones(1024), (np.arange(1024), 4 * np.arange(1024))), (1024, 4096))
+    return cnb.BernoulliNB().fit(X, np.arange(1024)), X[:1].toarray(), np.arange(1)
+
+
+def refined_text():
+    """Many of its words come together, so it has a correction."""
+    X, y = texts(rng := np.random.default_rng(2), 206)
+    has_phrase = rng.random(206) < np.where(y == "ash", 0.8, 0.2)
+    X = [text + " grown under glass in the nursery" * int(on) for text, on in zip(X, has_phrase, strict=True)]
+    model = cnb.TextNB(char_ngrams=(2, 3)).fit(X[:190], y[:190]).partial_fit(X[190:200], y[190:200])
+    return model, X[200:], y[200:]
+
+
+# The parts of the format that those cases lack.
+EXTRAS = {
+    "NaiveBayes-stream": grown_stream,
+    "BernoulliNB-sparse": sparse_sums,
+    "TextNB-refined": refined_text,
+}
+
+
 def as_json(X):
     if isinstance(X, pd.DataFrame):
         return json.loads(X.to_json(orient="records", date_format="iso"))
@@ -73,7 +107,9 @@ def as_json(X):
 
 def from_json(rows):
     if isinstance(rows[0], dict):
-        return pd.DataFrame(rows).astype({"planted": "datetime64[us]"})
+        return pd.DataFrame(rows).astype(
+            {"planted": "datetime64[us]"} if "planted" in rows[0] else {}
+        )
     return rows
 
 
@@ -81,11 +117,15 @@ if __name__ == "__main__":
     from cnb.saving.state import VERSION
 
     folder = FOLDER / f"version-{VERSION}"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in CASES:
-        model, X, y = trained(name)
+    pickles = FOLDER / "pickles" / folder.name
+    folder.mkdir()
+    pickles.mkdir()
+    for name in [*CASES, *EXTRAS]:
+        model, X, y = EXTRAS[name]() if name in EXTRAS else trained(name)
         model.save(folder / f"{name}.cnb")
-        expected = {"X": as_json(X), "y": y.tolist(), "predict": model.predict(X).tolist()}
+        (pickles / f"{name}.pickle").write_bytes(pickle.dumps(model))
+        model, X = cnb.load(folder / f"{name}.cnb"), from_json(rows := as_json(X))
+        expected = {"X": rows, "y": y.tolist(), "predict": model.predict(X).tolist()}
         expected["predict_proba"] = model.predict_proba(X).tolist()
         expected["after_learning_them"] = model.partial_fit(X, y).predict_proba(X).tolist()
         lines = ",\n".join(f" {json.dumps(k)}: {json.dumps(v)}" for k, v in expected.items())

@@ -97,8 +97,9 @@ def test_the_format_has_every_model_and_parameter(path):
             )
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("folder", sorted(own.name for own in FOLDER.glob("version-*")))
+@pytest.mark.parametrize(
+    ("folder", "name"), [(own.parent.name, own.stem) for own in sorted(FOLDER.glob("*/*.cnb"))]
+)
 @pytest.mark.parametrize("form", ["file", "pickle"])
 def test_models_of_every_version_open(form, folder, name):
     if form == "file":
@@ -106,7 +107,7 @@ def test_models_of_every_version_open(form, folder, name):
     else:
         model = pickle.loads((FOLDER / "pickles" / folder / f"{name}.pickle").read_bytes())
     expected = json.loads((FOLDER / folder / f"{name}.json").read_text())
-    assert model.get_params().keys() == getattr(cnb, name)().get_params().keys()
+    assert model.get_params().keys() == type(model)().get_params().keys()
     X = from_json(expected["X"])
     assert model.predict(X).tolist() == expected["predict"]
     assert_allclose(model.predict_proba(X), expected["predict_proba"], rtol=1e-9)
