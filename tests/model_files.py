@@ -11,8 +11,8 @@ from stored_models import FOLDER
 STORED = FOLDER / "version-1"
 
 
-def opened(name):
-    with np.load(STORED / f"{name}.cnb") as members:
+def opened(name, folder=STORED):
+    with np.load(folder / f"{name}.cnb") as members:
         arrays = dict(members)
     return json.loads(arrays.pop("model.json")), arrays
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import cache
 
 import numpy as np
-from model_files import STORED, change, npy, opened, write
+from model_files import change, npy, opened, write
 
 import cnb
 from fuzz.choosing import pick
-from stored_models import CASES, from_json
+from stored_models import FOLDER, from_json
 
 NUMBERS = [0, 1, -1, 5e-324, 1e-300, 1e-150, 1e-9, 1e9, 1e149, 1e297, 1e308, np.inf, np.nan]
 ODD = [None, True, "", "auto", "uniform", "bell", "density", [], {}, [[]], [0, 1, 0], 2, 3, 2**62]
@@ -54,12 +54,12 @@ def spoilt_bytes(rng, data, within):
     return bytes(data)
 
 
-def write_mutant(rng, name, path):
+def write_mutant(rng, stored, path):
     if rng.random() < 0.1:  # the directory is at the end, and has no checksum
-        whole = (STORED / f"{name}.cnb").read_bytes()
+        whole = stored.read_bytes()
         path.write_bytes(spoilt_bytes(rng, whole, pick(rng, (0, len(whole)), (-400, -1))))
         return
-    document, arrays = opened(name)
+    document, arrays = opened(stored.stem, stored.parent)
     for _ in range(pick(rng, 1, 1, 2, 3)):
         member = pick(rng, *arrays)
         if rng.random() < 0.4:
@@ -73,21 +73,21 @@ def write_mutant(rng, name, path):
 
 
 @cache
-def rows_for(name):
-    stored = json.loads((STORED / f"{name}.json").read_text(encoding="utf-8"))
-    return from_json(stored["X"]), stored["y"]
+def rows_for(stored):
+    expected = json.loads(stored.with_suffix(".json").read_text(encoding="utf-8"))
+    return from_json(expected["X"]), expected["y"]
 
 
 def run(rng, folder):
     """Returns whether the file loaded."""
-    name, path = pick(rng, *CASES), folder / "mutant.cnb"
-    write_mutant(rng, name, path)
+    stored, path = pick(rng, *sorted(FOLDER.glob("*/*.cnb"))), folder / "mutant.cnb"
+    write_mutant(rng, stored, path)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         try:
             model = cnb.load(path)
         except ValueError:
             return False
-        use(model, *rows_for(name))
+        use(model, *rows_for(stored))
     return True
 
 
