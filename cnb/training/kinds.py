@@ -16,7 +16,7 @@ from cnb.training.spec import IGNORED
 PROSE_WORDS = 6  # on average. Shorter strings are text only if their words tell more than they do
 # Where words are not spaced, two characters count as one.
 WORD = "[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\\s\u0e00-\u0eff\u3040-\u9fff]+"
-MANY_VALUES = 32  # fewer are a list to choose from, however long each is
+MANY_VALUES = 32  # fewer, if any recurs, are a list to choose from, however long each is
 DATES = "datetime", "zoned_datetime"  # what was true of a time is no guide to a later one
 
 
@@ -51,8 +51,11 @@ def _kind_of(column: Column, parser: ColumnParser) -> str:
         return "text"
     if parser.value_type != "category":
         return "bernoulli" if parser.value_type == "boolean" else "density"
-    values = [] if column.cell_type == "categorical" else factorize(column).values
-    is_prose = len(values) > MANY_VALUES and words_per_value(values) >= PROSE_WORDS
+    if column.cell_type == "categorical":
+        return "categorical"
+    codes, values = factorize(column)
+    is_open = len(values) > MANY_VALUES or 0 < len(values) == np.count_nonzero(codes >= 0)
+    is_prose = is_open and words_per_value(values) >= PROSE_WORDS
     return "text" if is_prose else "categorical"
 
 

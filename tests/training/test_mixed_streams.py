@@ -28,7 +28,10 @@ def test_a_text_column_stays_text_when_the_model_is_outgrown():
 
 def test_texts_are_forgotten_after_their_column_has_changed_kind():
     X, y = posts(300)
-    model = copied(cnb.NaiveBayes().partial_fit(X[:4], y[:4])).partial_fit(X[4:], y[4:])
+    X[0]["post"] = X[2]["post"]
+    model = copied(cnb.NaiveBayes().partial_fit(X[:4], y[:4]))
+    assert model.kinds_["post"] == "categorical"
+    model.partial_fit(X[4:], y[4:])
     model = copied(model.forget(X[:100], y[:100]))
     assert model.class_count_ == pytest.approx([100, 100])
     assert model.score(*posts(300, 1)) > 0.9
@@ -54,3 +57,13 @@ def test_merged_models_of_one_class_each_find_the_rarer():
     X = np.where(rng.random((len(y), 8)) < 0.25 + 0.5 * y[:, None], "a", "b")
     model = cnb.NaiveBayes().fit(X[y], y[y]).merge(cnb.NaiveBayes().fit(X[~y], y[~y]))
     assert model.score(X[y], y[y]) > 0.6
+
+
+@pytest.mark.parametrize("start", [5, 25])
+def test_text_is_learnt_from_small_batches_with_a_copy_between_them(start):
+    X, y = posts(200)
+    model = cnb.NaiveBayes().fit(X[:start], y[:start])
+    for first in range(start, len(y), 10):
+        model = copied(model).partial_fit(X[first : first + 10], y[first : first + 10])
+    assert model.kinds_["post"] == "text"
+    assert model.score(*posts(300, 1)) > 0.85
