@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
-from matplotlib import pyplot
+from matplotlib import pyplot, ticker
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
@@ -62,8 +62,9 @@ def draw_boosting():
     for ax, title in zip(axes, ("Mean accuracy", "Mean log loss (lower is better)"), strict=True):
         ax.set(xscale="log", xlabel="seconds to fit, geometric mean", title=title)
         ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_minor_formatter("")
-        ax.margins(0.25, 0.18)
+        ax.margins(0.33, 0.18)
         ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "images" / "boosting.png", dpi=100)
 

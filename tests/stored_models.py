@@ -86,7 +86,10 @@ def refined_text():
     """Many of its words come together, so it has a correction."""
     X, y = texts(rng := np.random.default_rng(2), 206)
     has_phrase = rng.random(206) < np.where(y == "ash", 0.8, 0.2)
-    X = [text + " grown under glass in the nursery" * int(on) for text, on in zip(X, has_phrase, strict=True)]
+    X = [
+        text + " grown under glass in the nursery" * int(on)
+        for text, on in zip(X, has_phrase, strict=True)
+    ]
     model = cnb.TextNB(char_ngrams=(2, 3)).fit(X[:190], y[:190]).partial_fit(X[190:200], y[190:200])
     return model, X[200:], y[200:]
 

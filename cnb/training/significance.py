@@ -14,7 +14,7 @@ from cnb.arrays import Floats, Mask
 FALSE_ALARM = 0.01  # the chance that any independent columns seem dependent
 TELLING_GAIN = 2.0  # nats that a column gains alone, if it is more than noise
 # Nats, and multiples of the log of the number of candidates. Chance seldom passes the second bar.
-# The first is for a likely candidate: some of its columns tell, and a table stood out when screened.
+# The first is for a likely candidate: some of its columns tell, and a table screened well.
 LOW_BAR, HIGH_BAR = (1.0, 0.35), (4.5, 1.5)
 
 
