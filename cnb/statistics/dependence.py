@@ -29,6 +29,11 @@ class Dependence:
         scores = scores * np.sqrt(rows / max(len(scores), 1))
         return cls(rows, _principal(scores), (scores**2).sum(axis=0))
 
+    @classmethod
+    def unknown(cls, n_features: int) -> Self:
+        """Halfway between independent columns and copies, since the first would be too sure."""
+        return cls(1.0, np.full((1, n_features), np.sqrt(0.5)), np.ones(n_features))
+
     def plus(self, other: Self) -> Self:
         factors = _principal(np.vstack([self.factors, other.factors]))
         return type(self)(self.rows + other.rows, factors, self.squares + other.squares)

@@ -79,7 +79,7 @@ def simulated(state: ModelState) -> Sample | None:
     marginals = _marginals(whole, columns := described(whole))
     if any(j not in marginals and own.level_type != "words" for j, own in columns.items()):
         return None
-    dependence = history.dependence or Dependence.of(np.zeros((0, schema.n_features)), 0)
+    dependence = history.dependence or Dependence.unknown(schema.n_features)
     assert spec.parser is not None
     classes, class_count = whole.statistics.classes, whole.statistics.class_count
     # Copies and heavy rows are no more observations than they were when the spec was learnt.
