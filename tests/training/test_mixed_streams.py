@@ -51,12 +51,15 @@ def test_one_class_then_a_copy_then_the_other_learns_as_one_fit(columns):
     assert losses[0] < losses[1] + 0.08
 
 
-def test_merged_models_of_one_class_each_find_the_rarer():
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_merged_models_of_one_class_each_beat_the_prior(repeats):
+    """They cannot know how far their columns repeat one another."""
     rng = np.random.default_rng(0)
     y = np.arange(1200) % 6 == 0
-    X = np.where(rng.random((len(y), 8)) < 0.25 + 0.5 * y[:, None], "a", "b")
+    X = np.where(rng.random((len(y), 8 // repeats)) < 0.25 + 0.5 * y[:, None], "a", "b")
+    X = np.where(rng.random((len(y), 8)) < 0.05, "c", X.repeat(repeats, axis=1))
     model = cnb.NaiveBayes().fit(X[y], y[y]).merge(cnb.NaiveBayes().fit(X[~y], y[~y]))
-    assert model.score(X[y], y[y]) > 0.6
+    assert cnb.log_loss(y, model.predict_proba(X)) < 0.9 * cnb.log_loss(y, np.full(len(y), 1 / 6))
 
 
 @pytest.mark.parametrize("start", [5, 25])
