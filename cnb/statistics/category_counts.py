@@ -48,6 +48,10 @@ class CategoryCounts(SufficientStatistic):
     levels: Levels
     counts: Floats
 
+    def __post_init__(self) -> None:
+        # As a file has them, since sums over another layout round differently.
+        object.__setattr__(self, "counts", np.ascontiguousarray(self.counts))
+
     @classmethod
     def of(cls, levels: Sequence[Sequence[Any]], counts: Floats) -> Self:
         """Drops the categories that have no weight."""

@@ -318,3 +318,11 @@ def test_only_a_regular_file_is_replaced(path):
     os.mkfifo(path)
     with pytest.raises(ValueError, match="not a regular file"):
         model.save(path)
+
+
+def test_a_copy_of_a_model_of_many_classes_rounds_alike():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 12, 900)
+    X = np.char.add("c", (y + rng.integers(0, 9, 900)).astype(str))[:, None]
+    model = cnb.NaiveBayes().fit(X, y, rng.random(900))
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X))
