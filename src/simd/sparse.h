@@ -2,7 +2,8 @@
  * range and whose value is within 0..highest, and leave any other to the caller. */
 enum {
     NEAR_BYTES = 1 << 22, /* the common words of a table this small stay in the core's own cache */
-    LOOK_AHEAD = 64       /* entries, in a larger one */
+    LOOK_AHEAD = 64,      /* entries, for the lines of a larger one */
+    STREAM_AHEAD = 256    /* entries, for the rows themselves */
 };
 
 /* Non-negative doubles are ordered as their bits are, and all others come after them. */
@@ -107,6 +108,8 @@ static int gather(const cnb_run *run, const double *table, ptrdiff_t class_strid
 {
     const cnb_rule rule = {0, run->highest, NAN};
     const int large = (ptrdiff_t)run->limit * class_stride * (ptrdiff_t)sizeof(double) > NEAR_BYTES;
+    cnb_prefetch_bytes(run->values, STREAM_AHEAD * 8, run->count * 8);
+    cnb_prefetch_bytes(run->columns, STREAM_AHEAD * 4, run->count * 4);
     if (!is_plain(run->values, run->count, &rule)) return 0;
     if (large && run->readable >= run->count + LOOK_AHEAD)
         return gather_line(1, run, table, class_stride, row);
