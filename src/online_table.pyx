@@ -15,6 +15,8 @@ from cnb._core.online_terms cimport OnlineTerm
 
 import numpy as np
 
+from cnb._core.records import one_label
+
 
 @cython.final
 cdef class OnlineTable:
@@ -54,10 +56,8 @@ cdef class OnlineTable:
         if classes is not None and not (
                 self.declared and as_list(classes, len(self.labels)) == self.labels):
             return False
-        labels, record = as_list(y, 1), self.reader.record_of(X)
-        if labels is None or len(labels) != 1:
-            return False
-        k, row = class_of(labels[0], self.index), self.reader.read(record)
+        record = self.reader.record_of(X)
+        k, row = class_of(one_label(y), self.index), self.reader.read(record)
         record = None if k < 0 or row is None else self.reader.plain_copy(record)
         # Counting refuses the same numbers that scoring does.
         if record is None or self.checker.score_small(row, JOINT) is None:

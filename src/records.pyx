@@ -91,6 +91,17 @@ cpdef bint is_one_record(X) except -1:
     return pandas is not None and type(X) is pandas.DataFrame and len(X) == 1
 
 
+def one_label(y):
+    """The label in a list, an array or a pandas series of one; else None."""
+    kind = type(y)
+    if kind is not list:
+        is_vector = kind is np.ndarray or kind is getattr(sys.modules.get("pandas"), "Series", None)
+        if not (is_vector and y.shape == (1,) and y.dtype.kind in "biufUO"):
+            return None
+        y = y.tolist()
+    return y[0] if len(y) == 1 else None
+
+
 cdef double parsed(parser, cell) except? -1:
     try:
         value = parser.parse_value(cell, "")

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from cnb._core.records import is_one_record
+from cnb._core.records import is_one_record, one_label
 from cnb.arrays import ArrayLike, Codes, ColumnName, Floats, Label, MatrixLike, Priors
 from cnb.data.cells import plain_value
 from cnb.data.inference import ParsingOptions, infer_parsers
@@ -305,7 +305,7 @@ class NaiveBayes(BaseNB):
         return Settings(wanted, weighted, uses_missing, interactions, {}, self.n_jobs, constraints)
 
     def _online_rows(self, X: Any, y: Any) -> Any:
-        return X if is_one_record(X) and type(y) in (list, np.ndarray) and np.ndim(y) == 1 else None
+        return X if is_one_record(X) and one_label(y) is not None else None
 
     def _open_online(self, state: ModelState) -> Online | None:
         return open_online_table(self, state)

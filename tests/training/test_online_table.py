@@ -75,7 +75,7 @@ def test_renewals_come_at_the_same_rows(options):
     fast, slow = (NaiveBayes(**options).partial_fit(X[:250], y[:250]) for _ in range(2))
     n_online = 0
     for row in range(250, 330):
-        n_online += is_online(fast.partial_fit(pd.DataFrame([X[row]]), y[row : row + 1]))
+        n_online += is_online(fast.partial_fit(pd.DataFrame([X[row]]), pd.Series([y[row]])))
         general_step(slow, X[row], y[row])
         if row % 7 == 0:
             assert_allclose(fast.predict_proba(X[0]), slow.predict_proba(X[0]), rtol=1e-9)
