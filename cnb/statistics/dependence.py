@@ -38,7 +38,7 @@ class Dependence:
         factors = _principal(np.vstack([self.factors, other.factors]))
         return type(self)(self.rows + other.rows, factors, self.squares + other.squares)
 
-    def simulate(self, rows: int, rng: np.random.Generator) -> Floats:
+    def simulate(self, rows: int, rng: "np.random.Generator") -> Floats:
         """Student t values by row and column, whose ranks give these correlations."""
         variances = np.maximum(self.squares / max(self.rows, 1), 1e-3)
         loadings = self.factors / np.sqrt(max(self.rows, 1)) / variances

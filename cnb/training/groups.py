@@ -164,7 +164,7 @@ def _precision(column: SampledColumn) -> Array:
 
 
 def _bands(
-    columns: Sequence[SampledColumn], entropies: Floats, n_rows: int, rng: np.random.Generator
+    columns: Sequence[SampledColumn], entropies: Floats, n_rows: int, rng: "np.random.Generator"
 ) -> Iterator[tuple[Indices, Floats, float]]:
     """A round of arguments for `Linkage.link`: cells so small that few rows share one by chance.
 

@@ -60,7 +60,7 @@ class Marginal(NamedTuple):
             levels = np.array([*(place_of.get(value, -1) for value in found), -1])[codes]
         return np.append(self.order.argsort() + 1, 0)[levels]
 
-    def simulate(self, labels: Codes, ranks: Floats, rng: np.random.Generator) -> Any:
+    def simulate(self, labels: Codes, ranks: Floats, rng: "np.random.Generator") -> Any:
         """A cell for each row, whose rank within its class is a share from 0 to 1."""
         above = self.counts.cumsum(axis=1) / self.counts.sum(axis=1, keepdims=True).clip(1e-300)
         n_levels, lined_up = above.shape[1], (above + np.arange(len(above))[:, None]).ravel()
@@ -78,7 +78,7 @@ def _with_missing(counts: Floats, class_count: Floats) -> Floats:
     return np.column_stack([np.where(missing > 1e-6 * class_count, missing, 0), counts])
 
 
-def ranks_within_classes(values: Floats, labels: Codes, rng: np.random.Generator) -> Floats:
+def ranks_within_classes(values: Floats, labels: Codes, rng: "np.random.Generator") -> Floats:
     """Evenly spaced shares, so that each class has its column's own counts and no others."""
     sizes, order = np.bincount(labels), np.lexsort((values, labels))
     ranks = np.empty(len(labels))
