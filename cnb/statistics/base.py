@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Self
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,6 +34,13 @@ class SufficientStatistic(ABC):
             return self.minus(other, np.zeros(1, np.bool_))
         except ColumnError:
             return self
+
+
+class OwnsItsArrays:
+    """Dask unpickles arrays where they lie in a message, which compiled code may find unaligned."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(deepcopy(state))
 
 
 class ColumnError(ValueError):

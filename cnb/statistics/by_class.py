@@ -13,12 +13,12 @@ from cnb._core import counting
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.labelled import LabelledRows
 from cnb.data.labels import positions, unite_classes
-from cnb.statistics.base import ColumnError, SufficientStatistic, remainder
+from cnb.statistics.base import ColumnError, OwnsItsArrays, SufficientStatistic, remainder
 from cnb.statistics.batch import Batch
 
 
 @dataclass(frozen=True)
-class Statistics:
+class Statistics(OwnsItsArrays):
     """`classes` are sorted. Each has some weight, unless they were `declared`."""
 
     classes: Array

@@ -22,7 +22,7 @@ from cnb.data.joining import join_tables
 from cnb.data.labelled import LabelledRows
 from cnb.data.labels import Labels, positions, unite_classes
 from cnb.data.storage import ArrayColumn
-from cnb.statistics.base import remainder
+from cnb.statistics.base import OwnsItsArrays, remainder
 from cnb.statistics.grouping import MIXER, grouped, row_keys
 from cnb.statistics.words import pick
 
@@ -137,7 +137,7 @@ class Ceilings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class Sample(OwnsItsArrays):
     """`seen` has the number of rows of each class, kept or not. `stop` is the next row's position.
 
     The `parts` stay in the order of the input. Only a settled sample is within its capacity.

@@ -15,7 +15,7 @@ from cnb.distributions.interaction import Interaction
 from cnb.distributions.missingness import Missingness
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
-from cnb.statistics.base import ColumnError
+from cnb.statistics.base import ColumnError, OwnsItsArrays
 from cnb.statistics.batch import Batch
 from cnb.statistics.by_class import Statistics
 
@@ -50,7 +50,7 @@ class Weighting(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class ModelSpec:
+class ModelSpec(OwnsItsArrays):
     """The statistics have a part for each distribution. A column that none reads is ignored.
 
     With no `weighting`, the model is textbook naive Bayes. Learnt smoothing counts in `units`.

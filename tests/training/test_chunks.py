@@ -89,3 +89,12 @@ def test_any_split_of_more_rows_than_the_sample_holds_gives_the_model_of_fit(siz
     whole = cnb.NaiveBayes().fit(X, y, weights)
     model = fit_chunks(cnb.NaiveBayes(), chunks_of(size, X, y, weights))
     assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-9)
+
+
+def test_counts_that_travel_in_a_message_arrive_aligned():
+    state, buffers = cnb.MultinomialNB().fit(np.eye(3), [0, 1, 2])._state(), []
+    message = pickle.dumps(state, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(bytearray(b"." + own.raw()))[1:] for own in buffers]
+    totals = pickle.loads(message, buffers=shifted).part.totals
+    assert totals.flags.aligned
+    assert totals[0].tolist() == np.eye(3).tolist()
