@@ -198,8 +198,8 @@ def _integers(items: list[Any], count: int) -> list[int]:
 
 
 def _checked(array: Array) -> Array:
-    """In this machine's byte order, and with no cell that NumPy cannot turn into a value."""
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    """Aligned, in this machine's byte order, and with no cell that NumPy cannot make a value of."""
+    array = np.require(array, array.dtype.newbyteorder("="), "A")
     if array.dtype.kind in "Ub":
         cell, most = (np.uint32, sys.maxunicode) if array.dtype.kind == "U" else (np.uint8, 1)
         if array.ravel().view(cell).max(initial=0) > most:

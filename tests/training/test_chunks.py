@@ -91,10 +91,12 @@ def test_any_split_of_more_rows_than_the_sample_holds_gives_the_model_of_fit(siz
     assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-9)
 
 
-def test_counts_that_travel_in_a_message_arrive_aligned():
-    state, buffers = cnb.MultinomialNB().fit(np.eye(3), [0, 1, 2])._state(), []
-    message = pickle.dumps(state, 5, buffer_callback=buffers.append)
+@pytest.mark.parametrize("whole", [True, False])
+def test_counts_that_travel_in_a_message_arrive_aligned(whole):
+    model, buffers = cnb.MultinomialNB().fit(np.eye(3), [0, 1, 2]), []
+    message = pickle.dumps(model if whole else model._state(), 5, buffer_callback=buffers.append)
     shifted = [memoryview(bytearray(b"." + own.raw()))[1:] for own in buffers]
-    totals = pickle.loads(message, buffers=shifted).part.totals
+    arrived = pickle.loads(message, buffers=shifted)
+    totals = (arrived._state() if whole else arrived).part.totals
     assert totals.flags.aligned
     assert totals[0].tolist() == np.eye(3).tolist()
