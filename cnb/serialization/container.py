@@ -6,6 +6,8 @@ import os
 import re
 import stat
 import struct
+import sys
+import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +18,7 @@ import numpy as np
 from cnb import limits
 from cnb.arrays import Array
 
+READERS_SECONDS = 5  # enough to load a large model
 DOCUMENT = "model.json"
 DTYPE = r"\|(?:b1|i1|u1|S[1-9]\d{0,8})|<(?:[iuf][248]|U[1-9]\d{0,7}|[Mm]8(?:\[\d{0,9}[a-zA-Z]+\])?)"
 # NumPy's own reader evaluates the header, and allocates whatever shape it names.
@@ -63,13 +66,23 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
             if old is not None:
                 _copy_access(old, draft)
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        _replace(draft, target)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(draft)
         if isinstance(error, OSError) and error.errno:
             raise OSError(error.errno, error.strerror, path) from None
         raise
+
+
+def _replace(draft: str, target: str) -> None:
+    """Windows refuses while anyone has the target open, as a reader briefly does."""
+    deadline = time.monotonic() + READERS_SECONDS
+    while sys.platform == "win32" and not os.path.isdir(target) and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return os.replace(draft, target)
+        time.sleep(0.01)
+    return os.replace(draft, target)
 
 
 def _copy_access(old: os.stat_result, path: str) -> None:

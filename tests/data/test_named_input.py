@@ -126,5 +126,6 @@ def test_rows_that_dask_may_shuffle_apart_are_refused():
 def test_an_unbuilt_clone_says_so(tmp_path):
     (tmp_path / "cnb/_core").mkdir(parents=True)
     shutil.copy(Path(cnb.__file__), tmp_path / "cnb")
-    done = subprocess.run([sys.executable, "-c", "import cnb"], cwd=tmp_path, capture_output=True)
+    program = "import sys; sys.path.insert(0, ''); import cnb"
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert b"has not been built" in done.stderr
