@@ -82,7 +82,8 @@ def postgresql():
 
     def run(program, *arguments):
         command = [programs[-1].with_name(program), "-D", folder, *arguments]
-        subprocess.run(command, user=user, cwd=folder, check=True, capture_output=True)
+        plain = os.environ | {"LD_PRELOAD": ""}  # it hangs under AddressSanitizer
+        subprocess.run(command, user=user, cwd=folder, env=plain, check=True, capture_output=True)
 
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
