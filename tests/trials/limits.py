@@ -62,11 +62,6 @@ def empty_rows(kind, width):
     return partial(kind().fit, sparse.csr_array((2, width)), [0, 1])
 
 
-def many_words():
-    texts = [" ".join(map(str, range(row, 30_000, 25_000))) for row in range(25_000)]
-    return partial(cnb.TextNB().fit, texts, np.arange(25_000))
-
-
 def large_file(document, whole):
     folder = tempfile.TemporaryDirectory()
     path = f"{folder.name}/large.cnb"
@@ -99,9 +94,10 @@ REFUSALS |= {
     "continuous target, cross_validate": partial(target, cnb.GaussianNB, 0.37, cnb.cross_validate),
     "classes, confusion_matrix": lambda: partial(cnb.confusion_matrix, *[np.arange(10**6)] * 2),
     "table cells, NaiveBayes": lambda: partial(
-        cnb.NaiveBayes().fit, np.random.default_rng(0).random((50_000, 200)), labels(50_000, 25_000)
+        cnb.NaiveBayes(columns="categorical").fit,
+        labels(50_000, 25_000)[:, None],
+        labels(50_000, 25_000),
     ),
-    "table cells, TextNB": many_words,
     "table cells, sparse": partial(empty_rows, cnb.MultinomialNB, 2**31 - 1),
     "sparse columns": partial(empty_rows, cnb.MultinomialNB, 2**31),
     "categories in a column": partial(distinct, limits.MAX_COLUMN_CATEGORIES + 1, 1),
