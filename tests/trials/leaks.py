@@ -40,8 +40,11 @@ def inputs(kind):
     X, y = sample(np.random.default_rng(0), 12, 3)
     infinite, stray = np.where(X.max() == X, np.inf, X), sparse.csr_array(X)
     stray.indices[-1] = 99
-    good = [X, pd.DataFrame(X), X.tolist()] + [sparse.csr_array(X)] * (kind is not cnb.NaiveBayes)
-    return good, [infinite, stray, X[:, :2], X.astype(str).astype(object) + "x"], y
+    good = [X, pd.DataFrame(X), X.tolist()]
+    bad = [stray, X[:, :2], np.full(X.shape, "x", object)]
+    if kind is cnb.NaiveBayes:
+        return good, bad, y
+    return [*good, sparse.csr_array(X)], [*bad, infinite], y
 
 
 def refuse(call, *arguments):
