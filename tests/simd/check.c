@@ -224,7 +224,7 @@ static void check_sparse(void)
                          .readable = columns, .limit = 100, .highest = 9};
     EACH(i, 100) got[i] = wanted[i] = 0;
     EACH(i, columns) wanted[places[i]] += 3 * second[i];
-    SAME((double)kernels->scatter(&run, 3, got), columns);
+    SAME((double)kernels->scatter(&run, &(cnb_entries_at){0}, 3, got), columns);
     EACH(i, 100) SAME(got[i], wanted[i]);
 
     EACH(k, width) got[k] = wanted[k] = 0;
@@ -235,7 +235,7 @@ static void check_sparse(void)
     const int bad = below(columns);
     if (below(2)) places[bad] = below(2) ? 100 : -1;
     else second[bad] = below(2) ? NAN : -1;
-    SAME((double)kernels->scatter(&run, 3, got), bad);
+    SAME((double)kernels->scatter(&run, &(cnb_entries_at){0}, 3, got), bad);
     SAME(kernels->gather(&run, first, width, got), 0);
 }
 
