@@ -302,7 +302,7 @@ class NaiveBayes(BaseNB):
         uses_missing = self.missing == "auto"
         given = (_by_column(getattr(self, name), name, schema) for name in ("bins", "monotone"))
         constraints = {j: own for j, own in enumerate(map(constraint, *given)) if own}
-        return Settings(wanted, weighted, uses_missing, interactions, {}, self.n_jobs, constraints)
+        return Settings(wanted, weighted, uses_missing, interactions, self.n_jobs, constraints)
 
     def _online_rows(self, X: Any, y: Any) -> Any:
         return X if is_one_record(X) and one_label(y) is not None else None

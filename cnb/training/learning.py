@@ -37,13 +37,12 @@ MAX_CELLS, MIN_BINS = 2**22, 8
 
 
 class Settings(NamedTuple):
-    """`kinds` has those that the user chose, and None for the rest. `bins` are edges, by column."""
+    """`kinds` has those that the user chose, and None for the rest."""
 
     kinds: Sequence[str | None]
     weighted: bool = True
     uses_missing: bool = True
     interactions: Wanted = "auto"
-    bins: Mapping[int, Floats | None] = {}
     n_jobs: int | None = None
     constraints: Mapping[int, Constraint] = {}
 
@@ -145,10 +144,9 @@ def _discretised(
     for j, own in enumerate(typed):
         if own.kind == IGNORED:
             continue
-        cells, edges = own.cells.take(seen.rows), settings.bins.get(j)
+        cells = own.cells.take(seen.rows)
         constraint = settings.constraints.get(j) if own.kind == Density.kind else None
-        if constraint and edges is None:
-            edges = constraint.parsed_edges(own.parser, table.column(j).what)
+        edges = constraint.parsed_edges(own.parser, table.column(j).what) if constraint else None
         bins = n_bins if edges is None else edges
         columns[j] = COLUMN_KINDS[own.kind].discretise(cells, seen.votes, bins)
         if constraint and edges is None:
