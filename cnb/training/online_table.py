@@ -18,10 +18,12 @@ MIN_WAITING_ROWS = 4  # fewer do not pay for the opening
 
 def open_online_table(model: Any, state: ModelState) -> OnlineTable | None:
     """None if the very next rows may change the spec, or the model cannot score yet."""
+    if state.spec.empty or not state.statistics.class_count.all():
+        return None
     room = MAX_WAITING_CELLS // state.schema.n_features
     while room and not can_wait(state, room):
         room //= 4
-    if room < MIN_WAITING_ROWS or state.spec.empty or not state.statistics.class_count.all():
+    if room < MIN_WAITING_ROWS:
         return None
     try:
         scorer: Scorer = model._scorer(state)
