@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 import traceback
 import warnings
@@ -18,7 +19,7 @@ EXTRAS = {
     **{"matplotlib": "plot", "onnx": "onnx"},
 }
 # With --is, 0 and 1 are verdicts.
-FAILED, FAILED_WITHOUT_VERDICT, INTERRUPTED, PIPE_CLOSED = 1, 3, 130, 141
+FAILED, FAILED_WITHOUT_VERDICT, INTERRUPTED, PIPE_CLOSED, TERMINATED = 1, 3, 130, 141, 143
 MODULES = {
     **dict.fromkeys(["train", "learn", "forget"], "learning"),
     **dict.fromkeys(["evaluate", "test"], "evaluation"),
@@ -34,8 +35,20 @@ OPTIONS = {
 }
 
 
+class _Terminated(BaseException):
+    """Unwinds as Ctrl-C does, so that drafts and the copies of piped input are deleted."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
 def run() -> NoReturn:
-    status = main()
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        status = main()
+    except _Terminated:
+        status = TERMINATED
     # Arrow's thread may outlast even a whole read, and aborts if it meets Python shutting down.
     sys.stderr.flush()
     os._exit(status)

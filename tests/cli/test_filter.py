@@ -129,3 +129,17 @@ def test_a_killed_learner_leaves_no_lock(filtering, tmp_path):
         process.kill()
     filtering("learn model --label ham", piped=MAILS["ham"][0])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mail", "model"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no SIGTERM to catch")
+def test_a_terminated_command_deletes_its_copy_of_the_mail(filtering, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    program = f"import sys; sys.path[:] = {sys.path!r}\nimport cnb.cli; cnb.cli.run()"
+    command = [sys.executable, "-c", program, "learn", "model", "--label", "ham"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(bytes(2**21))  # more than a pipe holds, so the copy has begun
+        assert list(scratch.iterdir())
+        process.terminate()
+    assert process.returncode == 143
+    assert not list(scratch.iterdir())
