@@ -15,6 +15,14 @@ def test_importing_cnb_loads_none_of_its_parts():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
 
 
+def test_a_classic_model_loads_no_other_model_and_no_archive():
+    program = "import sys, numpy; a = {*sys.modules}; from cnb import GaussianNB\n"
+    program += "print(*{*sys.modules} - a)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "cnb.distributions.gaussian" in loaded
+    assert not {"cnb.distributions.text", "cnb.distributions.joint", "zipfile"} & {*loaded}
+
+
 def test_any_part_can_be_the_first_that_is_used():
     program = """
 import sys, cnb

@@ -19,10 +19,10 @@ from cnb.data.parser import ColumnParser
 from cnb.data.reading import Schema
 from cnb.data.sparse import SparseTable
 from cnb.data.tables import Table
-from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.additive_smoothing import Smoothing
 from cnb.distributions.base import Hyperparameters
 from cnb.distributions.gaussian import variance_share
+from cnb.distributions.registry import COLUMN_KINDS
 from cnb.estimators.base import BaseNB, read_only, require_rows
 from cnb.estimators.effects import describe_columns
 from cnb.estimators.importances import importances

@@ -12,7 +12,7 @@ from cnb.export.columns import Spellings
 from cnb.export.onnx_graph import DOUBLE, OPSETS, Graph, Scoring, labels_of
 from cnb.export.portable import PortableModel
 from cnb.model.scoring_model import ScoringModel
-from cnb.serialization.container import replacing
+from cnb.serialization.replacing import replacing
 
 OUTPUTS, IR_VERSION, STRING = ("label", "probabilities"), 7, 8
 GAP = -2  # what the encoder makes of a missing cell; an unseen one is -1

@@ -13,9 +13,9 @@ import cnb
 from cnb import limits
 from cnb.config import __version__
 from cnb.data.reading import Schema
-from cnb.distributions import KINDS
 from cnb.distributions.bin_smoothing import Units
 from cnb.distributions.missingness import Missingness
+from cnb.distributions.registry import KINDS
 from cnb.estimators.base import BaseNB
 from cnb.saving.migrations import VERSION, migrate
 from cnb.saving.parsers import read_parser, write_parser

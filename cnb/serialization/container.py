@@ -4,23 +4,20 @@ import json
 import math
 import os
 import re
-import stat
 import struct
-import sys
-import time
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
 
 from cnb import limits
 from cnb.arrays import Array
+from cnb.serialization.replacing import replacing
+from cnb.serialization.values import DTYPE
 
-READERS_SECONDS = 5  # enough to load a large model
 DOCUMENT = "model.json"
-DTYPE = r"\|(?:b1|i1|u1|S[1-9]\d{0,8})|<(?:[iuf][248]|U[1-9]\d{0,7}|[Mm]8(?:\[\d{0,9}[a-zA-Z]+\])?)"
 # NumPy's own reader evaluates the header, and allocates whatever shape it names.
 NPY_HEADER = (
     rf"\{{'descr': '({DTYPE})', 'fortran_order': False, "
@@ -45,53 +42,6 @@ def _entry(name: str, size: int) -> zipfile.ZipInfo:
     entry = zipfile.ZipInfo(name)
     entry.file_size, entry.create_system, entry.external_attr = size, 3, 0o100644 << 16
     return entry
-
-
-@contextmanager
-def replacing(path: str) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of `path` once it is whole and on the disk."""
-    target = os.path.realpath(path)
-    old = os.stat(path) if os.path.exists(path) or os.path.islink(target) else None
-    if old is not None:
-        if not stat.S_ISREG(old.st_mode) and not stat.S_ISDIR(old.st_mode):
-            raise ValueError(f"Cannot save to {path!r}: it is not a regular file.")
-        os.close(os.open(path, os.O_WRONLY))  # a rename would not ask whether it may be written
-    folder = os.path.dirname(target)
-    draft = os.path.join(folder, f".cnb-{os.urandom(8).hex()}.tmp")
-    mode = 0o666 if old is None else 0o600
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            yield file
-            file.flush()
-            if old is not None:
-                _copy_access(old, draft)
-            os.fsync(file.fileno())
-        _replace(draft, target)
-    except BaseException as error:
-        with suppress(OSError):
-            os.unlink(draft)
-        if isinstance(error, OSError) and error.errno:
-            raise OSError(error.errno, error.strerror, path) from None
-        raise
-
-
-def _replace(draft: str, target: str) -> None:
-    """Windows refuses while anyone has the target open, as a reader briefly does."""
-    deadline = time.monotonic() + READERS_SECONDS
-    while sys.platform == "win32" and not os.path.isdir(target) and time.monotonic() < deadline:
-        with suppress(PermissionError):
-            return os.replace(draft, target)
-        time.sleep(0.01)
-    return os.replace(draft, target)
-
-
-def _copy_access(old: os.stat_result, path: str) -> None:
-    if hasattr(os, "chown"):
-        for owner in ((-1, old.st_gid), (old.st_uid, -1)):
-            with suppress(OSError):  # only some users may give a file away
-                os.chown(path, *owner)
-    if os.stat(path).st_mode != old.st_mode:  # some file systems refuse any chmod
-        os.chmod(path, stat.S_IMODE(old.st_mode))
 
 
 class Archive(Mapping[str, Array]):

@@ -17,8 +17,8 @@ from uuid import UUID
 import numpy as np
 
 from cnb.arrays import Array
-from cnb.serialization.container import DTYPE
 
+DTYPE = r"\|(?:b1|i1|u1|S[1-9]\d{0,8})|<(?:[iuf][248]|U[1-9]\d{0,7}|[Mm]8(?:\[\d{0,9}[a-zA-Z]+\])?)"
 SURROGATE = re.compile("[\ud800-\udfff]")
 LARGEST_INT = 10**4000  # Python reads no more digits than about this
 

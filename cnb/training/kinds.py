@@ -9,8 +9,8 @@ import numpy as np
 from cnb.data.coding import factorize
 from cnb.data.parser import ColumnParser
 from cnb.data.storage import Column
-from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.held_out import SampledColumn
+from cnb.distributions.registry import COLUMN_KINDS
 from cnb.training.spec import IGNORED
 
 PROSE_WORDS = 6  # on average. Shorter strings are text only if their words tell more than they do

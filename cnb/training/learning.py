@@ -9,13 +9,13 @@ import numpy as np
 from cnb.arrays import Codes, Floats
 from cnb.data.parser import ColumnParser, TableParser
 from cnb.data.tables import Table
-from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.base import Distribution
 from cnb.distributions.bin_smoothing import Units
 from cnb.distributions.binning import MAX_BINS
 from cnb.distributions.density import Density
 from cnb.distributions.held_out import TINY, HeldOutTerm, Observations, SampledColumn, summed
 from cnb.distributions.missingness import Missingness
+from cnb.distributions.registry import COLUMN_KINDS
 from cnb.statistics.grouping import grouped
 from cnb.statistics.sample import Sample
 from cnb.training import selection

@@ -10,9 +10,9 @@ from cnb.arrays import Codes, Floats, Indices
 from cnb.data.coding import factorize
 from cnb.data.storage import Column
 from cnb.data.tables import Table
-from cnb.distributions import COLUMN_KINDS
 from cnb.distributions.binning import MAX_BINS
 from cnb.distributions.held_out import Observations, SampledColumn
+from cnb.distributions.registry import COLUMN_KINDS
 from cnb.training.kinds import MANY_VALUES, TypedColumn, read_column, words_per_value
 from cnb.training.spec import IGNORED
 

@@ -22,6 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cnb
 from cnb._core.word_tables import WordTable
 from cnb.saving import state
+from cnb.serialization import replacing
 from cnb.statistics.word_tables import cells_of
 from reference import sample
 from stored_models import CASES, FOLDER, from_json, mixed, texts, trained
@@ -326,3 +327,18 @@ def test_a_copy_of_a_model_of_many_classes_rounds_alike():
     X = np.char.add("c", (y + rng.integers(0, 9, 900)).astype(str))[:, None]
     model = cnb.NaiveBayes().fit(X, y, rng.random(900))
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_draft_has_no_name_that_a_kill_could_leave(is_named, tmp_path, monkeypatch):
+    if is_named:  # as on other systems
+        monkeypatch.setattr(replacing, "OPEN_FILES", str(tmp_path / "absent"))
+    else:
+        try:
+            os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
+        except (AttributeError, OSError):
+            pytest.skip("This file system has no unnamed files")
+    with replacing.replacing(str(tmp_path / "model")) as file:
+        file.write(b"whole")
+        assert len(list(tmp_path.iterdir())) == is_named
+    assert [(own.name, own.read_bytes()) for own in tmp_path.iterdir()] == [("model", b"whole")]
