@@ -7,12 +7,14 @@ input; for any other, the caller closes it and takes the general path.
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
+from cnb._core.count_of_counts cimport make_room, recount
 from cnb._core.likelihood cimport WINNERS, Output
 from cnb._core.simd cimport kernels
 from cnb._core.svm cimport MAX_RIVALS
 from cnb._core.text_likelihood cimport TextScorer, one_short_text, score_one
 from cnb._core.text_stream cimport WEIGHT, Stream, Text
 from cnb._core.tokens cimport Rules
+from cnb._core.word_smoothing cimport BERNOULLI
 from cnb._core.word_tables cimport WordTable, cell_of, row_sum
 
 import numpy as np
@@ -35,7 +37,7 @@ cdef class OnlineText:
     """
 
     cdef object state, classes, labels
-    cdef dict index
+    cdef dict index, counts_of_counts
     cdef Rules rules
     cdef WordTable table
     cdef TextScorer scorer
@@ -56,6 +58,7 @@ cdef class OnlineText:
         self.index = {label: k for k, label in enumerate(self.labels)}
         self.table, self.n_words = counts.table, counts.words
         self.texts, self.tokens = counts.texts, counts.tokens
+        self.counts_of_counts = counts.counts_of_counts
         self.fits_prior = log_prior is None
         self.bias = np.empty(len(self.labels)) if self.fits_prior else log_prior
         self.spare, self.more = np.empty(0), np.empty(0, np.int32)
@@ -69,10 +72,9 @@ cdef class OnlineText:
         return self.is_open
 
     def close(self):
-        counts = self.state.statistics.parts[0]
         with cython.critical_section(self):
             self.is_open = False
-            counts.__dict__["words"] = self.n_words
+        vars(self.state.part)["words"] = self.n_words
         return self.state
 
     def learn(self, X, y, classes):
@@ -97,7 +99,7 @@ cdef class OnlineText:
                 PyGC_Enable()
 
     cdef bint learn_entries(self, words, const int32_t[:, ::1] entries, int32_t label) except -1:
-        cdef Py_ssize_t i, size = entries.shape[0]
+        cdef Py_ssize_t size = entries.shape[0]
         cdef const uint64_t[::1] hashes = words.hashes()
         cdef int32_t[::1] ids, weight_ids = None
         cdef Stream stream = self.stream
@@ -107,18 +109,22 @@ cdef class OnlineText:
         if is_due or not (self.is_open and size):
             return False
         ids = self.table.admit(words, &self.more[0])
+        kept = list(self.counts_of_counts.values())
+        make_room(kept, &self.table.table, ids, size)
         cdef Text text = Text(&entries[0, 0], &hashes[0], &ids[0], NULL, size, label, 1)
-        if stream is None:
-            self.count(&text)
-        else:
+        if stream is not None:
+            stream.start_from(
+                &self.texts[0], &self.tokens[0], self.n_words, self.scorer.count_of_counts)
             if stream.correction is not None:
                 weight_ids = stream.correction.admit(words, &self.more[0])
                 text.weight_ids = &weight_ids[0]
-            stream.n_words = self.n_words
-            for i in range(stream.n_classes):
-                stream.texts[i], stream.tokens[i] = self.texts[i], self.tokens[i]
+        recount(kept, &self.table.table, ids, -1)
+        if stream is None:
+            self.count(&text)
+        else:
             stream.learn(&text, &self.table.table, &self.spare[0])
             self.n_words = <Py_ssize_t>stream.n_words
+        recount(kept, &self.table.table, ids, 1)
         self.tokens[label] += self.length_of(&text)
         self.texts[label] += 1
         self.class_count[label] += 1
@@ -162,5 +168,7 @@ cdef class OnlineText:
             for k in range(n_classes):
                 self.bias[k] = self.class_count[k] / total
             kernels.logarithm(&self.bias[0], n_classes)
-        self.scorer.refresh(&self.tokens[0], self.n_words, &self.bias[0])
+        cdef bint by_texts = self.scorer.model.source.estimate.variant == BERNOULLI
+        self.scorer.refresh(
+            &self.texts[0] if by_texts else &self.tokens[0], self.n_words, &self.bias[0])
         self.is_stale = False

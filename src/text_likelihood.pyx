@@ -168,9 +168,10 @@ cdef class TextScorer:
         cdef Source* source = &model.source
         cdef Py_ssize_t k, n_classes = finisher.tiled.model.n_classes
         counts, smoothing, calibration = term.counts, term.smoothing, term.calibration
-        cdef const double[::1] sizes = smoothing.sizes(counts), absent = smoothing.absent(counts)
+        cdef const double[::1] sizes = smoothing.sizes(counts)
         cdef const double[::1] offsets = calibration.offsets, slopes = calibration.slopes
         self.counts, self.version, self.correction = counts.table, counts.version, term.correction
+        self.count_of_counts = smoothing.count_of_counts(counts)
         if finisher.tiled.model.n_features or not (
                 n_classes == self.counts.table.n_classes == sizes.shape[0] == bias.shape[0]
                 == offsets.shape[0] == slopes.shape[0]
@@ -190,7 +191,6 @@ cdef class TextScorer:
         source.estimate = new_estimate(smoothing, n_classes, memory + 5 * n_classes)
         self.refresh(&sizes[0], counts.words, &bias[0])
         for k in range(n_classes):
-            memory[2 * n_classes + k] = 0 if absent is None else source.scale * absent[k]
             memory[3 * n_classes + k], memory[4 * n_classes + k] = offsets[k], slopes[k]
         model.bias, model.class_bases = memory, memory + n_classes
         model.absent, model.offsets = memory + 2 * n_classes, memory + 3 * n_classes
@@ -203,8 +203,12 @@ cdef class TextScorer:
         """Follows the counts, for a scorer that is not tabulated and that no other thread uses."""
         cdef Source* source = &self.model.source
         cdef Py_ssize_t k, n_classes = self.model.n_classes
+        cdef double* absent = self.memory + 2 * n_classes
         set_sizes(&source.estimate, sizes, n_words)
+        if self.count_of_counts is not None:
+            self.count_of_counts.absent_terms(&source.estimate, absent)
         for k in range(n_classes):
+            absent[k] = 0 if self.count_of_counts is None else source.scale * absent[k]
             self.memory[k] = bias[k] if bias[k] > -INFINITY else 0
             self.memory[n_classes + k] = (
                 source.scale * source.estimate.sign * log(source.estimate.class_factors[k]))

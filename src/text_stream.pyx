@@ -11,6 +11,7 @@ from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from cnb._core.calibration cimport BLEND, N_SUMS, SCALE, SMOOTHING, Objective, add_text
+from cnb._core.count_of_counts cimport make_room, recount
 from cnb._core.near_copies cimport (
     COPY, NEW, UNKNOWN, Novelty, Signature, absorb, begin, forget, knows, remember, sign)
 from cnb._core.svm cimport MAX_RIVALS, Duals, importance, solve
@@ -72,7 +73,18 @@ cdef class Stream:
         for i in range(self.n_smoothings):
             self.estimates[i] = new_estimate(
                 smoothings[i], n_classes, &self.memory[2 * n_classes * i])
-        self.binary, self.absent = self.estimates[0].binary, None
+        self.binary, self.absent = self.estimates[0].binary, np.zeros((2, n_classes))
+
+    cdef void start_from(self, const double* texts, const double* tokens, double n_words,
+                         CountOfCounts count_of_counts) noexcept:
+        """Takes a working copy of the counts' sums. Absent words' terms stay as they are now."""
+        cdef Py_ssize_t i
+        self.n_words = n_words
+        for i in range(self.n_classes):
+            self.texts[i], self.tokens[i] = texts[i], tokens[i]
+        for i in range(0 if count_of_counts is None else self.n_smoothings):
+            set_sizes(&self.estimates[i], texts, n_words)
+            count_of_counts.absent_terms(&self.estimates[i], &self.absent[i, 0])
 
     cdef double times(self, const Text* text, Py_ssize_t i) noexcept:
         return 1 if self.binary else text.entries[2 * i + 1]
@@ -124,7 +136,7 @@ cdef class Stream:
                       else &self.tokens[0], self.n_words)
             length = sum_terms(&self.estimates[i], counts, text.entries, text.size, text.ids,
                                &self.spare[0], sums + i * n_classes)
-            for k in range(0 if self.absent is None else n_classes):
+            for k in range(n_classes):
                 sums[i * n_classes + k] += self.absent[i, k]
         for k in range(n_classes if n_smoothings > 1 else 0):
             sums[SMOOTHING * n_classes + k] -= sums[k]
@@ -305,12 +317,12 @@ cdef int32_t[::1] admit_steps(WordTable correction, words, const int32_t[:, ::1]
 
 
 def revise(dict home not None, state, counts, WordTable change not None, rows, bint forgetting,
-           Stream stream, absent):
+           Stream stream, CountOfCounts count_of_counts):
     """Learns or forgets the rows in place, and sets home["_fitted"] = state.
 
-    `change` has their counts, over their own vocabulary, and `absent` the Bernoulli terms for the
-    stream's smoothings. All that can fail is done first, and no Python code runs meanwhile, so
-    Ctrl-C cannot come between. Returns False, having done nothing, if the table is pinned.
+    `change` has their counts, over their own vocabulary. All that can fail is done first, and no
+    Python code runs meanwhile, so Ctrl-C cannot come between. Returns False, having done nothing,
+    if the table is pinned.
     """
     cdef WordTable table = counts.table
     corpus = rows.corpus
@@ -329,13 +341,16 @@ def revise(dict home not None, state, counts, WordTable change not None, rows, b
         return False
     try:
         ids = table.vocabulary.find(change.vocabulary) if forgetting else table.admit_table(change)
+        kept = list(counts.counts_of_counts.values())
+        make_room(kept, &table.table, ids, entries.shape[0])
         if stream is not None:
-            stream.absent, stream.n_words = absent, counts.words
+            stream.start_from(&texts[0], &tokens[0], counts.words, count_of_counts)
             if stream.correction is not None:
                 weight_ids = admit_steps(stream.correction, change.vocabulary, entries)
     except BaseException:
         table.version -= 1
         raise
+    recount(kept, &table.table, ids, -1)
     if not entries.shape[0]:
         pass
     elif stream is None and forgetting:
@@ -343,8 +358,6 @@ def revise(dict home not None, state, counts, WordTable change not None, rows, b
     elif stream is None:
         table.add_at(&ids[0], change, 1)
     else:
-        for i in range(stream.n_classes):
-            stream.texts[i], stream.tokens[i] = texts[i], tokens[i]
         for i in range(n_rows):
             row = n_rows - 1 - i if forgetting else i
             if starts[row] == starts[row + 1]:
@@ -357,5 +370,6 @@ def revise(dict home not None, state, counts, WordTable change not None, rows, b
                 stream.unlearn(&text, &table.table, &spare[0])
             else:
                 stream.learn(&text, &table.table, &spare[0])
+    recount(kept, &table.table, ids, 1)
     home["_fitted"] = state
     return True

@@ -91,24 +91,6 @@ cdef double sum_terms(const Estimate* estimate, const SparseRows* counts, const 
     return length
 
 
-def absent_terms(smoothing, const double[::1] sizes, const double[:, ::1] count_of_counts):
-    """By class, the sum of log(1 - p) over the vocabulary, taking words of equal counts as one.
-
-    Each line is a class, a count, the count over all classes, and how many words have those.
-    The class -1 stands for every class.
-    """
-    cdef Py_ssize_t i, k, first, n_classes = sizes.shape[0]
-    cdef double[::1] sums = np.zeros(n_classes), memory = np.empty(2 * n_classes)
-    cdef Estimate estimate = new_estimate(smoothing, n_classes, &memory[0])
-    set_sizes(&estimate, &sizes[0], 0)
-    for i in range(count_of_counts.shape[0]):
-        first = <Py_ssize_t>count_of_counts[i, 0]
-        for k in range(max(first, 0), n_classes if first < 0 else first + 1):
-            sums[k] += count_of_counts[i, 3] * log(complement_of(
-                probability(&estimate, count_of_counts[i, 1], count_of_counts[i, 2], k)))
-    return sums.base
-
-
 cdef inline void prefetch(const SparseRows* counts, const Py_ssize_t[::1] starts,
                           const int32_t[:, ::1] entries, const int32_t[::1] ids,
                           Py_ssize_t row) noexcept nogil:

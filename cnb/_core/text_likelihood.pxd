@@ -7,6 +7,7 @@
 
 from libc.stdint cimport int32_t
 
+from cnb._core.count_of_counts cimport CountOfCounts
 from cnb._core.likelihood cimport Output, Scorer, Status
 from cnb._core.terms cimport TiledModel
 from cnb._core.tokens cimport CnbRules, CnbText
@@ -51,6 +52,7 @@ cdef Status score_texts(const TextModel* model, const CnbText* texts, Py_ssize_t
 cdef class TextScorer:
     cdef TextModel model
     cdef WordTable counts, correction
+    cdef CountOfCounts count_of_counts  # None but for Bernoulli counts
     cdef Py_ssize_t version, untabulated_work
     cdef readonly Scorer finisher
     cdef double* memory

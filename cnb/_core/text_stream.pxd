@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 from cnb._core.calibration cimport N_SUMS
+from cnb._core.count_of_counts cimport CountOfCounts
 from cnb._core.near_copies cimport Novelty
 from cnb._core.word_smoothing cimport Estimate
 from cnb._core.word_tables cimport SparseRows, WordTable
@@ -28,15 +29,16 @@ cdef class Stream:
     cdef double[N_SUMS] factors
     cdef Estimate[2] estimates
     cdef const double[::1] offsets, slopes, log_sizes
-    cdef const double[:, ::1] absent
     cdef uint16_t[::1] sketch
     cdef uint64_t[::1] keys
     cdef int32_t[:, ::1] classes
     cdef float[:, ::1] steps
     cdef float[::1] scores
     cdef double[::1] seen, excess, gradient, tallies
-    cdef double[:, ::1] hessian
+    cdef double[:, ::1] hessian, absent
     cdef double[::1] texts, tokens, log_prior, shares, spare, sums, memory
+    cdef void start_from(self, const double* texts, const double* tokens, double n_words,
+                         CountOfCounts count_of_counts) noexcept
     cdef double times(self, const Text* text, Py_ssize_t i) noexcept
     cdef void tally(self, const Text* text, double direction) noexcept
     cdef Novelty notice(self, const Text* text, const SparseRows* counts) noexcept

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 from typing import Any, Self, final
 
+from cnb._core.count_of_counts import CountOfCounts
 from cnb._core.word_tables import WordTable
-from cnb.arrays import Floats
 
 RIVALS: int
 
@@ -24,5 +24,5 @@ def revise(
     rows: Any,
     forgetting: bool,
     stream: Stream | None,
-    absent: Floats | None,
+    count_of_counts: CountOfCounts | None,
 ) -> bool: ...

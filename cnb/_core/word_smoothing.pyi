@@ -5,7 +5,6 @@ from cnb.arrays import Codes, Floats, Indices
 
 VARIANTS: dict[str, int]
 
-def absent_terms(smoothing: Any, sizes: Floats, count_of_counts: Floats) -> Floats: ...
 def held_out(
     table: WordTable,
     smoothing: Any,

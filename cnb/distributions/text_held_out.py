@@ -97,8 +97,8 @@ class HeldOutSums:
         lengths = word_smoothing.held_out(
             counts.table, smoothing, sizes, counts.words, *self.texts, out
         )
-        if (absent := smoothing.absent(counts)) is not None:
-            out += absent
+        if (count_of_counts := smoothing.count_of_counts(counts)) is not None:
+            out += count_of_counts.absent(smoothing, sizes)
         return lengths
 
 

@@ -260,8 +260,8 @@ class TextNB(TextLearner):
 
     def _as_scoring_model(self, state: ModelState) -> ScoringModel:
         classes, log_prior = state.statistics.classes, self._log_prior(state)
-        terms = [self._term(state)]
-        return ScoringModel(classes, 0, (), log_prior, log_prior, state.cutoff, text_terms=terms)
+        terms, cutoff = [self._term(state)], self._cutoff(state)
+        return ScoringModel(classes, 0, (), log_prior, log_prior, cutoff, text_terms=terms)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         if self.max_words is not None:
@@ -284,14 +284,18 @@ class TextNB(TextLearner):
     def _open_online(self, state: ModelState) -> OnlineText | None:
         """None if a message may change more than its words' cells and the classes' sums."""
         tokenizer, variant, _, max_words = text_of(state).counting
-        is_plain = variant == "multinomial" or (variant == "complement" and self.calibrate is True)
-        if not is_plain or tokenizer.custom is not None or max_words is not None:
+        follows_shares = variant == "complement" and self.calibrate is not True  # see _textbook
+        if follows_shares or tokenizer.custom is not None or max_words is not None:
+            return None
+        if not state.part.table.pin(state.part.version):
             return None
         try:
             log_prior = self._log_prior(state)
             scorer = self._term(state).compile(log_prior, self._cutoff(state))
         except ValueError:
             return None  # a stream may be waiting for more classes
+        finally:
+            state.part.table.unpin()
         if self.priors is None and not state.statistics.class_count.all():
             return None
         return self._reviser(state).online(

@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cnb._core import likelihood, word_smoothing
+from cnb._core.count_of_counts import CountOfCounts
 from cnb._core.text_likelihood import TextScorer
 from cnb._core.tokens import Vocabulary
 from cnb._core.word_tables import WordTable
@@ -36,11 +37,9 @@ class WordSmoothing(NamedTuple):
     def sizes(self, counts: WordCounts) -> Floats:
         return counts.texts if self.variant == "bernoulli" else counts.tokens
 
-    def absent(self, counts: WordCounts) -> Floats | None:
-        """By class, the terms of all words' absence. Only Bernoulli counts have any."""
-        if self.variant != "bernoulli":
-            return None
-        return word_smoothing.absent_terms(self, counts.texts, counts.count_of_counts(self.pooled))
+    def count_of_counts(self, counts: WordCounts) -> CountOfCounts | None:
+        """For the terms of all words' absence. Only Bernoulli counts have any."""
+        return counts.count_of_counts(self.pooled) if self.variant == "bernoulli" else None
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ class TextTerm:
         return TabulatedText(term.counts.table.vocabulary, *arrays, *shifts, *flags)
 
 
-@lru_cache(maxsize=16)  # a stream makes a scorer for each message, and this is the costly part
+@lru_cache(maxsize=16)  # a stream may make a scorer for each call, and this is the costly part
 def _finisher(ruled_out: bytes, cutoff: float) -> likelihood.Scorer:
     bias = np.where(np.frombuffer(ruled_out, bool), -np.inf, 0.0)
     return likelihood.Scorer(0, [], bias, bias, cutoff)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cnb import limits
+from cnb._core.count_of_counts import CountOfCounts
 from cnb._core.tokens import Vocabulary
 from cnb._core.word_tables import WordTable
 from cnb.arrays import Codes, Floats, Indices, Mask
@@ -32,9 +33,8 @@ class WordCounts(SufficientStatistic):
     max_words: int | None = None
     pruned: bool = False  # whether words have been dropped to keep to `max_words`
     version: int = field(default=0, compare=False)
-    counts_of_counts: dict[bool, Floats] = field(
-        default_factory=dict, compare=False
-    )  # see count_of_counts
+    # They belong to the table, and are revised in place with it.
+    counts_of_counts: dict[bool, CountOfCounts] = field(default_factory=dict, compare=False)
 
     def write(self, writer: Writer) -> dict[str, Any]:
         table = self.table if self.words == len(self.table.vocabulary) else copy_of(self.table)
@@ -63,15 +63,9 @@ class WordCounts(SufficientStatistic):
     def known_words(self) -> Codes:
         return np.flatnonzero(cells_of(self.table).sizes).astype(np.int32)
 
-    def count_of_counts(self, with_overall: bool) -> Floats:
-        """Lets a sum over the whole vocabulary be kept up without visiting every word.
-
-        Each line is a class, a count, the count over all classes (or 0), and how many words have
-        those. The class -1 stands for every class, and the other lines correct it.
-        """
+    def count_of_counts(self, with_overall: bool) -> CountOfCounts:
         if with_overall not in self.counts_of_counts:
-            lines = _count_lines(cells_of(self.table), with_overall, 1)
-            self.counts_of_counts[with_overall] = _added_up(lines)
+            self.counts_of_counts.setdefault(with_overall, CountOfCounts(self.table, with_overall))
         return self.counts_of_counts[with_overall]
 
     def copy(self) -> Self:
@@ -130,21 +124,10 @@ class WordCounts(SufficientStatistic):
             raise never_learnt(0)
         else:
             tokens = np.maximum(remainder(self.tokens, -gains), 0)
-        cached = self.counts_of_counts and self._recounted(other, forgetting)
-        sums = texts, tokens, self.words + gained
-        pruned = self.pruned or other.pruned
-        return type(self)(self.table, *sums, self.max_words, pruned, self.version + 1, cached or {})
-
-    def _recounted(self, other: Self, forgetting: bool) -> dict[bool, Floats]:
-        words, n_classes = other.table.vocabulary, len(self.texts)
-        old = cells_of(self.table, self.table.vocabulary.find(words))
-        rows = WordTable(words, n_classes).fill(*old)
-        (rows.subtract if forgetting else rows.add)(other.table)
-        changes = (old, -1), (cells_of(rows), 1)
-        return {
-            key: _added_up(was, *(_count_lines(cells, key, sign) for cells, sign in changes))
-            for key, was in list(self.counts_of_counts.items())
-        }
+        words, pruned = self.words + gained, self.pruned or other.pruned
+        return replace(
+            self, texts=texts, tokens=tokens, words=words, pruned=pruned, version=self.version + 1
+        )
 
 
 def pick(by_class: Floats, classes: Indices) -> Floats:
@@ -161,23 +144,3 @@ def _negative(vocabulary: Vocabulary, word: int) -> ColumnError:
         "would become negative. They were not learnt with these labels and weights.",
         0,
     )
-
-
-def _count_lines(cells: SparseCells, with_overall: bool, sign: int) -> Floats:
-    overall = cells.line_sums() * with_overall
-    by_cell = overall.repeat(cells.sizes)
-    parts = (
-        (-1, 0, overall[cells.sizes > 0], sign),
-        (cells.classes, 0, by_cell, -sign),
-        (cells.classes, cells.values, by_cell, sign),
-    )
-    return np.concatenate([np.stack(np.broadcast_arrays(*part), axis=1) for part in parts])
-
-
-def _added_up(*parts: Floats) -> Floats:
-    lines = np.concatenate(parts)
-    lines = lines[np.lexsort(lines.T[:3])]
-    firsts = np.flatnonzero(np.diff(lines[:, :3], axis=0, prepend=np.nan).any(axis=1))
-    words, lines = np.add.reduceat(lines[:, 3], firsts), lines[firsts]
-    lines[:, 3] = words
-    return np.asarray(lines[words != 0])

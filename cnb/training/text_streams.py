@@ -176,12 +176,10 @@ class Teacher:
 
     def plan(self, counts: WordCounts, rows: TextRows, forgetting: bool) -> tuple[WordCounts, Any]:
         """The next version of the counts, and the last arguments of `text_stream.revise`."""
-        absent = None
-        if self.stream is not None and self.counting.variant == "bernoulli":
-            absent = np.array([own.absent(counts) for own in self.smoothings])
+        count_of_counts = self.smoothings[0].count_of_counts(counts) if self.smoothings else None
         change = rows.counted(len(counts.texts), self.counting.binary)
         after = counts.revised(change, forgetting)
-        return after, (counts, change.table, rows, forgetting, self.stream, absent)
+        return after, (counts, change.table, rows, forgetting, self.stream, count_of_counts)
 
 
 class Reviser:

@@ -10,6 +10,7 @@ from messages import messages, word_counts
 
 import cnb
 from cnb import TextNB
+from cnb._core.online_text import OnlineText
 from cnb.data import texts as reading
 from cnb.statistics import sample
 
@@ -138,6 +139,26 @@ def test_a_message_is_learnt_in_place():
     table = model._fitted.part.table
     model.partial_fit(["brand new words"], [1]).predict(TEXTS)
     assert model.forget(["brand new words"], [1])._fitted.part.table is table
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_the_short_cut_for_one_message_changes_no_answer(settings):
+    quick, general = (TextNB(**settings).fit(TEXTS[:90], Y[:90]) for _ in range(2))
+    for text, label in zip(TEXTS[90:], Y[90:].tolist(), strict=True):
+        found = quick.partial_fit([text], [label]).predict_proba([TEXTS[0]])
+        expected = general.partial_fit((text,), (label,)).predict_proba([TEXTS[0]])
+        np.testing.assert_allclose(found, expected, rtol=1e-9)
+    assert type(vars(quick)["_fitted"]) is OnlineText
+    assert_same(pickle.loads(pickle.dumps(quick)), general)
+
+
+def test_absent_words_follow_the_counts_under_either_smoothing(rng):
+    model, weights = TextNB(variant="bernoulli", **PLAIN), rng.random(150) + 0.5
+    for start in range(0, 150, 10):
+        rows, m = slice(start, start + 10), [None, 2][start // 10 % 2]
+        model.set_params(m=m).partial_fit(TEXTS[rows], Y[rows], sample_weight=weights[rows])
+        expected = pickle.loads(pickle.dumps(model)).predict_proba(TEXTS[:3])
+        np.testing.assert_array_equal(model.predict_proba(TEXTS[:3]), expected)
 
 
 def test_copies_learn_apart():
