@@ -234,10 +234,18 @@ def _count_integers(block: LabelPairs, widths: range) -> ConfusionCounts | None:
     margin = 8 + (high - low) // 4
     lowest = 0 if 0 <= low <= 2 * margin else max(low - margin, -(2**63))
     counts = _empty_table(block, high + margin + 1 - lowest)
-    if confusion.count(actual, predicted, lowest, counts) < len(actual):
-        return None
+    # In pieces, to hear Ctrl-C. The first rows would otherwise fault in the whole table at once.
+    for start, stop in spans(counts.size, BLOCK_ROWS):
+        counts.reshape(-1)[start:stop] = 0
+    for start, stop in spans(len(actual), BLOCK_ROWS):
+        own = slice(start, stop)
+        if confusion.count(actual[own], predicted[own], lowest, counts) < stop - start:
+            return None
     present = np.flatnonzero(counts.sum(0) + counts.sum(1))
-    return ConfusionCounts((present + lowest).astype(dtype), counts[present][:, present])
+    # Labels without gaps need no copy of the table, which may be large.
+    run = slice(present[0], present[-1] + 1)
+    kept = run if run.stop - run.start == len(present) else present
+    return ConfusionCounts((present + lowest).astype(dtype), counts[kept][:, kept])
 
 
 def _whole_integers(column: Column) -> Array | None:
