@@ -480,7 +480,8 @@ class BaseNB(Thresholds, Exports):
         return nullcontext(self._state())
 
     def _set_state(self, state: ModelState) -> Self:
-        self._update(lambda _: state)
+        """Ends a fit. A threshold that was set stays, as it would in a clone."""
+        self._update(lambda old: replace(state, cutoff=old.cutoff) if old and old.cutoff else state)
         return self
 
     def _update(self, change: Callable[[ModelState | None], ModelState | None]) -> None:

@@ -1,7 +1,7 @@
 """A decision threshold that a model of two classes keeps, and `predict` obeys.
 
 It is applied as a cutoff: `predict` gives the second class where its log-odds are above that. A
-cutoff that is set on a fitted model comes before the `threshold` parameter's, until the next `fit`.
+cutoff that is set on a fitted model comes before the `threshold` parameter's.
 """
 
 import math
@@ -147,7 +147,7 @@ class Thresholds(Estimator, ABC):
     ) -> Self:
         """Keeps a threshold: `predict` gives the positive class where its probability reaches it.
 
-        Clones and cross-validation use it too. The next `fit` goes back to the parameter.
+        It stays through `fit`. Clones and cross-validation use it too.
 
         Parameters
         ----------

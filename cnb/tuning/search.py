@@ -96,7 +96,8 @@ class Search(Estimator, ABC):
             self._refit_metric(list(self.scoring), several=True)
         folds = Folds.of(self.cv, data.X, data.y, metadata.groups)
         options = Options(self.return_train_score, self.error_score, self.n_jobs, self.verbose)
-        found = Evaluation(self.estimator, candidates, data, self.scoring, folds, options)
+        estimator = self._estimator_with_threshold()
+        found = Evaluation(estimator, candidates, data, self.scoring, folds, options)
 
         several = list(found.test) != ["score"]
         results = results_table(candidates, found)
@@ -118,8 +119,10 @@ class Search(Estimator, ABC):
         if best is not None:
             fitted |= {"best_index_": int(best), "best_params_": candidates[best]}
         if self.refit and best is not None:
-            began, model = time.perf_counter(), clone_with_params(self.estimator, candidates[best])
+            began, model = time.perf_counter(), clone_with_params(estimator, candidates[best])
             model.fit(data.X, data.y, **data.fit_params)
+            if estimator is not self.estimator and "threshold" not in candidates[best]:
+                model._set_cutoff(self.best_estimator_._get_cutoff())  # for the next fit, too
             fitted |= {"best_estimator_": model, "refit_time_": time.perf_counter() - began}
         # All at once, so that a search that raises keeps what it had.
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
@@ -206,11 +209,18 @@ class Search(Estimator, ABC):
             return route(self.get_metadata_routing(), self.scoring, method, given)
         return Metadata(params).plus(self.estimator, groups, sample_weight)
 
+    def _estimator_with_threshold(self) -> Any:
+        """One that was set on the fitted search stays, as it does on a model."""
+        best = vars(self).get("best_estimator_")
+        if not (isinstance(best, Thresholds) and best._get_cutoff()):
+            return self.estimator
+        estimator = clone(self.estimator)
+        estimator.threshold = clone(best).threshold
+        return estimator
+
     def __sklearn_clone__(self) -> Self:
-        """A threshold that was set on the fitted search stays, as it does on a model."""
-        twin, best = super().__sklearn_clone__(), vars(self).get("best_estimator_")
-        if isinstance(best, Thresholds) and best._get_cutoff():
-            twin.estimator.threshold = clone(best).threshold
+        twin = super().__sklearn_clone__()
+        twin.estimator = clone(self._estimator_with_threshold())
         return twin
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -22,7 +22,7 @@ def test_a_threshold_is_set_read_and_cleared(rng, model, positive):
     assert fitted.get_threshold(positive=positive) == pytest.approx(0.31)
     assert fitted.get_threshold() == pytest.approx(0.31 if positive == "yes" else 0.69)
     assert fitted.partial_fit(X, y).get_threshold() is not None
-    assert fitted.fit(X, y).get_threshold() is None
+    assert (fitted.fit(X, y).predict(X) == positive).tolist() == (chance >= 0.31).tolist()
     assert fitted.set_threshold(0.9).set_threshold(None).predict(X).tolist() == before.tolist()
 
 
@@ -90,7 +90,7 @@ def test_the_parameter_stays(rng, model, tmp_path):
         assert own.get_threshold() == 0.31
         assert own.predict(X).tolist() == (own.predict_proba(X)[:, 1] >= 0.31).tolist()
     assert fitted.set_threshold(0.6).get_threshold() == clone(fitted).threshold == 0.6
-    assert fitted.fit(X, y).get_threshold() == 0.31
+    assert fitted.fit(X, y).get_threshold() == 0.6
     assert fitted.set_threshold(0.6).set_params(threshold=0).predict(X).all()
     assert fitted.set_threshold(None).fit(X, y).get_threshold() is None
     third = stream.blank() if hasattr(model, "blank") else model()
@@ -133,6 +133,27 @@ def test_a_search_tries_thresholds_as_refitting_would(rng, cv):
     ):
         refitted = cnb.cross_validate(cnb.GaussianNB(**params), X, y, cv=cv, return_estimator=True)
         assert score == pytest.approx(refitted["test_score"].mean())
+
+
+def test_a_threshold_that_was_set_stays_through_every_fit(rng):
+    X, y = sample(rng, 40, columns=2, classes=2)
+    texts = [f"a{label} b{row % 3}" for row, label in enumerate(y)]
+    search = cnb.GridSearchCV(cnb.GaussianNB(), {"var_smoothing": [1e-9, 1]})
+    for model, rows in (cnb.NaiveBayes(), X), (cnb.TextNB(), texts), (search, X):
+        model.fit(rows, y).set_threshold(0.2)
+        assert model.fit(rows, y).fit(rows, y).get_threshold() == 0.2
+        with pytest.raises(ValueError, match="two classes"):
+            model.fit(rows, np.arange(40) % 3)
+        assert model.get_threshold() == 0.2
+        model.set_threshold(None)
+        assert model.fit(rows, np.arange(40) % 3).get_threshold() is None
+
+
+def test_an_export_of_text_has_the_threshold_parameter(tmp_path):
+    data = ["win a prize", "see you"], [1, 0]
+    cnb.TextNB(threshold=0.2).fit(*data).export_binary(tmp_path / "given")
+    cnb.TextNB().fit(*data).set_threshold(0.2).export_binary(tmp_path / "set")
+    assert (tmp_path / "given").read_bytes() == (tmp_path / "set").read_bytes()
 
 
 def test_a_clone_keeps_a_threshold_whose_probability_rounds_to_one(tmp_path):
