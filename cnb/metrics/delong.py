@@ -50,12 +50,12 @@ def roc_auc_interval(
     y_score: MatrixLike,
     confidence: float = 0.95,
     *,
-    logit: bool = False,
+    logit: bool = True,
     positive: Label | None = None,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> tuple[float, float]:
-    """DeLong's confidence interval for `roc_auc`, from independent rows.
+    """A confidence interval for `roc_auc` from DeLong's variance, for independent rows.
 
     With more than two classes it is for the mean of each class's area against the rest.
 
@@ -67,9 +67,10 @@ def roc_auc_interval(
         Each row's score for the positive class, or a column per class as from `predict_proba`.
     confidence : float, default 0.95
         The share of such intervals that hold the true value.
-    logit : bool, default False
-        Whether to make it symmetric in the area's log-odds, and not in the area as is usual.
-        That holds the true value more often where a class is small or the area is near 1.
+    logit : bool, default True
+        Whether to work in the area's log-odds, and allow for one more row of each class that is
+        ranked at random. False gives the textbook interval, which is symmetric in the area, and
+        too narrow where a class is small or the area is near 1.
     positive : label, optional
         The class to set against the rest. By default, the later of two in sorted order.
     labels : array-like, optional
@@ -87,24 +88,42 @@ def roc_auc_interval(
     >>> import cnb
     >>> y_true, y_score = [0, 0, 1, 1] * 25, [0.1, 0.4, 0.35, 0.8] * 25
     >>> [round(end, 2) for end in cnb.roc_auc_interval(y_true, y_score)]
-    [0.65, 0.85]
+    [0.63, 0.84]
     """
     z = critical_value(confidence)
     rows = read_scored(y_true, y_score, labels, positive, sample_weight)
     area, influence = Area.of(rows)
+    sizes = np.bincount(rows.codes, rows.frequencies())
+    sizes = sizes[sizes > 0]
     if area in (0, 1):
         # The variance is then zero. But the smallest class gives that many independent pairs,
         # which all come out one way with a probability of at most the area to that power.
-        sizes = np.bincount(rows.codes, rows.frequencies())
-        bound = float(((1 - confidence) / 2) ** (1 / sizes[sizes > 0].min()))
+        bound = float(((1 - confidence) / 2) ** (1 / sizes.min()))
         return (bound, 1.0) if area else (0.0, 1 - bound)
-    radius = z * standard_error(influence, rows)
-    if logit:
-        odds = area / (1 - area) * np.exp(np.array([-radius, radius]) / (area * (1 - area)))
-        low, high = (odds / (1 + odds)).tolist()
-        return low, high
-    low, high = np.clip([area - radius, area + radius], 0, 1).tolist()
+    error = standard_error(influence, rows)
+    if logit and not math.isnan(error):
+        widened = _with_random_rows(area, error, sizes)
+        ends = [*_logit_interval(area, error, z), *_logit_interval(*widened, z)]
+        return min(ends), max(ends)
+    low, high = np.clip([area - z * error, area + z * error], 0, 1).tolist()
     return low, high
+
+
+def _with_random_rows(area: float, error: float, sizes: Array) -> tuple[float, float]:
+    """The area and its standard error, if each class had one more row of uniform placement.
+
+    Most of a high area's variance comes from a few badly ranked rows. A sample that happens to
+    have none overstates the area and understates the variance, both at once.
+    """
+    own, of_rest = 1 / (sizes + 1), 1 / (sizes.sum() - sizes + 1)
+    leverages = (own + of_rest.sum() - of_rest) / len(sizes)
+    variance = error**2 + (1 / 12 + (area - 0.5) ** 2) * float(leverages @ leverages)
+    return area + (0.5 - area) * float(leverages.sum()), math.sqrt(variance)
+
+
+def _logit_interval(area: float, error: float, z: float) -> tuple[float, float]:
+    shrunk = math.exp(-z * error / (area * (1 - area)))
+    return area * shrunk / (area * shrunk + 1 - area), area / (area + (1 - area) * shrunk)
 
 
 def _one_against_rest(is_positive: Mask, scores: Array, weights: Floats) -> tuple[float, Floats]:

@@ -108,6 +108,27 @@ class Outcomes:
         """The accuracy of telling each class from the rest."""
         return ratio(self.tp + self.tn, self.support + self.fp + self.tn)
 
+    def _interval(self, metric: str, confidence: float) -> tuple[Floats, Floats]:
+        z = intervals.critical_value(confidence)
+        tp, fp, fn, tn = self.tp, self.fp, self.fn, self.tn
+        methods: dict[str, Callable[[], tuple[Floats, Floats]]] = {
+            "accuracy": lambda: intervals.wilson(tp.sum(-1), fn.sum(-1), z),
+            "balanced_accuracy": lambda: intervals.mean_of_shares(tp, fn, z),
+            "precision": lambda: intervals.wilson(tp, fp, z),
+            "recall": lambda: intervals.wilson(tp, fn, z),
+            "specificity": lambda: intervals.wilson(tn, fp, z),
+            "npv": lambda: intervals.wilson(tn, fn, z),
+            "jaccard": lambda: intervals.wilson(tp, fp + fn, z),
+            "f1": lambda: _jaccard_to_f1(*intervals.wilson(tp, fp + fn, z)),
+            "class_accuracy": lambda: intervals.wilson(tp + tn, fp + fn, z),
+            "positive_likelihood_ratio": lambda: intervals.ratio_of_shares(tp, fn, fp, tn, z),
+            "negative_likelihood_ratio": lambda: intervals.ratio_of_shares(fn, tp, tn, fp, z),
+        }
+        methods |= {alias: methods[name] for alias, name in ALIASES.items()}
+        if metric not in methods:
+            raise ValueError(f"There are intervals for {', '.join(methods)}; not for {metric!r}.")
+        return methods[metric]()
+
 
 class Metrics(Outcomes, Generic[Value]):
     """The metrics of counts with actual in rows and predicted in columns. Undefined is NaN.
@@ -225,27 +246,6 @@ class Metrics(Outcomes, Generic[Value]):
             raise ValueError(f"how must be 'micro', 'macro' or 'weighted', not {how!r}.")
         values = outcomes.fbeta(beta) if metric == "fbeta" else getattr(outcomes, metric)
         return self._value(_mean(np.where(np.isnan(values), zero_division, values), weights))
-
-    def _interval(self, metric: str, confidence: float) -> tuple[Floats, Floats]:
-        z = intervals.critical_value(confidence)
-        tp, fp, fn, tn = self.tp, self.fp, self.fn, self.tn
-        methods: dict[str, Callable[[], tuple[Floats, Floats]]] = {
-            "accuracy": lambda: intervals.wilson(tp.sum(-1), fn.sum(-1), z),
-            "balanced_accuracy": lambda: intervals.mean_of_shares(tp, fn, z),
-            "precision": lambda: intervals.wilson(tp, fp, z),
-            "recall": lambda: intervals.wilson(tp, fn, z),
-            "specificity": lambda: intervals.wilson(tn, fp, z),
-            "npv": lambda: intervals.wilson(tn, fn, z),
-            "jaccard": lambda: intervals.wilson(tp, fp + fn, z),
-            "f1": lambda: _jaccard_to_f1(*intervals.wilson(tp, fp + fn, z)),
-            "class_accuracy": lambda: intervals.wilson(tp + tn, fp + fn, z),
-            "positive_likelihood_ratio": lambda: intervals.ratio_of_shares(tp, fn, fp, tn, z),
-            "negative_likelihood_ratio": lambda: intervals.ratio_of_shares(fn, tp, tn, fp, z),
-        }
-        methods |= {alias: methods[name] for alias, name in ALIASES.items()}
-        if metric not in methods:
-            raise ValueError(f"There are intervals for {', '.join(methods)}; not for {metric!r}.")
-        return methods[metric]()
 
     def _value(self, values: Any) -> Value:
         return cast("Value", values.item() if values.ndim == 0 else values)

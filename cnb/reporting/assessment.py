@@ -8,8 +8,10 @@ import numpy as np
 
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
+from cnb.data.labels import encode_labels, label_column
 from cnb.estimators.base import BaseNB
 from cnb.estimators.estimator import clone
+from cnb.metrics.clusters import Clusters
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.scored import BinaryRows, index_of_positive
 from cnb.tuning.copies import Grouping, safe_folds
@@ -18,12 +20,15 @@ from cnb.tuning.predictions import EstimatorPredictions
 from cnb.tuning.routing import Metadata
 from cnb.tuning.validation import cross_validate
 
+CONFIDENCE = 0.95
+
 
 @dataclass(frozen=True)
 class Assessment:
     """`predicted` and `log_probabilities` are for the input's `rows`, which ascend.
 
     `folds` has each model that predicted, with its rows. `model` has learnt all that there is.
+    `groups` numbers the input's rows by the user's groups or by the copies found, if there are any.
     """
 
     data: Dataset
@@ -34,6 +39,7 @@ class Assessment:
     model: Any
     folds: Sequence[tuple[Any, Indices]]
     is_cross_validated: bool
+    groups: Array | None
     grouping: Grouping | None = None
 
     @classmethod
@@ -50,10 +56,12 @@ class Assessment:
         index = 1 if len(data.classes) == 2 else None
         if positive is not None:
             index = index_of_positive(data.classes, positive)
+        codes = None if groups is None else _group_codes(groups, data.rows)
         if is_scored:
             given, rows = EstimatorPredictions(data.classes, model, data.X), np.arange(data.rows)
             outputs = rows, given.class_index[0], given.log_probabilities[0]
-            return cls(data, *outputs, index, _deciding(model), [(_deciding(model), rows)], False)
+            model = _deciding(model)
+            return cls(data, *outputs, index, model, [(model, rows)], False, codes)
 
         whole = _deciding(clone(model).fit(data.X, data.y, **data.fit_params))
         cv, grouping = safe_folds(cv, groups, whole, data.X, data.codes)
@@ -77,7 +85,9 @@ class Assessment:
         by_fold = list(
             zip(map(_deciding, found["estimator"]), found["indices"]["test"], strict=True)
         )
-        return cls(data, *outputs, index, whole, by_fold, True, grouping)
+        if grouping and grouping.n_copies:
+            codes = grouping.groups
+        return cls(data, *outputs, index, whole, by_fold, True, codes, grouping)
 
     @property
     def classes(self) -> Array:
@@ -94,6 +104,18 @@ class Assessment:
     @cached_property
     def weights(self) -> Floats | None:
         return None if self.data.weights is None else self.data.weights[self.rows]
+
+    @cached_property
+    def frequencies(self) -> Floats:
+        return np.ones(len(self.rows)) if self.weights is None else self.weights
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        codes = None if self.groups is None else self.groups[self.rows]
+        return Clusters(codes, self.frequencies, CONFIDENCE)
+
+    def interval(self, metric: str, index: int | None = None) -> tuple[float, float]:
+        return self.clusters.interval(self.matrix, self.actual, self.predicted, metric, index)
 
     @property
     def count_format(self) -> str:
@@ -113,6 +135,13 @@ class Assessment:
         logs = self.log_probabilities
         scores = logs[:, index] - logs[:, 1 - index] if logs.shape[1] == 2 else logs[:, index]
         return BinaryRows(self.actual == index, scores, self.weights)
+
+
+def _group_codes(groups: Any, n_rows: int) -> Array:
+    codes = encode_labels(label_column(groups, "groups")[0]).codes
+    if len(codes) != n_rows:
+        raise ValueError(f"groups has {len(codes)} values for {n_rows} rows.")
+    return codes
 
 
 def _deciding(model: Any) -> Any:

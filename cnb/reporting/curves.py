@@ -47,8 +47,7 @@ def thresholds(found: Assessment) -> Section:
     if (index := found.positive) is None:
         return Section("Thresholds", [_by_confidence(found)])
     is_positive, probabilities = found.actual == index, found.probabilities[:, index]
-    weights = np.ones(len(is_positive)) if found.weights is None else found.weights
-    matrix, tried = found.matrix, _distinct(probabilities)
+    matrix, weights, tried = found.matrix, found.frequencies, _distinct(probabilities)
     tp, fp = (_reaching(probabilities, weights * own, tried) for own in (is_positive, ~is_positive))
     tp, fp = np.append(matrix.tp[index], tp), np.append(matrix.fp[index], fp)
     positives = matrix.support[index]
@@ -75,8 +74,7 @@ def _in_use(found: Assessment, index: int) -> str:
 
 
 def _by_confidence(found: Assessment) -> Table:
-    confidence = _confidence(found)
-    weights = np.ones(len(confidence)) if found.weights is None else found.weights
+    confidence, weights = _confidence(found), found.frequencies
     tried, right = np.append(0, _distinct(confidence)), found.predicted == found.actual
     kept, hits = (_reaching(confidence, own, tried) for own in (weights, weights * right))
     names = [f"{threshold:g}" for threshold in tried]

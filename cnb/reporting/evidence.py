@@ -122,8 +122,7 @@ def _measured_importances(found: Assessment) -> Floats:
     if terms.ndim == 3:
         terms = np.maximum(terms - terms.max(axis=2, keepdims=True), -2 * CERTAIN)
         terms = abs(terms - terms.mean(axis=2, keepdims=True)).mean(axis=2)
-    weights = np.ones(len(sampled)) if found.weights is None else found.weights[sampled]
-    sizes: Floats = weights @ np.minimum(abs(np.nan_to_num(terms)), CERTAIN)
+    sizes: Floats = found.frequencies[sampled] @ np.minimum(abs(np.nan_to_num(terms)), CERTAIN)
     return sizes / (sizes.sum() or 1)
 
 
@@ -158,8 +157,7 @@ def _words_of_column(column: ColumnSummary) -> Table:
 
 def _worst(found: Assessment) -> Indices:
     """The classes take turns, so that a rare one's misses do not hide another's."""
-    counted = True if found.weights is None else found.weights > 0
-    wrong = np.flatnonzero((found.predicted != found.actual) & counted)
+    wrong = np.flatnonzero((found.predicted != found.actual) & (found.frequencies > 0))
     chances, actual = found.log_probabilities[wrong, found.actual[wrong]], found.actual[wrong]
     order = np.lexsort((chances, actual))
     turns = np.arange(len(order)) - np.searchsorted(actual[order], actual[order])

@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Floats
-from cnb.metrics.delong import roc_auc_interval
+from cnb.metrics.delong import Area, roc_auc_interval
 from cnb.metrics.display import CORNER, MAX_SHOWN_CLASSES, commonest_errors
 from cnb.metrics.intervals import critical_value, mean_and_error
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.probability import row_log_losses
-from cnb.metrics.ranking import ThresholdCounts, roc_auc
+from cnb.metrics.ranking import ThresholdCounts
 from cnb.metrics.scored import ScoredRows
 from cnb.metrics.wording import class_text, count_text, label_text, label_texts
 from cnb.plot import heat_maps
-from cnb.reporting.assessment import Assessment
+from cnb.reporting.assessment import CONFIDENCE, Assessment
 from cnb.reporting.document import Picture, Section, Table, new_axes
 from cnb.tuning.copies import TOO_ALIKE
 
-CONFIDENCE = 0.95
 OVERALL = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
 OF_POSITIVE = {
     "sensitivity": "Sensitivity (recall)",
@@ -54,8 +53,8 @@ def overview(found: Assessment, model: Any) -> Section:
         )
     notes = [
         f"The baseline knows only the classes' shares, and always predicts "
-        f"{class_text(found.classes[support.argmax()])}. The intervals take the rows as independent"
-        + ("." if found.weights is None else ", and a weight as that many rows.")
+        f"{class_text(found.classes[support.argmax()])}.",
+        _about_intervals(found),
     ]
     if found.positive is not None:
         size = count_text(support[found.positive])
@@ -64,6 +63,14 @@ def overview(found: Assessment, model: Any) -> Section:
     table = Table("Metrics", heading, ["text"] + ["ratio"] * 4, list(_metrics(found)))
     described = f"Model: {label_text(model, 400)}, with {len(names):,} classes."
     return Section("Summary", [how, described, " ".join(notes), table])
+
+
+def _about_intervals(found: Assessment) -> str:
+    if (codes := found.clusters.codes) is not None:
+        n_groups = np.count_nonzero(np.bincount(codes))
+        return f"The intervals allow for the rows' coming in {n_groups:,} groups."
+    by_weight = "" if found.weights is None else ", and a weight as that many rows"
+    return f"The intervals take the rows as independent{by_weight}."
 
 
 def confusion(found: Assessment) -> Section:
@@ -87,7 +94,8 @@ def by_class(found: Assessment) -> Section:
     columns: list[Any] = [label_texts(found.classes), matrix.support]
     heading = ["Class", "Rows"]
     for metric in ("recall", "precision"):
-        columns += [getattr(matrix, metric), *matrix.interval(metric, CONFIDENCE)]
+        ends = [found.interval(metric, index) for index in range(len(found.classes))]
+        columns += [getattr(matrix, metric), *np.transpose(ends)]
         heading += [metric.capitalize(), "95% from", "to"]
     curves = (ThresholdCounts.of(found.against_rest(k)) for k in range(len(found.classes)))
     columns += [matrix.f1, [curve.area_under_roc() for curve in curves]]
@@ -103,28 +111,44 @@ def _metrics(found: Assessment) -> Iterator[list[Any]]:
     always[:, matrix.support.argmax()] = matrix.support
     baseline = ConfusionMatrix.from_counts(always)
     for metric, name in OVERALL.items():
-        ends = matrix.interval(metric, CONFIDENCE)
-        yield [name, getattr(matrix, metric), *ends, getattr(baseline, metric)]
+        yield [name, getattr(matrix, metric), *found.interval(metric), getattr(baseline, metric)]
     yield from _probability_metrics(found, matrix.support / matrix.total)
     if (index := found.positive) is not None:
         for metric, name in OF_POSITIVE.items():
-            ends = matrix.interval(metric, CONFIDENCE, label=found.classes[index])
+            ends = found.interval(metric, index)
             yield [name, getattr(matrix, metric)[index], *ends, getattr(baseline, metric)[index]]
     yield ["Matthews' correlation", matrix.mcc, None, None, 0.0]
 
 
 def _probability_metrics(found: Assessment, shares: Floats) -> Iterator[list[Any]]:
-    given: dict[str, Any] = {"labels": np.arange(len(shares)), "sample_weight": found.weights}
     two = len(shares) == 2
-    scores = found.against_rest(1).scores if two else found.log_probabilities
     name = "Area under the ROC curve (AUC)" if two else "AUC, mean of each class against the rest"
-    ends = roc_auc_interval(found.actual, scores, CONFIDENCE, **given)
-    yield [name, roc_auc(found.actual, scores, **given), *ends, 0.5]
+    yield [name, *_area(found), 0.5]
     if (index := found.positive) is not None:
         area = ThresholdCounts.of(found.against_rest(index)).average_precision()
         yield ["Average precision", area, None, None, shares[index]]
-    rows = ScoredRows(found.actual, found.probabilities, found.weights)
-    loss, error = mean_and_error(row_log_losses(rows), rows.frequencies())
-    radius = critical_value(CONFIDENCE) * error
     entropy = 0.0 - sum(share * math.log(share) for share in shares.tolist() if share)
-    yield ["Log loss (lower is better)", loss, max(loss - radius, 0), loss + radius, entropy]
+    yield ["Log loss (lower is better)", *_log_loss(found), entropy]
+
+
+def _area(found: Assessment) -> tuple[float, float, float]:
+    labels, weights = np.arange(len(found.classes)), found.frequencies
+    scores = found.against_rest(1).scores if len(labels) == 2 else found.log_probabilities
+    area, influence = Area.of(ScoredRows(found.actual, scores, weights))
+    if math.isnan(area):
+        return area, area, area
+    if area in (0, 1):  # no row has influence then, and the interval rests on the smallest class
+        support = found.matrix.support
+        influence = 1.0 * (found.actual == np.where(support > 0, support, np.inf).argmin())
+    fewer = weights / found.clusters.design_effect(influence)
+    ends = roc_auc_interval(found.actual, scores, CONFIDENCE, labels=labels, sample_weight=fewer)
+    return area, *ends
+
+
+def _log_loss(found: Assessment) -> tuple[float, float, float]:
+    losses = row_log_losses(ScoredRows(found.actual, found.probabilities, found.weights))
+    loss, error = mean_and_error(losses, found.frequencies)
+    effect = found.clusters.design_effect(losses - loss)
+    # In logarithms, since a few rows make most of a small loss.
+    factor = math.exp(critical_value(CONFIDENCE) * math.sqrt(effect) * error / loss)
+    return loss, loss / factor, loss * factor

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import cnb
+from cnb.metrics.clusters import Clusters, _student
 from cnb.metrics.formulas import Metrics
 
 TEST = cnb.ConfusionMatrix.from_counts([[640, 202], [74, 670]])
@@ -93,7 +94,7 @@ def test_delong_agrees_with_the_pairs(rng):
     y, first, second = (own.round(1) for own in two_models(rng, 90))
     areas, covariance = slow_delong(y, first, second)
     expected = stats.norm.interval(0.9, areas[0], covariance[0, 0] ** 0.5)
-    assert_allclose(cnb.roc_auc_interval(y, first, 0.9), expected)
+    assert_allclose(cnb.roc_auc_interval(y, first, 0.9, logit=False), expected)
     gap, error = areas[0] - areas[1], np.sqrt([1, -1] @ covariance @ [1, -1])
     expected = [*areas, gap, *stats.norm.interval(0.95, gap, error)]
     p_value = 2 * stats.norm.sf(abs(gap) / error)
@@ -139,8 +140,37 @@ def test_intervals_of_scores_cover_at_their_rate(rng):
     assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.03)
 
 
-def test_the_logit_interval_covers_a_high_area_from_few_rows(rng):
-    y, shift = np.arange(40) < 20, math.sqrt(2) * stats.norm.ppf(0.95)
-    drawn = rng.normal(size=(500, 40)) + shift * y
-    low, high = np.transpose([cnb.roc_auc_interval(y, own, logit=True) for own in drawn])
-    assert np.mean((low <= 0.95) & (high >= 0.95)) == pytest.approx(0.95, abs=0.03)
+@pytest.mark.parametrize(("sizes", "spread"), [((20, 20), 1), ((200, 20), 2), ((30, 30, 10), 1)])
+def test_the_default_interval_covers_a_high_area_from_few_rows(rng, sizes, spread):
+    y, shift = np.repeat(range(len(sizes)), sizes), math.hypot(1, spread) * stats.norm.ppf(0.95)
+    is_own = y[:, None] == range(len(sizes))
+    drawn = rng.normal(size=(300, *is_own.shape)) * np.where(is_own, spread, 1) + shift * is_own
+    low, high = np.transpose([cnb.roc_auc_interval(y, own) for own in drawn])
+    assert np.mean((low <= 0.95) & (high >= 0.95)) > 0.94
+    assert np.mean(high - low) < 0.25
+
+
+def test_the_default_interval_tends_to_delongs_and_mirrors(rng):
+    y, scores, _ = two_models(rng, 9000)
+    low, high = cnb.roc_auc_interval(y, scores)
+    assert_allclose([low, high], cnb.roc_auc_interval(y, scores, logit=False), atol=5e-4)
+    assert_allclose(cnb.roc_auc_interval(y, -scores), [1 - high, 1 - low])
+
+
+@pytest.mark.parametrize("shift", [1.5, 3.5])
+def test_intervals_of_grouped_rows_cover_at_their_rate(rng, shift):
+    groups, covered = np.arange(60).repeat(10), []
+    y, truth = groups % 2, stats.norm.cdf(shift / 2)
+    for _ in range(200):
+        noise = 0.8**0.5 * rng.normal(size=60)[groups] + 0.2**0.5 * rng.normal(size=600)
+        called = (shift * y + noise > shift / 2) * 1
+        given = Metrics(cnb.confusion_matrix(y, called)), y, called
+        clusters = Clusters(groups, np.ones(600), 0.95)
+        ends = [clusters.interval(*given, *own) for own in [("accuracy", None), ("recall", 1)]]
+        covered.append([low <= truth <= high for low, high in ends])
+    assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.04)
+
+
+def test_students_quantile():
+    for dof in 4, 10, 1000:
+        assert _student(stats.norm.ppf(0.975), dof) == pytest.approx(stats.t.ppf(0.975, dof), 0.005)

@@ -155,3 +155,17 @@ def test_a_report_that_fails_leaves_the_old_file(rng, tmp_path):
         with pytest.raises(ValueError, match=message):
             cnb.report(cnb.NaiveBayes(), X, y, **{"path": path} | options)
     assert [own.read_text() for own in tmp_path.iterdir()] == ["old"]
+
+
+def test_intervals_allow_for_groups(rng, tmp_path, undrawn):
+    X, y = rng.normal(size=(200, 1)) + np.arange(200)[:, None] % 2, np.arange(200) % 2
+    model, groups = cnb.GaussianNB().fit(X, y), np.arange(200).repeat(8)
+    cnb.report(model, X, y, tmp_path / "once.html")
+    cnb.report(model, X[groups], y[groups], tmp_path / "copied.html", groups=groups)
+    once, copied = Page(tmp_path / "once.html"), Page(tmp_path / "copied.html")
+    assert "coming in 200 groups" in copied.text
+    for name in "Accuracy", "Balanced", "Area", "Log loss", "Sensitivity", "Positive like", "F1":
+        expected, found = (np.array(page.row(name)[:3], float) for page in (once, copied))
+        np.testing.assert_allclose(found, expected, rtol=0.02)
+    with pytest.raises(ValueError, match="groups has 3 values for 200 rows"):
+        cnb.report(model, X, y, tmp_path / "r.html", groups=[1, 2, 3])
