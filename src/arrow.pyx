@@ -5,8 +5,8 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy
+from libc.stdint cimport int8_t, int16_t, int64_t, intptr_t, uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -54,6 +54,14 @@ cdef class Owner:
 
 
 @cython.final
+cdef class Packed(Owner):
+    """A chunk of our own, whose buffers are NumPy's."""
+
+    cdef const void* buffers[3]
+    cdef tuple arrays
+
+
+@cython.final
 cdef class Run:
     """Some rows of an array, which its `owner` keeps alive."""
 
@@ -87,6 +95,9 @@ cdef class ArrowData:
 
     def __dealloc__(self):
         PyMem_Free(self.chunks)
+
+    def __reduce__(self):
+        return from_string_buffers, string_buffers([(self, np.arange(self.length))])
 
     cdef ArrowCursor cursor(self) noexcept nogil:
         cdef ArrowCursor cursor
@@ -163,13 +174,18 @@ cdef class ArrowData:
         cdef Py_ssize_t i
         cdef Text text
         cdef list found = []
-        if self.layout == NOT_TEXT:
-            raise TypeError(f"Arrow format {self.format!r} does not hold strings.")
+        check_strings(self)
         for i in range(rows.shape[0]):
             self.check_span(rows[i], rows[i] + 1)
             text = text_at(&cursor, rows[i])
             found.append(PyUnicode_DecodeUTF8(text.data, text.size, NULL) if text.data else None)
         return found
+
+
+cdef int check_strings(ArrowData data) except -1:
+    if data.layout == NOT_TEXT:
+        raise TypeError(f"Arrow format {data.format!r} does not hold strings.")
+    return 0
 
 
 cdef inline int64_t index_at(const void* indices, Py_ssize_t place, char letter) noexcept nogil:
@@ -300,3 +316,50 @@ def read(source):
     array.release = NULL  # moved to the owner
     runs = [run_of(owner, &owner.array, 0, owner.array.length)]
     return assemble(<ArrowSchema*>PyCapsule_GetPointer(schema, "arrow_schema"), runs)
+
+
+def gather_strings(list pieces not None):
+    """A copy of some rows of string columns, as one. Each piece is the data, and its rows."""
+    return from_string_buffers(*string_buffers(pieces))
+
+
+cdef tuple string_buffers(list pieces):
+    """The validity bits, the 64-bit offsets and the bytes."""
+    cdef Py_ssize_t count = sum([len(own) for _, own in pieces]), at = 0, i
+    cdef ArrowData data
+    cdef ArrowCursor cursor
+    cdef const Py_ssize_t[:] rows
+    cdef Text text
+    arrays = np.zeros((count + 7) // 8, np.uint8), np.zeros(count + 1, np.int64)
+    cdef uint8_t[::1] validity = arrays[0]
+    cdef int64_t[::1] offsets = arrays[1]
+    cdef intptr_t[::1] sources = np.empty(count, np.intp)
+    for data, rows in pieces:
+        check_strings(data)
+        cursor = data.cursor()
+        for i in range(rows.shape[0]):
+            data.check_span(rows[i], rows[i] + 1)
+            text = text_at(&cursor, rows[i])
+            validity[at >> 3] |= (text.data != NULL) << (at & 7)
+            sources[at], offsets[at + 1] = <intptr_t>text.data, offsets[at] + text.size
+            at += 1
+    letters = np.empty(offsets[count], np.uint8)
+    cdef uint8_t[::1] out = letters
+    with nogil:
+        for at in range(count):
+            if offsets[at + 1] > offsets[at]:
+                memcpy(&out[offsets[at]], <const char*>sources[at], offsets[at + 1] - offsets[at])
+    return (*arrays, letters)
+
+
+def from_string_buffers(*arrays):
+    cdef Packed owner = Packed.__new__(Packed)
+    cdef ArrowSchema schema
+    cdef Py_ssize_t place
+    for place in range(3):
+        owner.buffers[place] = <const void*><uintptr_t>arrays[place].ctypes.data
+    owner.arrays, owner.array.buffers, owner.array.n_buffers = arrays, owner.buffers, 3
+    owner.array.length, owner.array.null_count = len(arrays[1]) - 1, -1
+    memset(&schema, 0, sizeof(schema))
+    schema.format = "U"
+    return assemble(&schema, [run_of(owner, &owner.array, 0, owner.array.length)])

@@ -154,7 +154,9 @@ class TextFile(Source):
             return list(blocks[0].columns)
         # All the cells as one array, so that a wide file takes no more calls than a tall one.
         (batch,) = pa.Table.from_batches(blocks).combine_chunks().to_batches()
+        blocks.clear()
         cells = pa.concat_arrays(batch.columns)
+        del batch
         letters = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
         if self.dialect.quotes and (b"\n" in letters or b"\r" in letters):
             self._check_quotes()

@@ -50,8 +50,8 @@ def factorize(column: Column, *, prefer_sorted: bool = False) -> Coded:
         return Coded(column.codes, column.distinct.copy())
     codes = np.empty(len(column), np.int32)
     if isinstance(column, ArrowColumn):
-        if column.cell_type == "string":
-            firsts = encoding.code_arrow_strings(column.data, column.rows.start, codes)
+        if column.holds_strings:
+            firsts = encoding.code_arrow_strings(column.data, column.start, codes)
             return Coded(codes, column.data.strings(firsts))
         column = column.unpacked()
     if isinstance(column, CategoricalColumn):

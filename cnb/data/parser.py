@@ -294,8 +294,9 @@ class ColumnParser:
             return CellError(message, what, cell, option=option)
         expected = PLURALS[self.value_type] + (f" in {self.unit!r}" if self.unit else "")
         message = (
-            f"Expected {expected}, but {place} holds the string {reprlib.repr(cell)}. Name it in "
-            "missing_values if it means 'missing'."
+            f"Expected {expected}, but {place} holds the string {reprlib.repr(cell)}. Mend it, or "
+            "fit anew: with it in missing_values if it means 'missing', or with the column's kind "
+            "set to 'categorical'."
         )
         return CellError(message, what, cell, expected)
 
@@ -310,7 +311,7 @@ def read_cells(format: CellFormat, column: Column) -> tuple[Floats, Array]:
     """The values and flags of a column of strings or objects."""
     if isinstance(column, ArrowColumn):
         if column.holds_strings:
-            return format.read_arrow(column.data, column.rows.start, column.rows.stop)
+            return format.read_arrow(column.data, column.start, column.stop)
         column = column.unpacked()
     assert isinstance(column, ArrayColumn)
     return format.read_objects(column.objects())

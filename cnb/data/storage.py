@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from cnb._core.arrow import ArrowData
+from cnb._core.arrow import ArrowData, gather_strings
 from cnb._core.objects import objects_to_floats
 from cnb.arrays import Array, Indices, Mask
 from cnb.caching import cached_property
@@ -159,13 +159,8 @@ class ListColumn(ArrayColumn):
     def __init__(
         self, items: list[Any], what: str, start: int = 0, rows: RowNumbers | None = None
     ) -> None:
-        self.items, self.what, self.start, self.missing, self.cell_type = (
-            items,
-            what,
-            start,
-            None,
-            "object",
-        )
+        self.items, self.what, self.start = items, what, start
+        self.missing, self.cell_type = None, "object"
         self.rows = range(len(items)) if rows is None else rows
 
     @cached_property
@@ -220,15 +215,19 @@ class CategoricalColumn(Column):
 
 
 class ArrowColumn(Column):
-    """A run of rows of Arrow data. Chunks are joined and nulls unpacked only for rows in use."""
+    """Arrow data from `start` on. Chunks are joined and nulls unpacked only for rows in use."""
 
-    __slots__ = ("data",)
-    rows: range
+    __slots__ = ("data", "start")
 
     def __init__(
-        self, data: ArrowData, what: str, cell_type: CellType, rows: range | None = None
+        self,
+        data: ArrowData,
+        what: str,
+        cell_type: CellType,
+        start: int = 0,
+        rows: RowNumbers | None = None,
     ) -> None:
-        self.data, self.what, self.cell_type = data, what, cell_type
+        self.data, self.what, self.cell_type, self.start = data, what, cell_type, start
         self.rows = range(data.length) if rows is None else rows
 
     @classmethod
@@ -248,16 +247,21 @@ class ArrowColumn(Column):
     def holds_strings(self) -> bool:
         return self.cell_type == "string"
 
+    @property
+    def stop(self) -> int:
+        return self.start + len(self)
+
     def slice(self, start: int, stop: int) -> "ArrowColumn":
-        rows = self.rows[start:stop]
-        return ArrowColumn(self.data, self.what, self.cell_type, rows or range(0))
+        first = self.start + range(len(self))[start:stop].start
+        return ArrowColumn(self.data, self.what, self.cell_type, first, self.rows[start:stop])
 
     def take(self, indices: Indices) -> Column:
-        if self.cell_type != "string":
+        """Strings stay packed: as Python objects they would take several times the room."""
+        if not self.holds_strings:
             return self.unpacked().take(indices)
         rows = self._rows_at(indices)
-        strings = np.fromiter(self.data.strings(rows), object, len(rows))
-        return ArrayColumn(strings, self.what, None, "string", rows)
+        data = gather_strings([(self.data, self.start + np.asarray(indices, np.intp))])
+        return ArrowColumn(data, self.what, "string", 0, rows)
 
     def numbers(self) -> Array:
         return self.unpacked().numbers()
@@ -268,9 +272,10 @@ class ArrowColumn(Column):
 
     def unpacked(self) -> Column:
         """The same rows, held by NumPy."""
-        data, start, stop = self.data, self.rows.start, self.rows.stop
-        if self.cell_type == "string":
-            return self.take(np.arange(len(self)))
+        data, start, stop = self.data, self.start, self.stop
+        if self.holds_strings:
+            strings = np.fromiter(data.strings(np.arange(start, stop)), object, len(self))
+            return ArrayColumn(strings, self.what, None, "string", self.rows)
         if (
             data.dictionary is not None
             and (levels := self.of(data.dictionary, self.what)) is not None

@@ -14,7 +14,7 @@ from cnb.caching import cached_property
 from cnb.data import cells
 from cnb.data.categories import fold
 from cnb.data.coding import factorize
-from cnb.data.parser import ValueType
+from cnb.data.parser import ValueType, read_cells
 from cnb.data.storage import NUMERIC_TYPES, TEMPORAL_TYPES, ArrayColumn, CategoricalColumn, Column
 
 BOOLEANS = ("true", "false")
@@ -84,15 +84,26 @@ def _known_type(column: Column, kind: str | None) -> ValueType | None:
 
 
 def _plain_fractions(column: Column, markers: tuple[str, ...]) -> Survey | None:
-    """Nothing but plain numerals, some with fractions, are numbers however often each comes."""
-    if column.cell_type != "string" or not isinstance(column, ArrayColumn):
+    """Nothing but plain numerals, some with fractions, are numbers however often each comes.
+
+    They have one decimal mark, so the first cell with each set of flags stands for the rest.
+    """
+    if column.cell_type != "string" or isinstance(column, CategoricalColumn):
         return None
-    for part in (column.slice(0, HEAD_ROWS), column):
-        survey = Survey(column, "number", part.objects(), np.ones(len(part), np.intp), NOTHING)
-        survey = _read(survey, "number", markers)
-        if survey.stray_share or survey.found & parsing.UNIT or not survey.found & FRACTION:
-            return None
-    return survey
+    for decimal in ".,":
+        format = CellFormat("number", markers, decimal)
+        for part in (column.slice(0, HEAD_ROWS), column):
+            flags = read_cells(format, part)[1]
+            found = np.bitwise_or.reduce(flags)
+            if found & (REFUSED | parsing.UNIT) or not found & FRACTION:
+                break
+        else:
+            firsts = np.unique(flags, return_index=True)[1]
+            rows = np.union1d(firsts, np.flatnonzero(flags == MISSING))
+            values = np.array(factorize(column.take(rows)).values, object)
+            survey = Survey(column, "number", values, np.ones(len(values), np.intp), NOTHING)
+            return _read(survey, "number", markers)
+    return None
 
 
 def _read(survey: Survey, value_type: ValueType, markers: tuple[str, ...]) -> Survey:

@@ -86,7 +86,7 @@ class Tokenizer:
 
     def batches(self, source: Source) -> Iterator[Texts]:
         if isinstance(source, ArrowColumn) and source.cell_type == "string" and self.custom is None:
-            row, stop = source.rows.start, source.rows.stop
+            row, stop = source.start, source.stop
             while row < stop:
                 texts = tokens.from_arrow(source.data, row, min(stop, row + BATCH_ROWS), BATCH_SIZE)
                 row += len(texts)
