@@ -146,3 +146,17 @@ def objects_to_floats(objects, number):
         else:
             out[row] = number(cell, row)
     return result
+
+
+def one_of_each_type(objects):
+    """Of the cells that are not the float NaN."""
+    cdef Strided cells = Strided(objects, "O")
+    cdef Py_ssize_t row
+    cdef dict found = {}
+    last = None
+    for row in range(cells.length):
+        cell = <object>object_at(cells, row)
+        if type(cell) is not last and not (isinstance(cell, float) and isnan(cell)):
+            last = type(cell)
+            found[last] = cell
+    return list(found.values())

@@ -15,9 +15,9 @@ from cnb.arrays import Floats
 from cnb.data import cells
 from cnb.data.categories import category_key, fold
 from cnb.data.coding import factorize
-from cnb.data.parser import PLURALS, ColumnParser, TableParser
+from cnb.data.parser import PLURALS, ColumnParser
 from cnb.data.spellings import usual_spellings
-from cnb.data.storage import NUMERIC_TYPES, TEMPORAL_TYPES, Column
+from cnb.data.storage import NUMERIC_TYPES, Column
 from cnb.data.survey import FRACTION, Survey, survey_column
 from cnb.data.tables import Table
 from cnb.errors import CellError
@@ -82,19 +82,18 @@ def infer_parsers(
             )
         elif survey.value_type not in ("text", "unread"):
             parser = conventions.settle(parser, survey)
-        parsers.append(with_missing(parser, missing, own))
+        parsers.append(_with_none(with_missing(parser, missing, own), survey, own))
     return parsers
 
 
-def temporal_parser(table: Table) -> TableParser | None:
-    """For models that take only typed cells. It keeps dates, durations and numbers apart."""
-    if table.names is None:
-        return None
-    types: list[Any] = [table.cell_type(j) for j in range(table.n_features)]
-    if set(types).isdisjoint(TEMPORAL_TYPES):
-        return None
-    types = [t if t in TEMPORAL_TYPES else "number" if t in NUMERIC_TYPES else "any" for t in types]
-    return TableParser(tuple(map(ColumnParser, types)))
+def _with_none(parser: ColumnParser, survey: Survey, options: ParsingOptions) -> ColumnParser:
+    """pandas reads the text None as missing, so that may be what a column's gaps once were."""
+    has_gaps = parser.spellings and survey.counts.sum() < len(survey.column)
+    if not has_gaps or "None" in (*options.not_missing, *parser.missing_markers):
+        return parser
+    if any(isinstance(own, str) and fold(own) == "none" for own in parser.spellings):
+        return parser
+    return replace(parser, missing_markers=(*parser.missing_markers, "None"))
 
 
 def _options_for(column: Column, kind: str | None, options: ParsingOptions) -> ParsingOptions:

@@ -26,12 +26,11 @@ from cnb._core.smoothing import logarithms
 from cnb._core.snapshot import Snapshot
 from cnb.arrays import Array, ArrayLike, FilePath, Floats, MatrixLike
 from cnb.data.columns import as_column
-from cnb.data.inference import temporal_parser
 from cnb.data.labelled import LabelledRows
 from cnb.data.labels import encode_labels
 from cnb.data.pairing import check_row_order
-from cnb.data.parser import TableParser
 from cnb.data.reading import Schema, read_table
+from cnb.data.typed import typed_reading
 from cnb.distributions.base import Distribution, Hyperparameters
 from cnb.errors import NotFittedError, catchable
 from cnb.estimators.explanation import Explanation, summed_by_columns
@@ -283,10 +282,11 @@ class BaseNB(Thresholds, Exports):
     def _start(self, rows: Any) -> RowCounter:
         schema = self._schema_of(rows.table)
         own = self._distribution(range(schema.n_features))
-        return RowCounter(schema, ModelSpec((own,), self._parser_for(rows.table)))
+        return RowCounter(schema, self._spec_for(own, rows.table))
 
-    def _parser_for(self, table: Any) -> TableParser | None:
-        return temporal_parser(table)
+    def _spec_for(self, distribution: Distribution, table: Any) -> ModelSpec:
+        parser, numbers_only = typed_reading(table)
+        return ModelSpec((distribution,), parser, numbers_only=numbers_only)
 
     def _schema_of(self, table: Any) -> Schema:
         thread_count(self.n_jobs)

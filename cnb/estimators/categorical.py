@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from cnb.arrays import Array, ArrayLike, Floats, Indices, Priors
+from cnb.distributions.base import Distribution
 from cnb.distributions.categorical import Categorical, with_declared_codes
 from cnb.estimators.base import read_only
 from cnb.estimators.counts import CountNB
 from cnb.estimators.threshold import Threshold
 from cnb.serialization.fields import Fields
 from cnb.statistics.category_counts import CategoryCounts
+from cnb.training.spec import ModelSpec
 from cnb.training.state import ModelState
 
 
@@ -128,8 +130,9 @@ class CategoricalNB(CountNB):
             raise ValueError("min_categories declares codes that are not among the categories.")
         super()._check_loaded(state, fields)
 
-    def _parser_for(self, table: Any) -> None:
+    def _spec_for(self, distribution: Distribution, table: Any) -> ModelSpec:
         """Dates are categories like any other here."""
+        return ModelSpec((distribution,))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

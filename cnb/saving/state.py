@@ -155,6 +155,7 @@ def _write(state: ModelState, writer: Writer) -> dict[str, Any]:
         "classes_declared": statistics.declared,
         "cutoff": writer.value(float(state.cutoff), "the threshold"),
         "parser": spec.parser and write_parser(spec.parser, writer),
+        **({"numbers_only": True} if spec.numbers_only else {}),
         "weighting": spec.weighting and spec.weighting.write(writer),
         "units": spec.units and spec.units.write(writer),
         "missing": [own.write() for own in spec.missing],
@@ -207,7 +208,9 @@ def _read_spec(fields: Fields, n_features: int, n_classes: int) -> tuple[ModelSp
     counted = {j for own in distributions if units and own.kind != "text" for j in own.columns}
     missing = Missingness.read_all(fields, "missing", counted)
     empty = tuple(fields.integers("empty_columns", 0, n_features - 1))
-    return ModelSpec(tuple(distributions), parser, weighting, units, missing, empty), tuple(parts)
+    numbers_only = "numbers_only" in fields.content and fields.flag("numbers_only")
+    spec = ModelSpec(tuple(distributions), parser, weighting, units, missing, empty, numbers_only)
+    return spec, tuple(parts)
 
 
 def _read_columns(entry: Fields, n_features: int) -> Sequence[int]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from cnb.arrays import Array, Floats
 from cnb.data.labels import positions
-from cnb.data.parser import TableParser
+from cnb.data.parser import ColumnParser, TableParser
+from cnb.data.typed import NUMBERS
 from cnb.distributions.base import Distribution, IncompatibleCounts
 from cnb.distributions.bin_smoothing import Units
 from cnb.distributions.interaction import Interaction
@@ -55,7 +56,8 @@ class ModelSpec(OwnsItsArrays):
 
     With no `weighting`, the model is textbook naive Bayes. Learnt smoothing counts in `units`.
     `missing` has the columns in which a missing cell is evidence, and `empty` those that are
-    ignored only because they had no value.
+    ignored only because they had no value. A classic model that saw `numbers_only` has no parser,
+    and refuses dates.
     """
 
     distributions: tuple[Distribution, ...]
@@ -64,6 +66,7 @@ class ModelSpec(OwnsItsArrays):
     units: Units | None = None
     missing: tuple[Missingness, ...] = ()
     empty: tuple[int, ...] = ()
+    numbers_only: bool = False
 
     @property
     def marginals(self) -> list[Distribution]:
@@ -100,16 +103,19 @@ class ModelSpec(OwnsItsArrays):
                 raise
         return parts
 
+    def _parser_of(self, column: int) -> ColumnParser:
+        return self.parser.columns[column] if self.parser else NUMBERS
+
     def adopt(self, other: Self, statistics: Statistics, order: Sequence[int]) -> Statistics:
         """Statistics that `other` counted, laid out as this spec's. Column j is its `order[j]`."""
-        if self.parser and other.parser:
+        if (self.parser or other.parser) and all(s.parser or s.numbers_only for s in (self, other)):
             own_kinds, their_kinds = self.kinds(len(order)), other.kinds(len(order))
             for j, place in enumerate(order):
                 if own_kinds[j] != their_kinds[place]:
                     raise IncompatibleCounts(
                         j, f"kinds, {own_kinds[j]!r} and {their_kinds[place]!r},"
                     )
-                if difference := self.parser.columns[j].difference(other.parser.columns[place]):
+                if difference := self._parser_of(j).difference(other._parser_of(place)):
                     raise IncompatibleCounts(j, difference)
         parts = []
         for own in self.marginals:

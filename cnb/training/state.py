@@ -13,6 +13,7 @@ from cnb.data.categories import Categories
 from cnb.data.labelled import LabelledRows
 from cnb.data.reading import Schema
 from cnb.data.tables import Table
+from cnb.data.typed import refuse_times
 from cnb.distributions.base import Hyperparameters, IncompatibleCounts
 from cnb.model.scoring_model import ScoringModel
 from cnb.model.terms import presence
@@ -34,7 +35,10 @@ class RowCounter(NamedTuple):
 
     def match(self, table: Table, name: str) -> Table:
         """The table's columns in training order. Those that are ignored need not be there."""
-        return self.schema.match(table, name, self.spec.parser.unread if self.spec.parser else ())
+        table = self.schema.match(table, name, self.spec.parser.unread if self.spec.parser else ())
+        if self.spec.numbers_only:
+            refuse_times(table)
+        return table
 
     def count_rows(self, rows: LabelledRows, name: str, n_jobs: int | None) -> "ModelState | None":
         """None if no row has weight. Errors call the model `name`."""

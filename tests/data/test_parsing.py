@@ -284,6 +284,76 @@ def test_a_classic_model_keeps_dates_apart_too(tmp_path):
         model.predict({"x": TYPES["durations"], "n": [1] * 4})
 
 
+DATE_FORMS = {
+    "pandas": pd.DataFrame({"x": DAYS}),
+    "zoned": pd.DataFrame({"x": TYPES["zoned"]}),
+    "durations": pd.DataFrame({"x": TYPES["durations"]}),
+    "categories": pd.DataFrame({"x": pd.Categorical(DAYS)}),
+    "arrow": pa.table({"x": pa.array(DAYS).dictionary_encode()}),
+    "records": [{"x": day.date()} for day in DAYS],
+    "array": np.asarray(DAYS)[:, None],
+    "lists": [[day] for day in DAYS],
+}
+
+
+@pytest.mark.parametrize("form", DATE_FORMS)
+def test_a_classic_model_takes_neither_of_numbers_and_dates_for_the_other(form):
+    numbers, dates, y = {"x": [1, 2, 3, 5]}, DATE_FORMS[form], [0, 0, 1, 1]
+    models = [GaussianNB().fit(X, y) for X in (numbers, dates)]
+    assert models[1].predict(dates).tolist() == y
+    for model, other in zip(models, (dates, numbers), strict=True):
+        for use in (model.predict, model.explain, partial(model.partial_fit, y=y)):
+            with pytest.raises(ValueError, match=r"column ('x'|0) has changed since training"):
+                use(other)
+    for first, second in permutations(models):
+        with pytest.raises(ValueError, match="different types of value"):
+            first.merge(second)
+
+
+def test_a_stored_model_refuses_dates_only_if_it_says_that_it_saw_none():
+    model = GaussianNB().fit({"x": DAYS.to_numpy("M8[s]").astype(float)}, [0, 0, 1, 1])
+    with pytest.raises(ValueError, match="column 'x' has changed"):
+        pickle.loads(pickle.dumps(model)).predict({"x": DAYS})
+    stored, earlier = model.__getstate__(), GaussianNB()
+    del stored["document"]["numbers_only"]  # as released, whether or not it was trained on dates
+    earlier.__setstate__(stored)
+    assert earlier.predict({"x": DAYS}).tolist() == [0, 0, 1, 1]
+
+
+def test_one_date_among_numbers_is_refused_and_an_empty_column_has_no_type():
+    model = GaussianNB().fit({"x": [1, 2, 3, 5]}, [0, 0, 1, 1])
+    with pytest.raises(ValueError, match="row 2 of column 'x' has changed"):
+        model.predict({"x": [1.0, None, date(2024, 5, 1), 2]})
+    assert model.predict_proba(pd.DataFrame({"x": [pd.NaT]})).tolist() == [[0.5, 0.5]]
+    late = GaussianNB().partial_fit({"x": None}, [0]).partial_fit({"x": DAYS}, [0, 0, 1, 1])
+    assert late.predict({"x": DAYS}).tolist() == [0, 0, 1, 1]
+
+
+def test_a_model_from_pandas_reads_none_in_a_file_as_pandas_did():
+    cells = np.where((RNG.random(300) < 0.9) == Y, "None", RNG.choice(["Mild", "Bad"], 300))
+    frame, texts = pd.DataFrame({"x": np.where(cells == "None", None, cells)}), {"x": cells}
+    model = NaiveBayes().fit(frame, Y)
+    assert model.score(frame, Y) > 0.8
+    assert_array_equal(model.predict_proba(texts), model.predict_proba(frame))
+    assert "None" in str(NaiveBayes().fit(texts, Y).summary())
+
+
+@pytest.mark.parametrize("gap", [None, "NA"])
+def test_the_same_text_gives_one_model_whichever_library_holds_it(gap):
+    pl = pytest.importorskip("polars")
+    columns = {
+        "size": [gap if own != own else str(own) for own in SIZE],
+        "rooms": [str(own) for own in Y + RNG.integers(0, 3, 300)],
+        "pain": [["None", "Mild", gap][own] for own in Y + RNG.integers(0, 2, 300)],
+    }
+    nullable = partial(pd.DataFrame, dtype="string[python]")
+    tables = [make(columns) for make in (dict, pd.DataFrame, nullable, pl.DataFrame, pa.table)]
+    models = [NaiveBayes().fit(table, Y) for table in tables]
+    for model, table in zip(models, reversed(tables), strict=True):
+        assert model.kinds_ == models[0].kinds_
+        assert_array_equal(model.predict_proba(table), models[0].predict_proba(columns))
+
+
 def test_a_zone_survives_a_stream():
     zoned, model = TYPES["zoned"], NaiveBayes()
     for values in (zoned, list(zoned), pa.array(zoned), zoned.tz_convert("UTC")):
