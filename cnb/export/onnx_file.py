@@ -1,21 +1,19 @@
 """Writes a model as an ONNX file, with its inputs and outputs."""
 
-import math
 import os
 from typing import Any
 
 from cnb import limits
 from cnb.arrays import FilePath
 from cnb.config import __version__
-from cnb.export import columns, portable
-from cnb.export.columns import Spellings
-from cnb.export.onnx_graph import DOUBLE, OPSETS, Graph, Scoring, labels_of
+from cnb.export import columns
+from cnb.export.onnx_categories import read_keys
+from cnb.export.onnx_graph import DOUBLE, Graph, Scoring, labels_of
 from cnb.export.portable import PortableModel
 from cnb.model.scoring_model import ScoringModel
 from cnb.serialization.replacing import replacing
 
-OUTPUTS, IR_VERSION, STRING = ("label", "probabilities"), 7, 8
-GAP = -2  # what the encoder makes of a missing cell; an unseen one is -1
+OUTPUTS, STRING = ("label", "probabilities"), 8
 
 
 def export(model: ScoringModel, path: FilePath) -> None:
@@ -34,37 +32,17 @@ def read_matrix(model: PortableModel, add: Graph, matrix: str, holds_strings: bo
             "An ONNX matrix holds either numbers or strings, and this one does not suit the "
             "model's columns. Fit the model on a data frame, to have an input for each column."
         )
-    keys = [_keys(add, add("Gather", matrix, [j], axis=1), model.words[j]) for j in words]
+    keys = [read_keys(add, add("Gather", matrix, [j], axis=1), model.words[j]) for j in words]
     return Scoring(model, add, add("Concat", *keys, axis=1), words)
 
 
 def read_columns(model: PortableModel, add: Graph, inputs: dict[int, str]) -> Scoring:
     """For an input for each of these columns."""
     cells = [
-        _keys(add, name, model.words[j]) if j in model.words else add("Cast", name, to=DOUBLE)
+        read_keys(add, name, model.words[j]) if j in model.words else add("Cast", name, to=DOUBLE)
         for j, name in inputs.items()
     ]
     return Scoring(model, add, add("Concat", *cells, axis=1), list(inputs))
-
-
-def _keys(add: Graph, strings: str, spellings: Spellings) -> str:
-    """ONNX cannot trim, and folds case only by a locale, so the usual spellings are listed."""
-    names = {str(value): key for value, key in spellings.names[::-1]}
-    keys = portable.in_each_case(spellings) | {"": math.nan} | names | spellings.markers
-    keys = (
-        {padded: key for own, key in keys.items() for padded in (f" {own}", f"{own} ")}
-        | keys
-        | names
-    )
-    codes = add(
-        "LabelEncoder",
-        strings,
-        domain="ai.onnx.ml",
-        keys_strings=list(map(columns.utf8, keys)),
-        values_int64s=[GAP if math.isnan(key) else int(key) for key in keys.values()],
-        default_int64=-1,
-    )
-    return add("Where", add("Equal", codes, GAP), math.nan, add("Cast", codes, to=DOUBLE))
 
 
 def _input_names(model: PortableModel) -> dict[int, str]:
@@ -111,11 +89,11 @@ def _build(model: PortableModel) -> Any:
     label_type = helper.np_dtype_to_tensor_dtype(labels_of(model).dtype)
     outputs = [tensor("label", label_type), tensor("probabilities", DOUBLE, len(model.bias))]
     constants = [numpy_helper.from_array(array, name) for name, array in add.constants.items()]
-    domains = sorted({node.domain for node in add.nodes})
+    opsets = [helper.make_opsetid(*own) for own in add.opsets().items()]
     return helper.make_model(
         helper.make_graph(nodes, "cnb", inputs, outputs, constants),
-        opset_imports=[helper.make_opsetid(domain, OPSETS[domain]) for domain in domains],
-        ir_version=IR_VERSION,
+        opset_imports=opsets,
+        ir_version=helper.find_min_ir_version_for(opsets),
         producer_name="cnb",
         producer_version=__version__,
     )

@@ -13,7 +13,7 @@ from cnb.model.covariance_term import CovarianceTerm
 from cnb.model.groups import JointGroup
 from cnb.model.terms import Terms
 
-OPSETS = {"": 13, "ai.onnx.ml": 2}
+OPSET, OTHER_OPSETS = 13, {"LabelEncoder": 2, "RegexFullMatch": 20}
 INT64, DOUBLE = 7, 11  # of TensorProto
 
 
@@ -23,6 +23,10 @@ class Node(NamedTuple):
     output: str
     domain: str
     attributes: dict[str, Any]
+
+    @property
+    def opset(self) -> int:
+        return OTHER_OPSETS.get(self.operator, OPSET)
 
 
 class Graph:
@@ -39,6 +43,10 @@ class Graph:
         output = f"{self.prefix}{operator}{len(self.nodes)}"
         self.nodes.append(Node(operator, names, output, domain, attributes))
         return output
+
+    def opsets(self) -> dict[str, int]:
+        """The least that each domain needs."""
+        return dict(sorted({(node.domain, node.opset) for node in self.nodes}))
 
     def _constant(self, value: Any) -> str:
         name, array = f"{self.prefix}constant{len(self.constants)}", np.asarray(value)

@@ -4,7 +4,7 @@ from typing import Any
 
 from cnb.export.columns import utf8
 from cnb.export.onnx_file import OUTPUTS, STRING, read_columns, read_matrix
-from cnb.export.onnx_graph import DOUBLE, OPSETS, Graph, Scoring, labels_of
+from cnb.export.onnx_graph import DOUBLE, Graph, Scoring, labels_of
 from cnb.export.portable import PortableModel
 from cnb.model.scoring_model import ScoringModel
 
@@ -54,22 +54,18 @@ class Converter:
         from onnx import numpy_helper
         from skl2onnx.common.data_types import guess_proto_type
 
-        if container.target_opset < OPSETS[""]:
-            raise ValueError(f"A cnb model needs target_opset={OPSETS['']} or later.")
         add = Graph(scope.get_unique_operator_name("cnb") + "_")
         label, shares = self._read(add, operator.inputs).outputs()
         results = label, add("Cast", shares, to=guess_proto_type(operator.outputs[1].type))
+        if container.target_opset < (opset := add.opsets()[""]):
+            raise ValueError(f"This cnb model needs target_opset={opset} or later.")
         for name, array in add.constants.items():
             if array.dtype == object:  # skl2onnx copies only a tensor's raw bytes, which these lack
                 container.add_initializer(name, STRING, array.shape, list(map(utf8, array)))
             else:
                 container.add_initializer(name, None, None, numpy_helper.from_array(array, name))
         for node in add.nodes:
-            options = {
-                "op_domain": node.domain,
-                "op_version": OPSETS[node.domain],
-                **node.attributes,
-            }
+            options = {"op_domain": node.domain, "op_version": node.opset, **node.attributes}
             container.add_node(node.operator, node.inputs, node.output, name=node.output, **options)
         for own, output in zip(results, operator.outputs, strict=True):
             container.add_node("Identity", own, output.full_name, name=f"{own}_out")

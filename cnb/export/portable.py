@@ -8,7 +8,8 @@ import numpy as np
 from cnb.arrays import Floats
 from cnb.export import columns
 from cnb.export.centring import centred_model
-from cnb.export.columns import ColumnRole, Spellings
+from cnb.export.columns import ColumnRole
+from cnb.export.folding import Folding
 from cnb.export.structs import by_slot
 from cnb.model.covariance_term import CovarianceTerm
 from cnb.model.groups import JointGroup
@@ -27,6 +28,7 @@ class PortableModel:
 
     def __init__(self, model: ScoringModel, target: str) -> None:
         _refuse_text(model, target)
+        _refuse_odd_categories(model, target)
         self.model = model = centred_model(model)
         self.roles = columns.roles_of(model)
         self.used: list[int] = np.flatnonzero(self.roles != ColumnRole.UNUSED).tolist()
@@ -46,11 +48,10 @@ class PortableModel:
             for column, own in columns.missing_numbers(model).items()
         }
         self.words = {
-            column: Spellings(model, column)
+            column: Folding(model, column)
             for column, own in model.categories.items()
             if not own.numeric
         }
-        _refuse_odd_categories(model, target)
 
 
 def finite(table: Floats) -> Floats:
@@ -69,24 +70,6 @@ def whitening_matrices(term: CovarianceTerm) -> Floats:
     matrices = np.zeros((n_classes, size, size))
     matrices[:, np.tri(size, dtype=bool)] = term.whitening
     return matrices
-
-
-def in_each_case(spellings: Spellings) -> dict[str, float]:
-    """The keys of the usual spellings, for a target that cannot fold all letters itself."""
-    found: dict[str, float] = {}
-    unambiguous = set(spellings.folded.values())
-    for folded, key in spellings.folded.items():
-        found.update(dict.fromkeys(_cases(folded), key))
-    for value, key in spellings.names:
-        if isinstance(value, str) and key in unambiguous:
-            found.update(dict.fromkeys(_cases(" ".join(value.split())), key))
-    return found
-
-
-def _cases(text: str) -> list[str]:
-    lower, dotted = text.lower(), text.replace("i", "İ").upper()
-    turkish = [] if text.isascii() else [dotted, text.replace("I", "ı").replace("İ", "i").lower()]
-    return [text, lower, text.upper(), lower.title(), lower.capitalize(), *turkish]
 
 
 def _as_joint_terms(model: ScoringModel) -> Iterator[JointTerm]:

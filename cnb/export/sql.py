@@ -1,7 +1,6 @@
-"""A model as one SELECT, in steps: cells, values, levels, lines, scores, odds, and the answer."""
+"""A model as one SELECT, in steps: cells, keys, values, levels, lines, scores, odds, answer."""
 
 import math
-import string
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,18 +8,16 @@ import numpy as np
 
 from cnb import limits
 from cnb.export import columns, portable
-from cnb.export.columns import Spellings
+from cnb.export.folding import ASCII_LOWER
 from cnb.export.portable import PortableModel
-from cnb.export.sql_dialects import DIALECTS, Dialect, joined, search
+from cnb.export.sql_categories import CategorySteps
+from cnb.export.sql_dialects import DIALECTS, Dialect, Step, joined, search, switch
 from cnb.export.sql_terms import Formulas
 from cnb.model.groups import count_numbers, groups_of
 from cnb.model.scoring_model import ScoringModel
 from cnb.model.terms import Axis
 
-ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 MIN_LOG_ODDS = -700  # PostgreSQL raises an error where exp underflows
-
-Step = dict[str, str]  # expressions by the names of their columns
 
 
 def to_sql(
@@ -39,6 +36,7 @@ class Query:
     def __init__(self, model: PortableModel, dialect: Dialect, keep: Sequence[str]) -> None:
         self.model, self.sql, self.keep = model, dialect, keep
         self.formulas = Formulas(model, dialect)
+        self.categories = CategorySteps(model.words, dialect)
         self.classes = range(len(model.bias))
 
     def text(self, path: Sequence[str]) -> str:
@@ -65,6 +63,9 @@ class Query:
         sql, formulas, refused = self.sql, self.formulas, _passed(["refused"])
         scores, numbers = [f"s{k}" for k in self.classes], _passed(formulas.numbers)
         yield "cells", self._cells()
+        others = _passed(f"x{j}" for j in self.model.used if j not in self.model.words)
+        for name, step in self.categories.steps():
+            yield name, _passed(["unreadable"]) | others | step
         yield "values", self._values()
         carried = refused | _passed(f"x{j}" for j in self.model.used)
         for number, (step, finished) in enumerate(formulas.covariance_steps()):
@@ -93,7 +94,6 @@ class Query:
             cell, parser = f"t.{self.sql.name(name)}", columns.parser_of(model.model, j)
             if j in model.words:
                 step[f"x{j}"] = f"CAST({cell} AS TEXT)"
-                step[f"f{j}"] = self.sql.folded(step[f"x{j}"])
                 continue
             may_be_boolean = parser.value_type in ("boolean", "any", "category")
             step[f"x{j}"] = self.sql.read_number(cell, parser, may_be_boolean)
@@ -107,7 +107,7 @@ class Query:
         for j in model.used:
             x, absent = f"x{j}", []
             if j in model.words:
-                step[x] = self._key(j, model.words[j])
+                step[x] = self.categories.key(j)
                 continue
             if j in model.missing_values:
                 absent.append(f"{x} IN ({', '.join(map(exact, model.missing_values[j]))})")
@@ -118,19 +118,6 @@ class Query:
             step[x] = f"CASE WHEN {' OR '.join(absent)} THEN NULL ELSE {x} END" if absent else x
         return step | {"refused": f"COALESCE({joined(' OR ', refusals)}, 1 = 0)"}
 
-    def _key(self, j: int, spellings: Spellings) -> str:
-        exact = spellings.markers | {str(value): key for value, key in spellings.names[::-1]}
-        # Some databases lower only ASCII letters.
-        cases = portable.in_each_case(spellings)
-        folded = {text.translate(ASCII_LOWER): key for text, key in cases.items()}
-        trimmed = self._keys(f"trim(x{j})", exact, self._keys(f"f{j}", folded, "-1"))
-        padded = {text: key for text, key in exact.items() if text != text.strip(" ")}
-        return f"CASE WHEN x{j} IS NOT NULL THEN {self._keys(f'x{j}', padded, trimmed)} END"
-
-    def _keys(self, text: str, keys: dict[str, float], otherwise: str) -> str:
-        results = ("NULL" if math.isnan(key) else f"{key:.0f}" for key in keys.values())
-        return _switch(text, list(map(self.sql.string, keys)), list(results), otherwise)
-
     def _levels(self) -> Step:
         if (group := self.model.lookups) is None:
             return {}
@@ -140,7 +127,7 @@ class Query:
     def _level(self, x: str, axis: Axis) -> str:
         *known, missing, unseen = map(str, axis.places())
         keys = list(map(self.sql.exact, axis.keys))
-        found = search(x, keys, known) if axis.binned else _switch(x, keys, known, unseen)
+        found = search(x, keys, known) if axis.binned else switch(x, keys, known, unseen)
         return f"CASE WHEN {x} IS NULL THEN {missing} ELSE {found} END"
 
     def _possible(self, k: int) -> str:
@@ -170,12 +157,6 @@ class Query:
 
 def _passed(names: Any) -> Step:
     return {name: name for name in names}
-
-
-def _switch(x: str, keys: Sequence[str], results: Sequence[str], otherwise: str) -> str:
-    pairs = zip(keys, results, strict=True)
-    cases = " ".join(f"WHEN {key} THEN {own}" for key, own in pairs if own != otherwise)
-    return f"CASE {x} {cases} ELSE {otherwise} END" if cases else otherwise
 
 
 def _labels(classes: Any, sql: Dialect) -> list[str]:

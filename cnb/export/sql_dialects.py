@@ -1,14 +1,18 @@
 """How each database spells what the query needs. All text from a model goes through here."""
 
 import math
-from collections.abc import Sequence
+import string
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from cnb.data.parser import ColumnParser
+from cnb.export.folding import SPACES
 
 MAX_ARGUMENTS = 100  # SQLite's functions take 127, and its expressions nest 1,000 deep
 NUMBER_WIDTH, STRING_NUMBERS = 24, 32
-SPACES = " \t\n\r\v\f"
+NUMERAL = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})(e[-+]?[0-9]{1,2})?$"
+
+Step = dict[str, str]  # expressions by the names of their columns
 
 
 class Dialect:
@@ -17,7 +21,7 @@ class Dialect:
     title = "DuckDB"
     max_columns = max_name_bytes = math.inf
     tells_case = False  # in names
-    least_name, greatest_name = "LEAST", "GREATEST"
+    least_name, greatest_name, char_name = "LEAST", "GREATEST", "chr"
     fence = ""  # ends a step, so that its expressions are not copied into each place that uses them
 
     def name(self, text: str) -> str:
@@ -55,8 +59,20 @@ class Dialect:
         """`index` counts from 0."""
         return f"([{', '.join(map(self.number, values))}])[{index} + 1]"
 
-    def folded(self, text: str) -> str:
-        return f"lower(trim(regexp_replace({text}, '[[:space:]]+', ' ', 'g')))"
+    def trimmed(self, text: str) -> str:
+        return f"trim({text}, {' || '.join(f'{self.char_name}({ord(own)})' for own in SPACES)})"
+
+    def folded(self, text: str, letters: Mapping[str, str]) -> str:
+        """With these letters replaced, ASCII in lower case, and single spaces between words."""
+        # Not lower(), which depends on the locale.
+        capitals = {own: own.lower() for own in string.ascii_uppercase}
+        old, new = _translation(capitals | dict(letters))
+        plain = f"translate({text}, {self.string(old)}, {self.string(new)})"
+        return f"trim(regexp_replace({plain}, '[[:space:]]+', ' ', 'g'))"
+
+    def numeral(self, text: str) -> str:
+        """NULL unless the text is a plain one."""
+        return f"CASE WHEN {text} ~ '{NUMERAL}' THEN CAST({text} AS FLOAT8) END"
 
     def read_number(self, cell: str, parser: ColumnParser, may_be_boolean: bool) -> str:
         """NULL if it is missing."""
@@ -107,7 +123,7 @@ class PostgreSQL(Dialect):
 
 class SQLite(Dialect):
     title, max_columns, fence = "SQLite", 2000, "LIMIT -1 OFFSET 0"
-    least_name, greatest_name = "min", "max"
+    least_name, greatest_name, char_name = "min", "max", "char"
 
     def exact(self, value: float) -> str:
         """SQLite may read a decimal fraction one bit wrong, but whole numbers it reads exactly."""
@@ -133,17 +149,33 @@ class SQLite(Dialect):
         place = f"{index} % {STRING_NUMBERS} * {NUMBER_WIDTH} + 1"
         return f"CAST(substr({string}, {place}, {NUMBER_WIDTH}) AS REAL)"
 
-    def folded(self, text: str) -> str:
+    def folded(self, text: str, letters: Mapping[str, str]) -> str:
+        # SQLite has no translate(), so a text that is not ASCII is gone through letter by letter.
+        old, new = map(self.string, _translation(letters))
+        letter = f"substr({text}, i, 1)"
+        place = f"nullif(instr({old}, {letter}), 0)"
+        translated = (
+            f"(WITH RECURSIVE so_far(i, plain) AS (SELECT 1, '' UNION ALL SELECT i + 1, plain || "
+            f"ifnull(substr({new}, {place}, 1), {letter}) FROM so_far WHERE i <= length({text})) "
+            f"SELECT plain FROM so_far WHERE i > length({text}))"
+        )
+        text = f"CASE WHEN {text} GLOB '*[^ -~]*' THEN {translated} ELSE {text} END"
         for space in SPACES[1:]:
             text = f"replace({text}, char({ord(space)}), ' ')"
         # Each space becomes an opening and a closing mark, and those that meet cancel.
         marked = f"replace(replace({text}, ' ', char(1, 2)), char(2, 1), '')"
         return f"lower(trim(replace({marked}, char(1, 2), ' ')))"
 
+    def numeral(self, text: str) -> str:
+        return f"CASE WHEN {text} = CAST({text} AS NUMERIC) THEN CAST({text} AS REAL) END"
+
     def read_number(self, cell: str, parser: ColumnParser, may_be_boolean: bool) -> str:
         if parser.is_temporal and parser.value_type != "duration":
             whole = f"strftime('%s', {cell})" + " % 86400" * (parser.value_type == "time")
             seconds = f"{whole} + (strftime('%f', {cell}) - strftime('%S', {cell}))"
+            # strftime takes a numeral, such as 2024, for a Julian day.
+            shape = "*:*" if parser.value_type == "time" else "????-*"
+            seconds = f"CASE WHEN {cell} GLOB '{shape}' THEN {seconds} END"
             return f"CASE typeof({cell}) WHEN 'text' THEN {seconds} ELSE {cell} END"
         is_number = f"{cell} = CAST({cell} AS NUMERIC)"
         if _is_misread(parser):
@@ -176,11 +208,23 @@ def search(x: str, edges: Sequence[str], results: Sequence[str]) -> str:
     return f"CASE {' '.join(tests)} ELSE {last} END"
 
 
+def switch(x: str, keys: Sequence[str], results: Sequence[str], otherwise: str) -> str:
+    pairs = zip(keys, results, strict=True)
+    cases = " ".join(f"WHEN {key} THEN {own}" for key, own in pairs if own != otherwise)
+    return f"CASE {x} {cases} ELSE {otherwise} END" if cases else otherwise
+
+
 def joined(operator: str, values: Sequence[str]) -> str:
     """In brackets where there are many, since databases limit an expression's depth."""
     while len(values) > MAX_ARGUMENTS:
         values = [f"({operator.join(own)})" for own in _batches(values)]
     return operator.join(values)
+
+
+def _translation(letters: Mapping[str, str]) -> tuple[str, str]:
+    """The arguments of translate(), which drops the letters that lie past the end of the second."""
+    old = sorted(letters, key=lambda letter: not letters[letter])
+    return "".join(old), "".join(letters[letter] for letter in old)
 
 
 def _call(function: str, values: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 import datetime
 
+import databases
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,3 +132,11 @@ def test_what_sql_cannot_express(monkeypatch):
     monkeypatch.setattr(limits, "MAX_SQL_CELLS", 5)
     with pytest.raises(ValueError, match="6 numbers; the limit for SQL is 5"):
         cnb.GaussianNB().fit(*G).to_sql("rows")
+
+
+def test_sqlite_takes_no_numeral_for_a_date():
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=40)})
+    model = cnb.NaiveBayes(weighting=False).fit(days, np.arange(40) // 20)
+    frame = pd.DataFrame({"day": ["2024-02-05", "2024", "now"]})
+    with databases.connect("sqlite") as database:
+        assert through_sql(database, model, frame)[0] == [1, None, None]
