@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cnb import limits
 from cnb._core.parsing import MISSING, CellFormat
-from cnb.cli.sources import FileChunk, Messages, Source
+from cnb.cli.sources import FileChunk, Messages, Source, filtered
 from cnb.cli.terminal import counted, quoted, say
 from cnb.cli.totals import Totals
 from cnb.data.coding import factorize
@@ -95,7 +95,7 @@ class Dataset:
         return first.source.names[first.target]
 
     def scan(self) -> None:
-        """Counts the rows and the labels, and finds any row of totals."""
+        """Counts the rows and the labels, and finds any rows of totals."""
         markers = CellFormat("text", self.parsing.markers(())[0])
         for selection in self.selections:
             counts = self._scan(selection)
@@ -116,10 +116,10 @@ class Dataset:
                 codes, values = factorize(as_column(chunk.columns[target], "the target"))
                 counts.update(dict(zip(values, np.bincount(codes + 1)[1:].tolist(), strict=False)))
                 limits.check_classes(len(counts) // 4)  # a class may have a few spellings
-        last = totals.cells[target] if target is not None and totals.cells else None
-        if totals.are_in_last_row(has_own_label=counts[last] == 1):
-            source.totals_row, selection.rows = totals.row, selection.rows - 1
-            counts[last] -= 1
+        found = totals.rows(counts)
+        source.total_rows = [row.number for row in found]
+        selection.rows -= len(found)
+        counts.subtract(row.label for row in found)
         if selection.label is not None:
             counts[selection.label] += selection.rows
         return +counts
@@ -130,8 +130,7 @@ class Dataset:
             for chunk in selection.source.chunks(doing):
                 columns, labels = chunk.columns, self._labels(selection, chunk)
                 if labels is not None and labels.null_count:
-                    kept = pa.record_batch(columns, [""] * len(columns)).filter(labels.is_valid())
-                    columns, labels = kept.columns, labels.drop_null()
+                    columns, labels = filtered(columns, labels.is_valid()), labels.drop_null()
                 features = [None if at is None else columns[at] for at in selection.features]
                 if size := len(columns[0]):
                     yield FileRows(
@@ -196,7 +195,7 @@ class Dataset:
             for chunk in source.chunks("Checking") if place is not None else ():
                 codes, values = factorize(as_column(chunk.columns[place or 0], "a column"))
                 if cell in values:
-                    row = chunk.first + int(np.argmax(codes == values.index(cell))) + 1
+                    row = chunk.numbers[np.argmax(codes == values.index(cell))] + 1
                     where = f" of {source.name}" * (len(self.selections) > 1)
                     return quoted(source.names[place or 0]), f"data row {row:,}{where}"
         return quoted(self.names[index]), "a row"
@@ -209,10 +208,9 @@ class Dataset:
             say(f"Read {rows} from {source.name}{above if source.titles else ''}.")
             if source.empty_rows:
                 say(f"Left out {counted(source.empty_rows, 'empty row')}.")
-            if source.totals_row is not None:
-                say(
-                    f"Left out data row {source.totals_row + 1:,}, which holds the columns' totals."
-                )
+            if totals := source.total_rows:
+                more = f", and {counted(len(totals) - 1, 'row')} of subtotals" * (len(totals) > 1)
+                say(f"Left out data row {totals[-1] + 1:,}, which holds the columns' totals{more}.")
         if self.classes is not None and (unlabelled := self.rows - self.counts.total()):
             say(f"Left out {counted(unlabelled, 'row')} with no label.")
 

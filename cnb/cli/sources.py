@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
+from cnb.arrays import Indices
 from cnb.cli.names import column_names
 from cnb.cli.terminal import listed, progress_bar
 
@@ -20,10 +22,10 @@ ROW_NUMBERS = r"__index_level_\d+__|__null_dask_index__"  # columns that pandas 
 
 
 class FileChunk(NamedTuple):
-    """Arrow arrays, one for each column. `first` rows of data came before them."""
+    """Arrow arrays, one for each column. `numbers` has each row's place in the input's data."""
 
     columns: list[Any]
-    first: int
+    numbers: Indices
 
     @property
     def rows(self) -> int:
@@ -39,7 +41,7 @@ class Source(ABC):
     separator = ""
     titles = 0
     empty_rows = 0  # that the last pass left out, blank lines between rows of several cells aside
-    totals_row: int | None = None
+    total_rows: Sequence[int] = ()
     _kept: Sequence[tuple[list[Any], float]] = ()
 
     def chunks(self, doing: str) -> Iterator[FileChunk]:
@@ -47,12 +49,11 @@ class Source(ABC):
         first = 0
         with progress_bar(doing) as bar:
             for columns, done in self._kept or self._read_and_keep():
-                rows = len(columns[0])
-                if self.totals_row is not None and 0 <= (at := self.totals_row - first) < rows:
-                    columns = [pa.concat_arrays([own[:at], own[at + 1 :]]) for own in columns]
-                if len(columns[0]):
-                    yield FileChunk(columns, first)
-                first += rows
+                numbers = np.arange(first, first := first + len(columns[0]))
+                if self.total_rows and not (kept := ~np.isin(numbers, self.total_rows)).all():
+                    columns, numbers = filtered(columns, kept), numbers[kept]
+                if len(numbers):
+                    yield FileChunk(columns, numbers)
                 bar.update(min(done, 1) - bar.n)
 
     def _read_and_keep(self) -> Iterator[tuple[list[Any], float]]:
@@ -69,6 +70,11 @@ class Source(ABC):
     @abstractmethod
     def _read(self) -> Iterator[tuple[list[Any], float]]:
         """Each chunk's columns, and the share of the input that has been read."""
+
+
+def filtered(columns: list[Any], kept: Any) -> list[Any]:
+    """In one call, however many columns there are."""
+    return list(pa.record_batch(columns, [""] * len(columns)).filter(kept).columns)
 
 
 def open_file(path: Path) -> Any:

@@ -16,7 +16,7 @@ import pyarrow.csv
 from cnb.arrays import Mask
 from cnb.cli.dialect import broken_quote, sniff_dialect, split_rows
 from cnb.cli.names import column_names
-from cnb.cli.sources import Source, open_file
+from cnb.cli.sources import Source, filtered, open_file
 from cnb.cli.terminal import counted, quoted
 
 HEAD_CHARACTERS = 2**18
@@ -175,9 +175,7 @@ class TextFile(Source):
         self.empty_rows += rows - int(kept.sum())
         if self.headed and (len(columns) > 1 or BYTE_ORDER_MARK.encode() in letters):
             kept &= ~self._headers_among(columns)
-        if kept.all():
-            return columns
-        return list(pa.record_batch(columns, self.names).filter(pa.array(kept)).columns)
+        return columns if kept.all() else filtered(columns, kept)
 
     def _headers_among(self, columns: list[Any]) -> Mask:
         header = pc.utf8_lower(pc.utf8_trim_whitespace(pa.array(self.dialect.header)))

@@ -8,6 +8,7 @@ import sys
 import threading
 import zipfile
 from datetime import date, timedelta
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -135,6 +136,47 @@ def test_a_row_of_totals_needs_more_than_chance(run):
     assert cnb.load("model").classes_.tolist() == ["p", "q"]
     assert len(run("predict model data.csv")[0].splitlines()) == 9
     assert "Read 9 rows" in run("train data.csv --target name -o model", rows + "q,y,16,24\n")[1]
+
+
+def report(label, blank=""):
+    """Nested groups of 1 to 40 rows, as a spreadsheet's subtotals leave them."""
+    lines = ["region,kind,amount,units"]
+    amounts, units = RNG.integers(100, 9999, 100) / 100, RNG.integers(1, 9, 100)
+
+    def total(name, start, stop):
+        sums = f"{amounts[start:stop].sum():.2f},{units[start:stop].sum()}"
+        lines.append(f"{blank},{label.format(name)},{sums}")
+
+    for region, edges in {"north": (0, 3, 4, 44), "south": (44, 80, 82, 100)}.items():
+        for start, stop in pairwise(edges):
+            lines += [f"{region},{'pq'[i % 2]},{amounts[i]},{units[i]}" for i in range(start, stop)]
+            total(start, start, stop)
+        total(region, edges[0], edges[-1])
+    total("Grand", 0, 100)
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize("style", [("Subtotal", ""), ("{} Total", "all"), ("p", "")])
+def test_subtotals_are_left_out(run, style):
+    data = report(*style)
+    assert "and 8 rows of subtotals" in run("train data.csv --target kind -o model", data)[1]
+    assert cnb.load("model").class_count_.tolist() == [50, 50]
+
+
+def test_subtotals_are_found_across_chunks_and_keep_the_rows_numbers(run, monkeypatch):
+    monkeypatch.setattr("cnb.cli.text_files.ROW_BYTES", 64)
+    monkeypatch.setattr("cnb.cli.text_files.CHUNK_BYTES", 1)
+    lines = report("Subtotal").splitlines()
+    run("train data.csv --target kind -o model", "\n".join(lines))
+    assert len(run("predict model data.csv")[0].splitlines()) == 101
+    lines[9] = lines[9].rpartition(",")[0] + ",many"
+    assert "data row 9 has 'many'" in run("predict model data.csv", "\n".join(lines), status=1)[1]
+
+
+@pytest.mark.parametrize("rows", ["p,,1\nq,,1\n" * 200, "p,x,1\nq,x,2\nr,x,3\n" * 9], ids=range(2))
+def test_rows_that_happen_to_add_up_are_data(run, rows):
+    err = run("train data.csv --target name --numeric a -o model", "name,note,a\n" + rows)[1]
+    assert f"Read {len(rows.split())} rows" in err
 
 
 def zipped():
