@@ -59,9 +59,8 @@ def report_columns(model: Any) -> None:
     for (name, kind), own in zip(model.kinds_.items(), parser.columns, strict=True):
         notes = [NOTES.get(own.value_type, "numbers"), own.date_order, own.unit]
         notes += ["decimal comma"] * (own.decimal == ",")
-        by_kind[f"{kind} ({', '.join(filter(None, notes))})" if kind == "density" else kind].append(
-            name
-        )
+        heading = f"{kind} ({', '.join(filter(None, notes))})" if kind == "density" else kind
+        by_kind[heading].append(name)
     for kind, names in by_kind.items():
         say(f"  {kind}: {listed(names, COLUMNS_LISTED)}")
 

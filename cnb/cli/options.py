@@ -77,7 +77,7 @@ def _add_arguments(command: str, parser: Parser) -> None:
         add("--json", action="store_true", help="print the results as JSON")
         add("--plot", type=Path, metavar="FILE", help="draw the matrix (.png, .svg, .pdf)")
         add("--report", type=Path, metavar="FILE", help="write a full report (.html, .xlsx)")
-        add("--top", type=_whole(1), metavar="K", help="how often the K likeliest have the class")
+        add("--top", type=_count, metavar="K", help="how often the K likeliest have the class")
     if command not in ("learn", "forget"):
         _add_decisions(parser, has_labels=command != "predict")
     _add_reading(parser)
@@ -104,7 +104,7 @@ def _add_predicting(parser: Parser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="write .csv, .parquet or .xlsx")
     add("--explain", action="store_true", help="add each row's main reasons")
-    add("--top", type=_whole(1), metavar="K", help="give only the K likeliest classes")
+    add("--top", type=_count, metavar="K", help="give only the K likeliest classes")
     verdict = "for one message or row, exit with 0 if it is LABEL, 1 if not, and 3 on an error"
     add("--is", dest="is_label", metavar="LABEL", help=verdict)
     _add_columns(parser, "--keep", "copy this column, such as an identifier, to the output")
@@ -123,10 +123,10 @@ def _add_training(parser: Parser) -> None:
     add(
         "--variant", choices=["multinomial", "complement", "bernoulli"], help="the first by default"
     )
-    add("--word-ngrams", type=_whole(1), metavar="N", help="also count runs of up to N words")
+    add("--word-ngrams", type=_count, metavar="N", help="also count runs of up to N words")
     add("--char-ngrams", type=_span, metavar="LOW,HIGH", help="count runs of characters, as 1,4")
     add("--language", metavar="CODE", help="tr or az, to keep their two i's apart")
-    add("--max-words", type=_whole(1), metavar="N", help="a bound on the vocabulary")
+    add("--max-words", type=_count, metavar="N", help="a bound on the vocabulary")
     add("--no-refine", dest="refine", action="store_const", const=False, help="use counts alone")
 
 
@@ -179,9 +179,6 @@ def _number(kind: type, is_valid: Callable[[float], bool], advice: str) -> Calla
     return read
 
 
-def _whole(least: int) -> Callable[[str], Any]:
-    return _number(int, lambda number: number >= least, f"a whole number of {least} or more")
-
-
+_count = _number(int, lambda number: number >= 1, "a whole number of 1 or more")
 _share = _number(float, lambda number: 0 <= number <= 1, "a number from 0 to 1")
 _cost = _number(float, lambda number: 0 < number < math.inf, "a number above 0")

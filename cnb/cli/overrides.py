@@ -53,9 +53,8 @@ def _overridden(parser: ColumnParser, data: Dataset) -> ColumnParser:
     markers = tuple(options.missing) if is_words else more.missing_markers
     values = more.missing_values
     if parser.value_type == "boolean" and not parser.missing_markers:  # a classic model's numbers
-        values = with_missing(
-            replace(parser, value_type="number"), options.missing, data.parsing
-        ).missing_values
+        as_numbers = replace(parser, value_type="number")
+        values = with_missing(as_numbers, options.missing, data.parsing).missing_values
     return replace(
         parser,
         missing_markers=parser.missing_markers + markers,

@@ -60,7 +60,9 @@ def _features(first: Selection, options: Namespace) -> tuple[list[str], dict[str
             f"The file has {times} columns named {quoted(repeated)}. Rename them or, if that row "
             "is data, pass --no-header."
         )
-    if options.group is not None and (group := finder.one(options.group)) != first.target:
+    if options.group is not None:
+        if (group := finder.one(options.group)) == first.target:
+            raise ValueError(f"--group names the target, {quoted(names[group])}.")
         chosen.setdefault(names[group], "ignore")
     features = [name for place, name in enumerate(names) if place != first.target]
     if all(chosen.get(name) == "ignore" for name in features):
@@ -169,11 +171,8 @@ def _named_places(source: Source, names: Sequence[Any], used: Sequence[bool]) ->
 def _model_places(
     selection: Selection, options: Namespace, model: Any, used: list[bool]
 ) -> Sequence[int | None]:
-    source, names, is_text = (
-        selection.source,
-        model._state().schema.names,
-        isinstance(model, TextNB),
-    )
+    source, names = selection.source, model._state().schema.names
+    is_text = isinstance(model, TextNB)
     is_named = names is not None and all(isinstance(name, str) for name in names)
     if isinstance(source, Messages):
         if not is_text:

@@ -104,8 +104,8 @@ def _as_array(X: Any) -> Array:
                     f"Row {row} of X has {length} values, but row 0 has {lengths[0]}."
                 ) from None
         raise ValueError("Each cell of X must hold one value, not a sequence.") from None
-    # NumPy would spell numbers as text beside a string, and round large integers beside a float.
-    if array.dtype.kind in "US" or (array.dtype.kind == "f" and (abs(array) >= 2.0**53).any()):
+    # NumPy would make a number text beside a string, a duration beside one, or round it if large.
+    if array.dtype.kind in "USm" or (array.dtype.kind == "f" and (abs(array) >= 2.0**53).any()):
         return np.array(X, dtype=object)
     return array
 

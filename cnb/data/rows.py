@@ -22,7 +22,7 @@ def indexable(X: Any) -> Any:
         return X
     if isinstance(X, Table | Mapping) or _is_stream(X):
         return read_table(X)
-    if isinstance(X, Table) or hasattr(X, "__getitem__"):
+    if hasattr(X, "__getitem__"):
         return X
     return np.asarray(X) if hasattr(X, "__array__") else list(X)
 

@@ -50,8 +50,12 @@ def is_native(values: Array) -> bool:
     return values.dtype.char in "dflq?ihbLQIHB" and values.dtype.isnative and values.flags.aligned
 
 
+def rows_at(rows: RowNumbers, positions: Indices) -> Indices:
+    return positions + rows.start if isinstance(rows, range) else rows[positions]
+
+
 class Column(ABC):
-    """One column of input. `what` names it in errors, and `rows` are its rows' first numbers."""
+    """One column of input. Errors call it `what`, and number its rows by `rows`."""
 
     __slots__ = ("cell_type", "rows", "what")
     cell_type: CellType
@@ -88,7 +92,7 @@ class Column(ABC):
         indices = np.asarray(indices, np.intp)
         if len(indices) and not 0 <= indices.min() <= indices.max() < len(self):
             raise IndexError(f"A row index is outside the {len(self)} rows of {self.what}.")
-        return indices + self.rows.start if isinstance(self.rows, range) else self.rows[indices]
+        return rows_at(self.rows, indices)
 
 
 class ArrayColumn(Column):

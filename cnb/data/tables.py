@@ -12,7 +12,7 @@ from cnb.arrays import Array, Indices
 from cnb.caching import cached_property
 from cnb.data.coding import factorize
 from cnb.data.rules import Rule
-from cnb.data.storage import ArrayColumn, CellType, Column, RowNumbers, is_native
+from cnb.data.storage import ArrayColumn, CellType, Column, RowNumbers, is_native, rows_at
 from cnb.threads import spans
 
 CONVERTED_CELLS = 2**18
@@ -64,10 +64,6 @@ class Table(ABC):
             for start, stop in spans(self.rows, CONVERTED_CELLS):
                 part = column.slice(start, stop)
                 rule.check(part.numbers(), part.place)
-
-
-def rows_at(rows: RowNumbers, positions: Indices) -> Indices:
-    return positions + rows.start if isinstance(rows, range) else rows[positions]
 
 
 class ArrayTable(Table):

@@ -18,9 +18,9 @@ PIECE = re.compile(r"<[^<]*|[^<]+")
 
 
 class _TextCollector(HTMLParser):
-    def __init__(self, found: list[str]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.found = found
+        self.found: list[str] = []
         self.hosts: dict[str, None] = {}
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -39,11 +39,10 @@ class _TextCollector(HTMLParser):
 
 
 def html_text(html: str) -> str:
-    found: list[str] = []
-    collector = _TextCollector(found)
+    collector = _TextCollector()
     for piece in PIECE.findall(UNSEEN.sub("", html)):
         with suppress(AssertionError, ValueError):  # how the parser gives up
             collector.feed(piece)
             collector.close()
         collector.reset()
-    return " ".join(["".join(found), *collector.hosts]).strip()
+    return " ".join(["".join(collector.found), *collector.hosts]).strip()

@@ -270,3 +270,7 @@ def test_a_closed_pipe_as_windows_reports_it(run, monkeypatch):
         assert (
             run("predict model data.csv", status=141) == run("show model", status=141) == ("", "")
         )
+
+
+def test_the_target_cannot_be_the_group(run):
+    assert "--group names the target" in run(TRAIN("data.csv --group label"), CSV, status=1)[1]

@@ -129,3 +129,8 @@ def test_an_unbuilt_clone_says_so(tmp_path):
     program = "import sys; sys.path.insert(0, ''); import cnb"
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert b"has not been built" in done.stderr
+
+
+def test_a_number_beside_a_duration_stays_a_number():
+    rows = [[np.timedelta64(1, "D"), 2], [np.timedelta64(3, "D"), 5]]
+    assert cnb.GaussianNB().fit(rows, [0, 1]).theta_.tolist() == [[86_400, 2], [259_200, 5]]
