@@ -160,12 +160,10 @@ class JointSearch:
         self._counted = {members: own.table for members, own in judged.items()}
         # As in controlling a false discovery rate, each find lowers the bar for the next.
         n_candidates = n_tests / (len(self.chosen) + 1)
-        least = {
-            own: least_gain(
-                n_candidates, not self._telling.isdisjoint(own) and stands_out(score, n_candidates)
-            )
-            for own, score in screened.items()
-        }
+        least = {}
+        for own, score in screened.items():
+            is_clear = stands_out(score, n_candidates, is_first=not self.chosen)
+            least[own] = least_gain(n_candidates, is_clear and not self._telling.isdisjoint(own))
         most = min(len(self.chosen) + MAX_ADDED, MAX_TABLES)
         while judged and len(self.chosen) < most:
             members = max(judged, key=lambda own: judged[own].gain)

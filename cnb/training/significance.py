@@ -11,7 +11,7 @@ import numpy as np
 
 from cnb.arrays import Floats, Mask
 
-FALSE_ALARM = 0.01  # the chance that any independent columns seem dependent
+FALSE_ALARM = 0.01  # the chance that any of the candidates passes a test by luck
 TELLING_GAIN = 2.0  # nats that a column gains alone, if it is more than noise
 # Nats, and multiples of the log of the number of candidates. Chance seldom passes the second bar.
 # The first is for a likely candidate: some of its columns tell, and a table screened well.
@@ -23,9 +23,13 @@ def least_gain(n_candidates: float, is_likely: bool) -> float:
     return nats + per_log * math.log(max(n_candidates, 1))
 
 
-def stands_out(deviations: float, n_candidates: float) -> bool:
-    """Whether it is beyond the likely largest of so many standard normal scores."""
-    return deviations > math.sqrt(2 * math.log(1 + n_candidates))
+def stands_out(deviations: float, n_candidates: float, is_first: bool) -> bool:
+    """Whether it is beyond the likely largest of so many standard normal scores.
+
+    The first must rule out that there is nothing to find, as among merely correlated columns.
+    """
+    likely = math.sqrt(2 * math.log(1 + n_candidates))
+    return deviations > (_critical_score(n_candidates) if is_first else likely)
 
 
 def are_dependent(counts: Floats, n_tests: int) -> bool:
@@ -59,6 +63,11 @@ def correlated_columns(correlations: Floats, sizes: Floats) -> Mask:
 
 def _is_surprising(ratio: Any, dof: float, n_tests: int) -> Any:
     """For a chi-square over its mean, by Wilson and Hilferty's normal approximation."""
-    surprise, variance = math.log(n_tests / FALSE_ALARM), 2 / (9 * dof)
-    z = math.sqrt(2 * surprise - math.log(4 * math.pi * surprise))  # of a normal tail so small
-    return ratio > (1 - variance + z * math.sqrt(variance)) ** 3
+    variance = 2 / (9 * dof)
+    return ratio > (1 - variance + _critical_score(n_tests) * math.sqrt(variance)) ** 3
+
+
+def _critical_score(n_tests: float) -> float:
+    """The standard normal score that any of so many passes with the chance of a false alarm."""
+    surprise = math.log(n_tests / FALSE_ALARM)
+    return math.sqrt(2 * surprise - math.log(4 * math.pi * surprise))

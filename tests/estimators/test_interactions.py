@@ -6,6 +6,7 @@ import c_api
 import numpy as np
 import pandas as pd
 import pytest
+from generated_sources import Source
 from interacting_tables import correlated, interacting, xor
 from mixed_tables import assert_same_answers, loss
 
@@ -58,6 +59,16 @@ def test_the_luckiest_of_many_correlated_pairs_is_not_taken(rng):
     y = rng.integers(0, 2, 1000)
     X = 0.55 * rng.normal(size=(1000, 100)) + 0.84 * rng.normal(size=(1000, 1)) + 0.3 * y[:, None]
     assert all(len(own) > 4 for own in cnb.NaiveBayes().fit(X, y).interactions_)
+
+
+@pytest.mark.parametrize("seed", [6, 19, 25])
+def test_columns_that_are_merely_correlated_get_no_joint_table(seed):
+    source, rng = (
+        Source(500, 20, telling=20, shift=0.5, correlation=0.7),
+        np.random.default_rng(seed),
+    )
+    y = rng.permutation(source.labels(source.rows))
+    assert cnb.NaiveBayes().fit(source.draw(y, rng), y).interactions_ == []
 
 
 @pytest.mark.parametrize("copies", ["exact", "near", "weights", "groups"])
