@@ -38,6 +38,25 @@ class Dependence:
         factors = _principal(np.vstack([self.factors, other.factors]))
         return type(self)(self.rows + other.rows, factors, self.squares + other.squares)
 
+    def rescored(self, agreement: Floats) -> Self:
+        """For new scores, which have these correlations with the old.
+
+        The rest of each is taken to repeat the others' as far as the old score went with them. The
+        sums then stand for fewer rows, by the share of a product that is known.
+        """
+        rest = np.sqrt(self.squares * self._shared() * (1 - agreement**2).clip(min=0))
+        factors = _principal(np.vstack([self.factors * agreement, rest]))
+        known = float(np.mean(agreement**2) ** 2)
+        return type(self)(self.rows * known, factors * np.sqrt(known), self.squares * known)
+
+    def _shared(self) -> Floats:
+        """The root of each column's summed squared correlations with the others, up to 1."""
+        unit = self.factors / np.sqrt(
+            np.maximum(self.squares, (self.factors**2).sum(axis=0)) + 1e-9
+        )
+        with_all = (unit * (unit @ unit.T @ unit)).sum(axis=0)
+        return np.asarray(np.sqrt((with_all - (unit**2).sum(axis=0) ** 2).clip(0, 1)))
+
     def simulate(self, rows: int, rng: "np.random.Generator") -> Floats:
         """Student t values by row and column, whose ranks give these correlations."""
         variances = np.maximum(self.squares / max(self.rows, 1), 1e-3)

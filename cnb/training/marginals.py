@@ -14,6 +14,7 @@ from cnb.arrays import Codes, Floats, Indices
 from cnb.data.coding import factorize
 from cnb.data.storage import ArrayColumn, Column
 from cnb.distributions.base import ColumnEstimate
+from cnb.statistics.base import remainder
 from cnb.statistics.sketch import QuantileSketch
 
 # The standard normal's density against its distribution function.
@@ -36,29 +37,53 @@ class Marginal(NamedTuple):
 
     @classmethod
     def of_categories(cls, column: ColumnEstimate, class_count: Floats) -> Self:
-        """By their mean class, which columns that say the same thing share."""
         assert column.counts is not None
-        shares = column.counts.T / class_count[:, None].clip(1e-300)
-        mean_class = np.arange(len(shares)) @ shares / shares.sum(axis=0).clip(1e-300)
-        order = np.argsort(mean_class.round(9), kind="stable")
-        return cls(_with_missing(column.counts.T[:, order], class_count), column.levels, order)
+        return cls._ranked(_with_missing(column.counts.T, class_count), column.levels)
+
+    @classmethod
+    def _ranked(cls, counts: Floats, levels: Any) -> Self:
+        """By mean class and then by frequency, which columns that say the same thing share."""
+        shares = counts[:, 1:] / counts.sum(axis=1, keepdims=True).clip(1e-300)
+        frequency = shares.sum(axis=0)
+        mean_class = np.arange(len(shares)) @ shares / frequency.clip(1e-300)
+        order = np.lexsort((frequency.round(9), mean_class.round(9)))
+        return cls(counts[:, np.append(0, order + 1)], levels, order)
+
+    @property
+    def has_categories(self) -> bool:
+        return not isinstance(self.levels, QuantileSketch)
+
+    def without(self, column: Column, labels: Codes, weights: Floats) -> Self:
+        """As its categories were before these cells were counted."""
+        less = np.zeros_like(self.counts)
+        np.add.at(less, (labels, self._places(column)), weights)
+        left = remainder(self.counts, less).clip(min=0)
+        return self._ranked(left[:, np.append(0, self.order.argsort() + 1)], self.levels)
+
+    def agreement(self, later: Self) -> float:
+        """The correlation of its rows' normal scores with those that `later` ranks would give."""
+        assert not isinstance(self.levels, QuantileSketch)
+        order = np.append(0, later._places_of(self.levels)[self.order]).argsort(kind="stable")
+        old, new = _normal_scores(self.counts)[:, order], _normal_scores(self.counts[:, order])
+        weights = self.counts[:, order] / self.counts.sum().clip(1e-300)
+        both, first, second = ((weights * own).sum() for own in (old * new, old**2, new**2))
+        return float(both / math.sqrt(first * second)) if first * second > 1e-18 else 1.0
 
     def normal_scores(self, column: Column, labels: Codes) -> Floats:
-        """The mean of a standard normal over each cell's span of ranks within its class."""
-        above = self.counts.cumsum(axis=1) / self.counts.sum(axis=1, keepdims=True).clip(1e-300)
-        places = self._places(column)
-        high, low = above[labels, places], np.where(places > 0, above[labels, places - 1], 0)
-        drop = np.interp(low, _SHARES, _DENSITY) - np.interp(high, _SHARES, _DENSITY)
-        return np.asarray(drop / np.maximum(high - low, 1e-12))
+        return np.asarray(_normal_scores(self.counts)[labels, self._places(column)])
 
     def _places(self, column: Column) -> Indices:
+        """Where each cell is in `counts`."""
         if isinstance(self.levels, QuantileSketch):
             values = column.numbers()
-            levels = np.where(values == values, self.levels.place_of(values), -1)
-        else:
-            (codes, found), place_of = factorize(column), {v: i for i, v in enumerate(self.levels)}
-            levels = np.array([*(place_of.get(value, -1) for value in found), -1])[codes]
-        return np.append(self.order.argsort() + 1, 0)[levels]
+            return np.where(values == values, self.levels.place_of(values) + 1, 0)
+        codes, found = factorize(column)
+        return np.append(self._places_of(found), 0)[codes]
+
+    def _places_of(self, categories: Sequence[Any]) -> Indices:
+        assert not isinstance(self.levels, QuantileSketch)
+        place_of = dict(zip(self.levels, (self.order.argsort() + 1).tolist(), strict=True))
+        return np.array([place_of.get(value, 0) for value in categories], np.intp)
 
     def simulate(self, labels: Codes, ranks: Floats, rng: "np.random.Generator") -> Any:
         """A cell for each row, whose rank within its class is a share from 0 to 1."""
@@ -71,6 +96,13 @@ class Marginal(NamedTuple):
         cells, present = np.full(len(places), np.nan), places > 0
         cells[present] = self.levels.values(levels[present], rng.random(present.sum()))
         return cells
+
+
+def _normal_scores(counts: Floats) -> Floats:
+    """By class and level, the mean of a standard normal over its span of ranks."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
+    heights = np.interp(shares.cumsum(axis=1), _SHARES, _DENSITY)
+    return np.asarray(-np.diff(heights, prepend=_DENSITY[0]) / np.maximum(shares, 1e-12))
 
 
 def _with_missing(counts: Floats, class_count: Floats) -> Floats:

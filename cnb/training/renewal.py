@@ -5,10 +5,11 @@ else from rows simulated from its aggregates. Rows in memory are then counted ag
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from cnb.arrays import Floats
 from cnb.data.labelled import LabelledRows
 from cnb.data.labels import unite_classes
 from cnb.data.parser import TableParser
@@ -29,25 +30,45 @@ from cnb.training.warmup import can_grow, has_doubled, has_grown, is_half_of
 MIN_CORRELATED_ROWS = 128  # give a correlation to within 0.1
 
 
+class Due(NamedTuple):
+    """Whether the spec is to be learnt again from the rows in memory, or from simulated ones.
+
+    The second counts only if the first are not `enough`.
+    """
+
+    from_sample: bool
+    from_aggregates: bool
+    enough: bool
+
+    @classmethod
+    def of(cls, state: ModelState, held: Floats, was_complete: bool, is_late: bool = False) -> Self:
+        """With `held` rows of each class in memory. `is_late` if a column has just turned up."""
+        history, capacity = history_of(state), table_capacity(state.schema.n_features)
+        then, now = (sample_sizes(n, capacity) for n in (history.learnt_from, history.rows + held))
+        enough = bool(held.any()) and is_half_of(sample_sizes(held, capacity), now)
+        # Once the sample begins to drop rows, they can never be counted again.
+        overflows = was_complete and held.sum() > capacity.rows
+        return cls(
+            enough and (is_late or overflows or has_grown(then, now)),
+            (is_late or has_doubled(then, now)) and _may_simulate(state.spec, history, held),
+            enough,
+        )
+
+
 def renewed(
     model: Any, old: ModelState, new: ModelState, rows: LabelledRows | None, has_late_column: bool
 ) -> ModelState:
     """`new`, which is `old` and `rows`: under another spec, if that is due and can be done."""
-    history, sample, capacity = history_of(new), new.warmup, table_capacity(new.schema.n_features)
-    held = sample.seen if sample else 0 * history.rows
-    then, now = (sample_sizes(own, capacity) for own in (history.learnt_from, history.rows + held))
-    if sample is not None and is_half_of(sample_sizes(held, capacity), now):
-        # Once the sample begins to drop rows, they can never be counted again.
-        overflows = not sample.is_complete and (old.warmup is None or old.warmup.is_complete)
-        if not (has_late_column or overflows or has_grown(then, now)):
-            return new
-        lesson, is_real = sample.without_empty_classes().settled(), True
-    elif (has_late_column or has_doubled(then, now)) and (made := _simulated(new)) is not None:
-        lesson, is_real = made, False
-    else:
+    history, held, was_complete = history_of(new), _held(new), _is_complete(old.warmup)
+    due, lesson = Due.of(new, held, was_complete, has_late_column), None
+    if due.from_sample and new.warmup is not None:
+        lesson = new.warmup.without_empty_classes().settled()
+    elif due.from_aggregates and not due.enough:
+        lesson = simulated(new)
+    if lesson is None:
         return new
-    counter = _relearnt(model, new, lesson, is_real)
-    is_whole = is_real and not history.rows.any() and (old.warmup is None or old.warmup.is_complete)
+    counter = _relearnt(model, new, lesson, is_real=due.from_sample)
+    is_whole = due.from_sample and was_complete and not history.rows.any()
     statistics, sketches = _recounted(model, old, counter, rows, lesson)
     statistics = statistics.for_classes(history.classes)
     if not is_whole:
@@ -67,17 +88,16 @@ def renewed(
 
 def can_wait(state: ModelState, n_rows: int) -> bool:
     """Whether so many more rows, of any of the known classes, would not renew the spec."""
-    capacity, sample = table_capacity(state.schema.n_features), state.warmup
-    if state.history is None or not (sample or can_grow(state.history.learnt_from, capacity)):
+    if state.history is None or is_final(state, state.history):
         return True
-    history = history_of(state)
-    held = (sample.for_classes(history.classes).seen if sample else 0 * history.rows) + n_rows
-    then, now = (sample_sizes(own, capacity) for own in (history.learnt_from, history.rows + held))
-    if (sample is None or sample.is_complete) and held.sum() > capacity.rows:
-        return False
-    if is_half_of(sample_sizes(held, capacity), now) and has_grown(then, now):
-        return False
-    return bool(state.spec.interactions) or not has_doubled(then, now)
+    due = Due.of(state, _held(state) + n_rows, _is_complete(state.warmup))
+    return not (due.from_sample or due.from_aggregates)
+
+
+def is_final(state: ModelState, history: History) -> bool:
+    """Whether the spec came from so many rows of these classes that no more need be kept."""
+    capacity = table_capacity(state.schema.n_features)
+    return state.warmup is None and not can_grow(history.learnt_from, capacity)
 
 
 def after_learning(state: ModelState, counted_before: set[int]) -> ModelState:
@@ -99,19 +119,23 @@ def history_of(state: ModelState) -> History:
     return state.history.for_classes(state.statistics.classes)
 
 
-def _simulated(state: ModelState) -> Sample | None:
+def _held(state: ModelState) -> Floats:
+    classes = state.statistics.classes
+    return state.warmup.for_classes(classes).seen if state.warmup else np.zeros(len(classes))
+
+
+def _is_complete(sample: Sample | None) -> bool:
+    return sample is None or sample.is_complete
+
+
+def _may_simulate(spec: ModelSpec, history: History, held: Floats) -> bool:
     """Aggregates do not know how columns interact, nor how texts bear on the others, so they
     replace nothing that real rows have taught of that."""
-    history = history_of(state)
-    then, correlated = history.learnt_from, history.dependence.rows if history.dependence else 0
-    correlated += state.warmup.seen.sum() if state.warmup else 0
-    if correlated < min(MIN_CORRELATED_ROWS, then.sum() - then.max()):
-        return None
-    if np.count_nonzero(state.statistics.class_count) < 2:
-        return None
-    if _texts(state.spec) and then.sum() - then.max() >= MIN_FITTED:
-        return None
-    return None if state.spec.interactions else simulated(state)
+    taught = history.learnt_from.sum() - history.learnt_from.max()
+    correlated = held.sum() + (history.dependence.rows if history.dependence else 0)
+    if spec.interactions or (_texts(spec) and taught >= MIN_FITTED):
+        return False
+    return bool(correlated >= min(MIN_CORRELATED_ROWS, taught))
 
 
 def _texts(spec: ModelSpec) -> list[Text]:

@@ -7,12 +7,11 @@ import numpy as np
 
 from cnb.data.coding import factorize
 from cnb.data.labelled import LabelledRows
-from cnb.statistics.sample import Sample, table_capacity
+from cnb.statistics.sample import Sample
 from cnb.training.history import MAX_ROWS, History
-from cnb.training.renewal import after_learning, history_of, renewed
+from cnb.training.renewal import after_learning, history_of, is_final, renewed
 from cnb.training.state import ModelState
-from cnb.training.summarising import sketches_of_bins, summarised
-from cnb.training.warmup import can_grow
+from cnb.training.summarising import merged_dependence, sketches_of_bins, summarised
 
 
 def fitted(state: ModelState) -> ModelState:
@@ -36,12 +35,12 @@ def learnt(model: Any, old: ModelState | None, new: ModelState, rows: LabelledRo
         return started(new, rows)
     if new is old or old.history is None:
         return new
-    history, n_features = old.history.for_classes(new.statistics.classes), old.schema.n_features
+    history = old.history.for_classes(new.statistics.classes)
     rows = replace(rows, table=old.counter.match(rows.table, model._name))
     is_late = any(factorize(rows.table.column(j)).values for j in old.spec.empty)
+    if is_final(old, history) and not is_late:
+        return replace(new, history=replace(history, sketches={}))
     if old.warmup is None:
-        if not (is_late or can_grow(history.learnt_from, table_capacity(n_features))):
-            return replace(new, history=replace(history, sketches={}))
         earlier = replace(old, statistics=old.statistics.for_classes(history.classes))
         history = replace(history, sketches=sketches_of_bins(earlier) | dict(history.sketches))
     more = Sample.of_table(rows, old.warmup.stop if old.warmup else 0).detached()
@@ -89,17 +88,15 @@ def merged(model: Any, own: ModelState, other: ModelState) -> ModelState:
     if own.history is None:
         return both
     history, theirs = own.history.for_classes(classes := both.statistics.classes), other.history
-    n_rows, dependence = other.statistics.for_classes(classes).class_count, history.dependence
+    more = n_rows = other.statistics.for_classes(classes).class_count
     if theirs is not None:
         n_rows = theirs.for_classes(classes).rows
-        if theirs.dependence is not None and other.schema == own.schema:
-            dependence = dependence.plus(theirs.dependence) if dependence else theirs.dependence
     elif own.spec.units is not None:
         n_rows = n_rows / own.spec.units.of(classes)
+    dependence = merged_dependence([own, other], both)
     history = replace(history, rows=history.rows + n_rows, sketches={}, dependence=dependence)
     if theirs is not None and (own.spec.interactions or theirs.carried is not None):
         # A model with a history has learnt parts of its own, and so other interactions.
-        more = other.statistics.for_classes(classes).class_count
         history = replace(
             history, carried=more + (0 if history.carried is None else history.carried)
         )

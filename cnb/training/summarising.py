@@ -1,7 +1,8 @@
 """Turns the rows that a stream holds in memory into aggregates, and aggregates back into rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -47,16 +48,48 @@ def summarised(state: ModelState) -> ModelState:
             sketches[j] = history.sketches[j].plus(table.column(j).numbers(), labels, weights)
     history = replace(history, rows=history.rows + sample.seen, sketches=sketches)
     state = replace(state, history=history, warmup=None)
-    if np.count_nonzero(state.statistics.class_count) < 2:
-        return state  # categories are ranked by how they tell the classes apart
 
-    some = np.sort(keys.argsort()[:CORRELATED_ROWS])
-    table, scores = table.take(some), np.zeros((len(some), state.schema.n_features))
-    for j, marginal in _marginals(state, columns).items():
-        scores[:, j] = marginal.normal_scores(table.column(j), labels[some])
-    more = Dependence.of(scores, float(sample.seen.sum()))
-    more = more if history.dependence is None else history.dependence.plus(more)
-    return replace(state, history=replace(history, dependence=more))
+    marginals, some = _marginals(state, columns), np.sort(keys.argsort()[:CORRELATED_ROWS])
+    few, scores = table.take(some), np.zeros((len(some), state.schema.n_features))
+    for j, marginal in marginals.items():
+        scores[:, j] = marginal.normal_scores(few.column(j), labels[some])
+    dependence = Dependence.of(scores, float(sample.seen.sum()))
+    if history.dependence is not None:
+        now = {j: own for j, own in marginals.items() if own.has_categories}
+        before = {j: own.without(table.column(j), labels, weights) for j, own in now.items()}
+        dependence = _reranked(history.dependence, before, now).plus(dependence)
+    return replace(state, history=replace(history, dependence=dependence))
+
+
+def merged_dependence(states: Sequence[ModelState], merged: ModelState) -> Dependence | None:
+    """The sum of those that the states have."""
+    known = [
+        (own, own.history.dependence)
+        for own in states
+        if own.history and own.history.dependence and own.schema == merged.schema
+    ]
+    if not known:
+        return None
+    now = _categories(merged)
+    return reduce(Dependence.plus, (_reranked(old, _categories(own), now) for own, old in known))
+
+
+def _reranked(
+    dependence: Dependence, before: Mapping[int, Marginal], now: Mapping[int, Marginal]
+) -> Dependence:
+    """More rows, and above all those of a second class, may rank categories in another order."""
+    agreement = np.ones(len(dependence.squares))
+    agreement[list(before)] = [own.agreement(now[j]) for j, own in before.items()]
+    return dependence.rescored(agreement)
+
+
+def _categories(state: ModelState) -> dict[int, Marginal]:
+    columns, class_count = described(state).items(), state.statistics.class_count
+    return {
+        j: Marginal.of_categories(own, class_count)
+        for j, own in columns
+        if own.level_type == "categories"
+    }
 
 
 def _marginals(state: ModelState, columns: Mapping[int, ColumnEstimate]) -> dict[int, Marginal]:
@@ -74,6 +107,8 @@ def _marginals(state: ModelState, columns: Mapping[int, ColumnEstimate]) -> dict
 
 def simulated(state: ModelState) -> Sample | None:
     """Rows like those that the state has counted, but for texts. None if it can give none."""
+    if np.count_nonzero(state.statistics.class_count) < 2:
+        return None
     whole, (schema, spec) = summarised(state), state.counter
     history: Any = whole.history
     marginals = _marginals(whole, columns := described(whole))

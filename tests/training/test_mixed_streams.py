@@ -1,4 +1,4 @@
-"""Streams whose tables mix text with other columns."""
+"""Streams that start with one class, or whose tables mix text with other columns."""
 
 import pickle
 
@@ -51,14 +51,33 @@ def test_one_class_then_a_copy_then_the_other_learns_as_one_fit(columns):
     assert losses[0] < losses[1] + 0.08
 
 
-@pytest.mark.parametrize("repeats", [1, 4])
-def test_merged_models_of_one_class_each_beat_the_prior(repeats):
-    """They cannot know how far their columns repeat one another."""
+def repeated_columns(repeats):
+    """Every other column has other names for its categories, which sort the other way."""
     rng = np.random.default_rng(0)
     y = np.arange(1200) % 6 == 0
     X = np.where(rng.random((len(y), 8 // repeats)) < 0.25 + 0.5 * y[:, None], "a", "b")
     X = np.where(rng.random((len(y), 8)) < 0.05, "c", X.repeat(repeats, axis=1))
+    X[:, ::2] = np.where(X[:, ::2] == "a", "z", X[:, ::2])
+    return X, y
+
+
+@pytest.mark.parametrize(("repeats", "recall"), [(1, 0.6), (4, 0.4)])
+def test_merged_models_of_one_class_each_know_how_their_columns_repeat(repeats, recall):
+    X, y = repeated_columns(repeats)
     model = cnb.NaiveBayes().fit(X[y], y[y]).merge(cnb.NaiveBayes().fit(X[~y], y[~y]))
+    found = cnb.log_loss(y, model.predict_proba(X))
+    assert found < 0.9 * cnb.log_loss(y, np.full(len(y), 1 / 6))
+    assert found < cnb.log_loss(y, cnb.NaiveBayes().fit(X, y).predict_proba(X)) + 0.04
+    assert model.predict(X[y]).mean() > recall
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_the_correlations_of_one_class_serve_when_a_few_of_another_come(repeats):
+    X, y = repeated_columns(repeats)
+    model = cnb.NaiveBayes().fit(X[~y], y[~y])
+    for more in np.split(np.flatnonzero(y)[:12], 4):
+        model = copied(model).partial_fit(X[more], y[more])
+    model.set_params(priors=[5 / 6, 1 / 6])
     assert cnb.log_loss(y, model.predict_proba(X)) < 0.9 * cnb.log_loss(y, np.full(len(y), 1 / 6))
 
 
