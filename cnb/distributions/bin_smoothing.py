@@ -9,7 +9,7 @@ import numpy as np
 
 from cnb._core import density, folds, isotonic
 from cnb._core.online_terms import Levels, OnlineCurve
-from cnb.arrays import Array, Codes, Floats
+from cnb.arrays import Array, Codes, Floats, Indices
 from cnb.data.labels import positions
 from cnb.data.rules import LARGEST
 from cnb.distributions.binning import cut
@@ -18,7 +18,8 @@ from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
 
 SHAPES = "flat", "trend", "bell"
-MAX_CELLS_AT_ONCE = 2**18  # of a table that is held for all the folds together: 35 MB
+MAX_CELLS_AT_ONCE = 2**18  # of a table that is counted for all the folds together: 35 MB
+MAX_KEPT_CELLS = 2**23  # of all the tables that are kept for every fold: 340 MB
 
 
 class Smoother(NamedTuple):
@@ -94,10 +95,13 @@ def monotone_shares(shares: Floats, in_bin: Floats, direction: int) -> Floats:
 
 
 def cross_fit(
-    codes: Codes, size: int, ordered: bool, seen: Observations
+    codes: Codes, size: int, ordered: bool, seen: Observations, n_levels: int = 0
 ) -> tuple[Smoother, HeldOutTerm]:
-    """The smoother of all the rows, and each fold's scores by one that is chosen without it."""
-    if size * seen.n_classes > MAX_CELLS_AT_ONCE:
+    """The smoother of all the rows, and each fold's scores by one that is chosen without it.
+
+    The columns that are learnt with this one have `n_levels` bins or categories in all.
+    """
+    if size * seen.n_classes > MAX_CELLS_AT_ONCE or n_levels * seen.n_classes > MAX_KEPT_CELLS:
         return _fold_by_fold(codes, size, ordered, seen)
 
     def outside_folds(weights: Floats) -> Floats:
@@ -114,20 +118,25 @@ def cross_fit(
 def _fold_by_fold(
     codes: Codes, size: int, ordered: bool, seen: Observations
 ) -> tuple[Smoother, HeldOutTerm]:
-    """The same, keeping the rows' scores in place of a table for every fold."""
-    scores, gains = np.empty((len(codes), seen.n_classes), np.float32), []
+    """The same, keeping only each fold's smoother, and counting again when scores are asked for."""
 
     def outside(fold: int, weights: Floats) -> Floats:
         apart = (seen.folds == fold).astype(np.int32)  # 1 is out of range, and so not counted
-        return folds.count_outside(codes, seen.labels, apart, weights, size, seen.n_classes, 1)[1:]
+        shape = size, seen.n_classes, 1
+        return np.asarray(folds.count_outside(codes, seen.labels, apart, weights, *shape)[1].T)
 
-    for fold in range(seen.n_folds):
-        counts = None if seen.weights is seen.votes else outside(fold, seen.weights)
-        (logs,), (gain,) = density.choose_each(outside(fold, seen.votes), counts, ordered)
-        scores[seen.folds == fold] = logs[codes[seen.folds == fold] + 1]
-        gains.append(gain)
-    smoother, gain = Smoother.choose(outside(-1, seen.votes)[0].T, ordered)
-    return smoother, HeldOutTerm(lambda rows: scores[rows], np.array([*gains, gain]))
+    def scores(rows: Indices) -> Array:
+        found = np.zeros((len(rows), seen.n_classes), np.float32)
+        for fold, smoother in enumerate(smoothers[:-1]):
+            at = np.flatnonzero((seen.folds[rows] == fold) & (codes[rows] >= 0))
+            used, places = np.unique(codes[rows[at]], return_inverse=True)
+            ratios = smoother.ratios(outside(fold, seen.weights)).T[used]
+            found[at] = np.log(ratios).astype(np.float32)[places]
+        return found
+
+    tables = (outside(fold, seen.votes) for fold in range(seen.n_folds + 1))
+    smoothers, gains = zip(*(Smoother.choose(own, ordered) for own in tables), strict=True)
+    return smoothers[-1], HeldOutTerm(scores, np.array(gains))
 
 
 def ranked_gains(column: SampledColumn, seen: Observations) -> Floats:

@@ -39,7 +39,7 @@ class Discrete(Distribution):
         if not (weighted or cls.ordered):
             return cls(range(len(columns))), ()
         found = run_blocks(
-            lambda own: cross_fit(own.codes, own.size, cls.ordered, seen),
+            lambda own: cross_fit(own.codes, own.size, cls.ordered, seen, n_levels),
             columns,
             seen.n_jobs if n_levels * seen.n_classes > CELLS_PER_THREAD else 1,
         )

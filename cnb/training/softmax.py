@@ -1,13 +1,13 @@
 """The held-out log loss, on a bounded number of rows and of rival classes."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from cnb._core import folds
 from cnb.arrays import Array, Codes, Floats, Indices
-from cnb.distributions.held_out import Observations, summed
+from cnb.distributions.held_out import HeldOutTerm, Observations, summed
 
 MAX_RIVALS = 8  # for each row; they are the likeliest, so the rest hold little probability
 MIN_ROWS = 256  # however costly each is
@@ -47,9 +47,11 @@ class Judges(NamedTuple):
         are all right would allow any certainty.
         """
         leads = np.ascontiguousarray(scores.T) - scores[np.arange(len(scores)), self.labels]
-        joint = temperatures[:, None, None] * leads + self.log_prior[:, None].astype(np.float32)
-        top = joint.max(axis=1)
-        losses = top + np.log(np.exp(joint - top[:, None]).sum(axis=1))
+        log_prior = self.log_prior[:, None].astype(np.float32)
+        losses = np.empty((len(temperatures), len(scores)), np.float32)
+        for loss, temperature in zip(losses, temperatures, strict=True):
+            top = (joint := temperature * leads + log_prior).max(axis=0)
+            loss[:] = top + np.log(np.exp(joint - top).sum(axis=0))
         stray = np.exp(self.log_prior) @ leads @ self.votes / max(self.votes.sum(), 1)
         return np.asarray(temperatures * min(stray, 0) - losses @ self.votes)
 
@@ -69,21 +71,24 @@ class SampledSoftmax(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, judges: Judges, settled: Array, scores: Iterable[Array], rough: Floats) -> Self:
-        """All scores are by row and class. The `settled` ones need no weight."""
+    def of(
+        cls, judges: Judges, settled: Array, terms: Sequence[HeldOutTerm], rough: Floats
+    ) -> Self:
+        """The `settled` scores, by row and class, need no weight. The terms' are about `rough`."""
         (rows, labels, votes, log_prior), n_classes = judges, settled.shape[1]
         joint = settled + log_prior
         if n_classes - 1 <= MAX_RIVALS:
             rivals = (labels + np.arange(1, n_classes, dtype=np.int32)[:, None]) % n_classes
             raised: Floats | float = 0.0
         else:
-            scores, guess = list(scores), joint.astype(np.float32)
-            for weight, term in zip(rough.tolist(), scores, strict=True):
-                guess += weight * term
+            guess = joint.astype(np.float32)
+            for weight, term in zip(rough.tolist(), terms, strict=True):
+                guess += weight * term.scores(rows)
             rivals, raised = _draw_rivals(guess, labels)
         starts = np.arange(len(rows)) * n_classes
         theirs, own = starts + rivals, starts + labels
-        margins = [folds.margins(np.ascontiguousarray(term), rivals, labels) for term in scores]
+        scores = (np.ascontiguousarray(term.scores(rows)) for term in terms)
+        margins = [folds.margins(own, rivals, labels) for own in scores]
         base = joint.take(theirs) - joint.take(own) + raised
         return cls(rows, margins, base, rivals, labels, votes)
 

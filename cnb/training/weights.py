@@ -84,7 +84,8 @@ def choose_prior(terms: Sequence[HeldOutTerm], seen: Observations) -> WeightPrio
     pooled = _pooled(terms, blends, judges, seen)
     evidence = np.array([judges.gains(scores, temperatures) for scores in pooled])
     posterior = np.exp(evidence - evidence.max())
-    log_bayes_factor = evidence.max() + np.log(posterior.mean())
+    # Two rows that agree by luck gain twice, once as each is held out. A likelihood counts it once.
+    log_bayes_factor = evidence.max() / 2 + np.log(np.sqrt(posterior).mean())
     blend = np.tensordot(posterior @ temperatures / posterior.sum(), blends, 1)
 
     variances = np.maximum(WEIGHT_DEVIATION**2 * chances[:, -1], SURE_DEVIATION**2)
@@ -128,8 +129,7 @@ def fit_weights(
     blend = prior.blend
     blend = np.tile(point[:n_terms, None], seen.n_folds + 1) if blend is None else blend
     (settled,) = _pooled([terms[j] for j in fixed], blend[None, fixed], judges, seen)
-    scores = (terms[j].scores(judges.rows) for j in free)
-    softmax = SampledSoftmax.of(judges, settled, scores, point[free])
+    softmax = SampledSoftmax.of(judges, settled, [terms[j] for j in free], point[free])
     at = np.append(free, n_terms + np.arange(n_classes))
     lowest = np.where(at < n_terms, 0, -np.inf)
     penalty = point[at], prior.precision[at]

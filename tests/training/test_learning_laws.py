@@ -6,7 +6,7 @@ from generated_sources import Source, broken_laws, measure
 SOURCES = [
     (Source(20, 1), 12),
     (Source(20, 10), 12),
-    (Source(20, 10, telling=10, shift=0.7), 6),
+    (Source(20, 10, telling=10, shift=0.7), 12),
     (Source(40, 300), 1),
     (Source(60, 300, telling=300, shift=0.4), 1),
     (Source(60, 300, telling=10, shift=1.5, correlation=0.5), 1),

@@ -1,9 +1,12 @@
 """The steps of learning a spec, each against a slow way of getting the same numbers."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import special, stats
 
+import cnb
 from cnb.data import labelled
 from cnb.data.columns import as_column
 from cnb.distributions.bin_smoothing import Smoother, cross_fit
@@ -154,3 +157,21 @@ def test_the_sample_is_bounded_and_keeps_rare_classes(monkeypatch):
     assert set(rows[(y == 2) & (weights > 0)]) <= set(chosen)
     np.testing.assert_array_equal(drawn.labels, y[chosen])
     assert (drawn.weights == 2).all()
+
+
+def test_a_column_of_many_classes_takes_a_few_times_the_memory_of_its_counts(rng, monkeypatch):
+    def peak(n_columns):
+        X, model = (
+            rng.integers(0, 8, (600, n_columns)),
+            cnb.NaiveBayes(interactions=False, n_jobs=1),
+        )
+        tracemalloc.start()
+        try:
+            model.fit(X, np.arange(600) % 300)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    monkeypatch.setattr("cnb.distributions.bin_smoothing.MAX_KEPT_CELLS", 0)
+    few, many = peak(8), peak(32)
+    assert many - few < 3 * 24 * np.zeros((300, 8)).nbytes
