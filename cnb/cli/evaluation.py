@@ -32,6 +32,7 @@ class Answers(NamedTuple):
     predictions: Array
     probabilities: Floats
     log_odds: Floats | None
+    groups: Array | None = None
 
 
 def evaluate(options: Namespace) -> None:
@@ -42,17 +43,19 @@ def evaluate(options: Namespace) -> None:
     with data.naming_cells():
         model, own, rows = fitted_in_memory(data, kinds)
         X, y = own.table(rows), rows.labels
-        folds: dict[str, Any] = {"cv": make_folds(own, rows, model, X), **given_groups(rows)}
+        splits, groups = make_folds(own, rows, model, X)
+        folds: dict[str, Any] = {"cv": splits, **given_groups(rows)}
         decide(model, options, X, y, **folds)
         result = cnb.cross_validate(model, X, y, error_score="raise", **folds)
         log_odds = result.log_odds if len(model.classes_) == 2 else None
-        answers = Answers(result.predictions, result.probabilities, log_odds)
-        _write_report(options, model, X, y, **folds)
+        answers = Answers(result.predictions, result.probabilities, log_odds, groups)
+        # From a number, the report makes these same folds, and so knows of the copies.
+        _write_report(options, model, X, y, **(folds if rows.carried else {"cv": len(splits)}))
     report_training(data, model)
     kinds = getattr(model, "kinds_", None) or {
         str(name): "text" if name in own.names else "ignore" for name in data.names
     }
-    count = len(folds["cv"])
+    count = len(splits)
     about = {"kinds": kinds, "folds": count}
     _show(data, model, y, answers, about, f"Probabilities, over the same {count} folds")
 
@@ -103,6 +106,10 @@ def _show(
         matrix = cnb.ConfusionMatrix(
             y, answers.predictions, labels=model.classes_, positive=positive
         )
+    if answers.groups is not None:
+        coded = (encode_labels(as_column(own, "the labels")) for own in (y, answers.predictions))
+        actual, predicted = (positions(matrix.labels, own.classes)[own.codes] for own in coded)
+        matrix._in_groups(answers.groups, actual, predicted)
     scores = _scores(model, y, answers, options.top)
     threshold = report_threshold(model, options)
     if options.min_recall is not None:

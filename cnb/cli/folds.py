@@ -1,7 +1,7 @@
 """Folds for cross-validation that keep groups, and copies of a row, together."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from cnb.data.labels import encode_labels
 from cnb.tuning.copies import TOO_ALIKE, Grouping, stratified_by_group
 
 
+class Folding(NamedTuple):
+    """`groups` numbers the rows that belong together, if any do."""
+
+    splits: list[tuple[Indices, Indices]]
+    groups: Array | None
+
+
 def given_groups(rows: FileRows) -> dict[str, Any]:
     """The argument for `fit`. A row whose group is missing is a group of its own."""
     if not rows.carried:
@@ -22,21 +29,22 @@ def given_groups(rows: FileRows) -> dict[str, Any]:
     return {"groups": np.where(codes < 0, -1 - np.arange(len(codes)), codes)}
 
 
-def make_folds(data: Dataset, rows: FileRows, model: Any, X: Any) -> list[tuple[Indices, Indices]]:
+def make_folds(data: Dataset, rows: FileRows, model: Any, X: Any) -> Folding:
     """Stratified by each group's first row, and shuffled with a fixed seed."""
     options, labels = data.options, encode_labels(as_column(rows.labels, "the labels")).codes
     if rows.carried:
         groups, count = given_groups(rows)["groups"], options.folds
     else:
         groups, count = _copies_together(Grouping.of_copies(model, X, labels, options.folds))
-    firsts = np.unique(groups, return_index=True)[1]
+    _, firsts, codes = np.unique(groups, return_index=True, return_inverse=True)
     if (largest := np.bincount(labels[firsts]).max()) < count:
         size = counted(largest, "group" if rows.carried else "row")
         raise ValueError(f"The largest class has {size}, too few for {count} --folds.")
     if rows.carried:
         size = counted(len(firsts), "group")
         say(f"Rows with the same {quoted(options.group)} stay in one fold: there are {size}.")
-    return stratified_by_group(count, groups, labels)
+    splits = stratified_by_group(count, groups, labels)
+    return Folding(splits, codes if len(firsts) < len(codes) else None)
 
 
 def _copies_together(found: Grouping) -> tuple[Array, int]:

@@ -30,7 +30,7 @@ def train(options: Namespace) -> None:
         else:
             model, own, rows = fitted_in_memory(data, kinds)
             X = own.table(rows)
-            cv = None if options.min_recall is None else make_folds(own, rows, model, X)
+            cv = None if options.min_recall is None else make_folds(own, rows, model, X).splits
             decide(model, options, X, rows.labels, cv=cv, **given_groups(rows))
     with locked(str(options.output)) if options.output.is_file() else nullcontext():
         model.save(options.output)

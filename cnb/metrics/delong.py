@@ -24,8 +24,7 @@ class Area(NamedTuple):
         if len(present) < 2:
             return cls(math.nan, np.full(len(codes), math.nan))
         if scores.ndim == 1 or scores.shape[1] == 2:
-            second = scores if scores.ndim == 1 else scores[:, 1]
-            return cls(*_one_against_rest(codes == 1, second, weights))
+            return cls(*_one_against_rest(codes == 1, rows.binary().scores, weights))
         total, influences = 0.0, np.zeros(len(codes))
         for code in present:
             value, influence = _one_against_rest(codes == code, scores[:, code], weights)

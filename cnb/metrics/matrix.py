@@ -1,5 +1,6 @@
 """A confusion matrix that knows its labels and its metrics."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -10,6 +11,7 @@ from cnb.arrays import Array, ArrayLike, FilePath, Floats, Label, MatrixLike
 from cnb.data.coding import declared_levels
 from cnb.data.labels import listed_classes, positions, unite_classes
 from cnb.metrics import display
+from cnb.metrics.clusters import Clusters
 from cnb.metrics.counting import ConfusionCounts, LabelPairs, Normalize, count_labels, shares
 from cnb.metrics.crosstab import read_crosstab
 from cnb.metrics.formulas import RATIOS, Metrics
@@ -63,6 +65,7 @@ class ConfusionMatrix(Metrics[float]):
     counts: Array
     labels: Array
     positive: Label | None
+    _clusters: Clusters | None = None
 
     def __init__(
         self,
@@ -135,6 +138,15 @@ class ConfusionMatrix(Metrics[float]):
         matrix._set_counts(counted, positive)
         return matrix
 
+    def _in_groups(
+        self, groups: Array | None, actual: Array, predicted: Array, weights: Floats | None = None
+    ) -> "ConfusionMatrix":
+        """Makes the intervals allow for the rows' groups. All three are numbered from 0."""
+        if groups is not None:
+            weights = np.ones(len(groups)) if weights is None else weights
+            self._clusters = Clusters(groups, weights, actual, predicted)
+        return self
+
     def _set_counts(self, counted: ConfusionCounts, positive: Any) -> None:
         self.labels, self.counts = counted
         self.counts.flags.writeable = False  # the metrics would not follow a change
@@ -204,10 +216,10 @@ class ConfusionMatrix(Metrics[float]):
     def interval(
         self, metric: str, confidence: float = 0.95, *, label: Label | None = None
     ) -> tuple[float, float] | tuple[Floats, Floats]:
-        """A confidence interval for a metric, from independent rows.
+        """A confidence interval for a metric.
 
-        Shares get Wilson's interval, and likelihood ratios the log method. A weight counts as
-        that many rows.
+        Shares get Wilson's interval, and likelihood ratios the log method. The rows are taken as
+        independent, and a weight as that many, unless `cross_validate` knew them to be grouped.
 
         Parameters
         ----------
@@ -232,10 +244,23 @@ class ConfusionMatrix(Metrics[float]):
         >>> [round(end, 3) for end in matrix.interval("sensitivity", label=1)]
         [0.786, 0.957]
         """
-        low, high = self._interval(metric, confidence)
-        if low.ndim and label is not None:
-            low, high = low[self._index_of(label)], high[self._index_of(label)]
+        index = None if label is None else self._index_of(label)
+        low, high = self._interval(metric, confidence, index)
         return (low, high) if low.ndim else (float(low), float(high))
+
+    def _interval(
+        self, metric: str, confidence: float, index: int | None = None
+    ) -> tuple[Floats, Floats]:
+        ends = np.array(super()._interval(metric, confidence))
+        if ends.ndim == 1:
+            index = None
+        elif index is not None:
+            ends = ends[:, index]
+        if self._clusters is not None:
+            of_class = partial(self._clusters.interval, self, metric, confidence)
+            by_class = map(of_class, range(len(self.labels)))
+            ends = np.transpose(of_class(index) if ends.ndim == 1 else list(by_class))
+        return ends[0], ends[1]
 
     def shares(self, normalize: Normalize = "true") -> Floats:
         """The counts as shares. An empty row or column has NaN.

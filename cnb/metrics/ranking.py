@@ -151,8 +151,7 @@ def roc_auc(
     rows = read_scored(y_true, y_score, labels, positive, sample_weight)
     codes, scores, weights = rows
     if scores.ndim == 1 or scores.shape[1] == 2:
-        second = scores if scores.ndim == 1 else scores[:, 1]
-        return ThresholdCounts.of(BinaryRows(codes == 1, second, weights)).area_under_roc()
+        return ThresholdCounts.of(rows.binary()).area_under_roc()
     support = np.bincount(codes, weights)
     present = np.flatnonzero(support).tolist()
     if len(present) < 2:

@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from cnb.arrays import Floats
 from cnb.metrics.wording import text_width
 
 # matplotlib's own font has no Korean, Chinese, Japanese, Thai or Devanagari letters.
@@ -17,7 +18,8 @@ FALLBACK_FONTS = (
     *("Apple SD Gothic Neo", "Hiragino Sans GB", "Arial Unicode MS"),
     *("Malgun Gothic", "Microsoft YaHei", "Yu Gothic", "Leelawadee UI", "Nirmala UI"),
 )
-MAX_TICKS = 40
+MAX_TICKS, MAX_CATEGORIES = 40, 14
+SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
 GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1, "zorder": 1}
 
 
@@ -41,8 +43,17 @@ def name_ticks(axis: Axis, names: Sequence[str], fitting: int = 45, **style: Any
         style["fontsize"] = "small"
     widest = max(map(text_width, shown), default=0)
     if axis is axis.axes.xaxis and widest > 2 and (widest + 1) * len(shown) > fitting:
-        style |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        style |= SLANTED | {"rotation": 45}
     axis.set_ticks(range(0, len(names), step), shown, **style)
+
+
+def spaced(places: Floats, room: float, last: float) -> list[int]:
+    """Some of the rising places, from the highest up to `last` down, at least `room` apart."""
+    chosen: list[int] = []
+    for at in reversed(range(len(places))):
+        if places[at] <= (places[chosen[-1]] - room if chosen else last):
+            chosen.append(at)
+    return chosen
 
 
 def add_legend(ax: Axes, artists: Sequence[Artist], **options: Any) -> None:

@@ -16,10 +16,18 @@ from cnb.estimators.explanation import class_index
 from cnb.estimators.ranges import value_texts
 from cnb.metrics.wording import class_text, column_texts, label_texts, text_width
 from cnb.plot import pair_effects
-from cnb.plot.canvas import GUIDE, add_legend, axes_or_new, literal, name_ticks
+from cnb.plot.canvas import (
+    GUIDE,
+    MAX_CATEGORIES,
+    SLANTED,
+    add_legend,
+    axes_or_new,
+    literal,
+    name_ticks,
+    spaced,
+)
 
 MAX_LINES = 6  # more classes than this are the rows of a heat map
-MAX_CATEGORIES = 14
 MISSING_AT = 1.2  # beside the values, which run from 0 to 1
 
 
@@ -57,6 +65,10 @@ def effect(
     >>> cnb.plot.effect(cnb.NaiveBayes().fit(X, y), 0).get_title()
     'column 0'
     """
+    if not isinstance(model, BaseNB):
+        raise TypeError(
+            f"Expected a cnb model, such as a search's best_estimator_, not {type(model).__name__}."
+        )
     effects = model._effects()
     places = {own.name: j for j, own in effects.items()}
     is_pair = isinstance(column, list) or (isinstance(column, tuple) and column not in places)
@@ -138,16 +150,12 @@ def _draw_numbers(effect: Effect, ax: Axes) -> None:
 def _mark_values(effect: Effect, places: Floats, ax: Axes) -> None:
     """Ticks at some of the levels, far enough apart for their text."""
     letters = max(map(text_width, value_texts(effect.levels[::8], effect.value_type)), default=1)
-    slanted, chosen = letters > 5, list[int]()
-    room = 0.14 if slanted else 0.2
-    for at in reversed(range(len(places))):
-        if (places[chosen[-1]] - room if chosen else 0.96) >= places[at]:
-            chosen.append(at)
+    slanted = letters > 5
+    chosen = spaced(places, 0.14 if slanted else 0.2, last=0.96)
     ticks, texts = places[chosen].tolist(), value_texts(effect.levels[chosen], effect.value_type)
     if effect.missing_rows:
         ticks, texts = [MISSING_AT, *ticks], ["missing", *texts]
-    style: Any = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    ax.set_xticks(ticks, texts, fontsize="small", **style)
+    ax.set_xticks(ticks, texts, fontsize="small", **(SLANTED if slanted else {}))
     ax.set_xlim(0, MISSING_AT + 0.08 if effect.missing_rows else 1)
 
 

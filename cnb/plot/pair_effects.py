@@ -1,6 +1,6 @@
 """What two columns add to the score together, as a heat map."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,10 +10,9 @@ from cnb.estimators.base import BaseNB
 from cnb.estimators.effects import CERTAIN, Effect, pair_effect
 from cnb.estimators.ranges import value_texts
 from cnb.metrics.wording import class_text, column_texts, label_texts, text_width
-from cnb.plot.canvas import literal
+from cnb.plot.canvas import MAX_CATEGORIES, SLANTED, literal, spaced
 
 SIZE = 5.9, 4.5  # inches
-MAX_CATEGORIES = 14
 N_TICKS = 6
 MISSING_WIDTH = 0.1  # beside the values, which run from 0 to 1
 
@@ -49,10 +48,7 @@ class Scale(NamedTuple):
     @classmethod
     def _numbers(cls, effect: Effect) -> Self:
         bounds, places = effect.layout()
-        chosen: list[int] = []
-        for at in reversed(range(len(places))):
-            if places[at] <= (places[chosen[-1]] - 1 / N_TICKS if chosen else 0.88):
-                chosen.append(at)
+        chosen = spaced(places, 1 / N_TICKS, last=0.88)
         texts = value_texts(effect.levels[chosen], effect.value_type)
         return cls(np.arange(len(effect.rows)), bounds, places[chosen].tolist(), list(texts))
 
@@ -79,7 +75,7 @@ def draw_pair(
     bar = ax.figure.colorbar(mesh, ax=ax)
     bar.set_label(f"{meaning} {class_text(classes[k], 16)}", **literal())
     is_wide = sum(text_width(text) + 2 for text in across.texts) > 45
-    slant: Any = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_wide else {}
+    slant = SLANTED if is_wide else {}
     ax.set_xticks(across.ticks, across.texts, fontsize="small", **slant, **literal())
     ax.set_yticks(up.ticks, up.texts, fontsize="small", **literal())
     names = column_texts([own.name for own in effects])

@@ -40,7 +40,8 @@ def report(
         A number gives shuffled, stratified folds. If it is given, a fitted model
         is cross-validated too.
     groups : array-like of shape (n_samples,), optional
-        Each row's group, such as its customer, which cross-validation keeps in one fold.
+        Each row's group, such as its customer, which cross-validation keeps in one fold. The
+        intervals allow for rows of one group being alike.
     positive : label, optional
         The class to set against the rest. By default, the later of two in sorted order.
     sample_weight : array-like of shape (n_samples,), optional

@@ -8,10 +8,8 @@ import numpy as np
 
 from cnb.arrays import Array, Floats, Indices
 from cnb.caching import cached_property
-from cnb.data.labels import encode_labels, label_column
 from cnb.estimators.base import BaseNB
 from cnb.estimators.estimator import clone
-from cnb.metrics.clusters import Clusters
 from cnb.metrics.matrix import ConfusionMatrix
 from cnb.metrics.scored import BinaryRows, index_of_positive
 from cnb.tuning.copies import Grouping, safe_folds
@@ -19,8 +17,6 @@ from cnb.tuning.dataset import Dataset
 from cnb.tuning.predictions import EstimatorPredictions
 from cnb.tuning.routing import Metadata
 from cnb.tuning.validation import cross_validate
-
-CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -56,12 +52,11 @@ class Assessment:
         index = 1 if len(data.classes) == 2 else None
         if positive is not None:
             index = index_of_positive(data.classes, positive)
-        codes = None if groups is None else _group_codes(groups, data.rows)
         if is_scored:
             given, rows = EstimatorPredictions(data.classes, model, data.X), np.arange(data.rows)
             outputs = rows, given.class_index[0], given.log_probabilities[0]
             model = _deciding(model)
-            return cls(data, *outputs, index, model, [(model, rows)], False, codes)
+            return cls(data, *outputs, index, model, [(model, rows)], False, data.groups)
 
         whole = _deciding(clone(model).fit(data.X, data.y, **data.fit_params))
         cv, grouping = safe_folds(cv, groups, whole, data.X, data.codes)
@@ -85,8 +80,7 @@ class Assessment:
         by_fold = list(
             zip(map(_deciding, found["estimator"]), found["indices"]["test"], strict=True)
         )
-        if grouping and grouping.n_copies:
-            codes = grouping.groups
+        codes = grouping.groups if grouping and grouping.n_copies else data.groups
         return cls(data, *outputs, index, whole, by_fold, True, codes, grouping)
 
     @property
@@ -109,14 +103,6 @@ class Assessment:
     def frequencies(self) -> Floats:
         return np.ones(len(self.rows)) if self.weights is None else self.weights
 
-    @cached_property
-    def clusters(self) -> Clusters:
-        codes = None if self.groups is None else self.groups[self.rows]
-        return Clusters(codes, self.frequencies, CONFIDENCE)
-
-    def interval(self, metric: str, index: int | None = None) -> tuple[float, float]:
-        return self.clusters.interval(self.matrix, self.actual, self.predicted, metric, index)
-
     @property
     def count_format(self) -> str:
         return "count" if self.weights is None or not (self.weights % 1).any() else "weight"
@@ -128,20 +114,15 @@ class Assessment:
     @cached_property
     def matrix(self) -> ConfusionMatrix:
         labels = self.classes.take(self.actual), self.classes.take(self.predicted)
-        return ConfusionMatrix(*labels, labels=self.classes, sample_weight=self.weights)
+        matrix = ConfusionMatrix(*labels, labels=self.classes, sample_weight=self.weights)
+        groups = None if self.groups is None else self.groups[self.rows]
+        return matrix._in_groups(groups, self.actual, self.predicted, self.weights)
 
     def against_rest(self, index: int) -> BinaryRows:
         """With scores that keep rows in order where probabilities round to 1."""
         logs = self.log_probabilities
         scores = logs[:, index] - logs[:, 1 - index] if logs.shape[1] == 2 else logs[:, index]
         return BinaryRows(self.actual == index, scores, self.weights)
-
-
-def _group_codes(groups: Any, n_rows: int) -> Array:
-    codes = encode_labels(label_column(groups, "groups")[0]).codes
-    if len(codes) != n_rows:
-        raise ValueError(f"groups has {len(codes)} values for {n_rows} rows.")
-    return codes
 
 
 def _deciding(model: Any) -> Any:

@@ -30,7 +30,7 @@ ALL_ROWS = "These are of the model that has learnt all the rows. "
 def columns(found: Assessment) -> Iterator[Section]:
     model, source = found.model, ALL_ROWS * found.is_cross_validated
     if isinstance(model, TextNB):
-        yield _telling_words(model.top_words(WORDS), source)
+        yield _telling_words(model.top_words(WORDS), source, "all other classes")
         return
     shares = getattr(model, "feature_importances_", None)
     shares = _measured_importances(found) if shares is None else shares
@@ -49,7 +49,7 @@ def columns(found: Assessment) -> Iterator[Section]:
     if isinstance(model, NaiveBayes) and model.interactions_:
         yield _interactions(model, source)
     if isinstance(model, MultinomialNB | ComplementNB):
-        yield _telling_words(_strongest_counts(model, every), source)
+        yield _telling_words(_strongest_counts(model, every), source, "the next class")
     elif isinstance(model, NaiveBayes) and "text" in model.kinds_.values():
         texts = (own for own in model.summary().values() if own.kind == "text")
         yield Section("Telling words", list(map(_words_of_column, texts)))
@@ -126,12 +126,14 @@ def _measured_importances(found: Assessment) -> Floats:
     return sizes / (sizes.sum() or 1)
 
 
-def _telling_words(by_class: Mapping[Any, Sequence[tuple[str, float]]], source: str) -> Section:
+def _telling_words(
+    by_class: Mapping[Any, Sequence[tuple[str, float]]], source: str, rival: str
+) -> Section:
     rows = [
         [name, ",  ".join(f"{label_text(word)} ({lead:+.1f})" for word, lead in words)]
         for name, words in zip(label_texts(list(by_class)), by_class.values(), strict=True)
     ]
-    note = f"{source}Each class's strongest words, with their log-odds over the next class."
+    note = f"{source}Each class's strongest words, with their log-odds over {rival}."
     return Section("Telling words", [note, Table("Words", ["Class", "Words"], ["text"] * 2, rows)])
 
 

@@ -16,10 +16,12 @@ from cnb.metrics.ranking import ThresholdCounts
 from cnb.metrics.scored import ScoredRows
 from cnb.metrics.wording import class_text, count_text, label_text, label_texts
 from cnb.plot import heat_maps
-from cnb.reporting.assessment import CONFIDENCE, Assessment
+from cnb.reporting.assessment import Assessment
 from cnb.reporting.document import Picture, Section, Table, new_axes
 from cnb.tuning.copies import TOO_ALIKE
 
+CONFIDENCE = 0.95
+MAX_LOSS = -math.log(np.finfo(np.float64).eps)  # where `log_loss` clips a row's
 OVERALL = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
 OF_POSITIVE = {
     "sensitivity": "Sensitivity (recall)",
@@ -66,8 +68,8 @@ def overview(found: Assessment, model: Any) -> Section:
 
 
 def _about_intervals(found: Assessment) -> str:
-    if (codes := found.clusters.codes) is not None:
-        n_groups = np.count_nonzero(np.bincount(codes))
+    if found.groups is not None:
+        n_groups = len(np.unique(found.groups[found.rows]))
         return f"The intervals allow for the rows' coming in {n_groups:,} groups."
     by_weight = "" if found.weights is None else ", and a weight as that many rows"
     return f"The intervals take the rows as independent{by_weight}."
@@ -94,8 +96,7 @@ def by_class(found: Assessment) -> Section:
     columns: list[Any] = [label_texts(found.classes), matrix.support]
     heading = ["Class", "Rows"]
     for metric in ("recall", "precision"):
-        ends = [found.interval(metric, index) for index in range(len(found.classes))]
-        columns += [getattr(matrix, metric), *np.transpose(ends)]
+        columns += [getattr(matrix, metric), *matrix.interval(metric, CONFIDENCE)]
         heading += [metric.capitalize(), "95% from", "to"]
     curves = (ThresholdCounts.of(found.against_rest(k)) for k in range(len(found.classes)))
     columns += [matrix.f1, [curve.area_under_roc() for curve in curves]]
@@ -111,11 +112,12 @@ def _metrics(found: Assessment) -> Iterator[list[Any]]:
     always[:, matrix.support.argmax()] = matrix.support
     baseline = ConfusionMatrix.from_counts(always)
     for metric, name in OVERALL.items():
-        yield [name, getattr(matrix, metric), *found.interval(metric), getattr(baseline, metric)]
+        ends = matrix.interval(metric, CONFIDENCE)
+        yield [name, getattr(matrix, metric), *ends, getattr(baseline, metric)]
     yield from _probability_metrics(found, matrix.support / matrix.total)
     if (index := found.positive) is not None:
         for metric, name in OF_POSITIVE.items():
-            ends = found.interval(metric, index)
+            ends = matrix.interval(metric, CONFIDENCE, label=found.classes[index])
             yield [name, getattr(matrix, metric)[index], *ends, getattr(baseline, metric)[index]]
     yield ["Matthews' correlation", matrix.mcc, None, None, 0.0]
 
@@ -140,7 +142,7 @@ def _area(found: Assessment) -> tuple[float, float, float]:
     if area in (0, 1):  # no row has influence then, and the interval rests on the smallest class
         support = found.matrix.support
         influence = 1.0 * (found.actual == np.where(support > 0, support, np.inf).argmin())
-    fewer = weights / found.clusters.design_effect(influence)
+    fewer = weights / _design_effect(found, influence)
     ends = roc_auc_interval(found.actual, scores, CONFIDENCE, labels=labels, sample_weight=fewer)
     return area, *ends
 
@@ -148,7 +150,13 @@ def _area(found: Assessment) -> tuple[float, float, float]:
 def _log_loss(found: Assessment) -> tuple[float, float, float]:
     losses = row_log_losses(ScoredRows(found.actual, found.probabilities, found.weights))
     loss, error = mean_and_error(losses, found.frequencies)
-    effect = found.clusters.design_effect(losses - loss)
+    effect = _design_effect(found, losses - loss)
     # In logarithms, since a few rows make most of a small loss.
-    factor = math.exp(critical_value(CONFIDENCE) * math.sqrt(effect) * error / loss)
-    return loss, loss / factor, loss * factor
+    radius = critical_value(CONFIDENCE) * math.sqrt(effect) * error / loss
+    room = math.log(MAX_LOSS / loss)
+    return loss, loss * math.exp(-radius), loss * math.exp(min(radius, room))
+
+
+def _design_effect(found: Assessment, influence: Floats) -> float:
+    clusters = found.matrix._clusters
+    return 1.0 if clusters is None else clusters.design_effect(influence, CONFIDENCE)

@@ -6,9 +6,11 @@ import numpy as np
 
 from cnb import limits
 from cnb.arrays import Array, Indices
+from cnb.data.coding import factorize
 from cnb.data.labels import (
     checked_weights,
     encode_labels,
+    label_column,
     positions,
     read_labels,
     read_weights,
@@ -22,7 +24,7 @@ from cnb.tuning.scorers import HeldOutScores
 
 
 class Dataset:
-    """`weights` are for the scores. Only `fit_params` reach `fit`."""
+    """`weights` are for the scores. Only `fit_params` reach `fit`. `groups` are numbered."""
 
     def __init__(self, X: Any, y: Any, metadata: Metadata) -> None:
         self.fit_params, groups, sample_weight, self.score_params = metadata
@@ -38,6 +40,11 @@ class Dataset:
         self.y = y if len(getattr(y, "shape", ())) == 1 else self.classes[self.codes]
         weights = read_weights(sample_weight, self.rows)
         self.weights = None if weights is None else checked_weights(weights)
+        self.groups: Array | None = None
+        if groups is not None:
+            self.groups = factorize(label_column(groups, "groups")[0]).codes + 1  # a gap is -1
+            if len(self.groups) != self.rows:
+                raise ValueError(f"groups has {len(self.groups)} values for {self.rows} rows.")
 
     def include(self, classes: Array) -> None:
         """Adds classes that a model knows, though no row here has them."""

@@ -43,6 +43,7 @@ class CrossValidation(dict[str, Any]):
     _winners: Array
     _weights: Floats | None
     _logs: Floats | None
+    _groups: Array | None = None
 
     @cached_property
     def predictions(self) -> Array:
@@ -64,11 +65,12 @@ class CrossValidation(dict[str, Any]):
 
     @cached_property
     def confusion_matrix(self) -> ConfusionMatrix:
-        """Pooled over all the test folds."""
+        """Pooled over the test folds. Its intervals allow for groups, and for repeated tests."""
         actual = self.classes.take(self._actual)
-        return ConfusionMatrix(
+        matrix = ConfusionMatrix(
             actual, self.predictions, labels=self.classes, sample_weight=self._weights
         )
+        return matrix._in_groups(self._groups, self._actual, self._winners, self._weights)
 
     def _log_probabilities(self) -> Floats:
         if self._logs is None:
@@ -113,6 +115,10 @@ class OutOfFold:
         result._actual, result._winners = data.codes[result.rows], self.class_index[order]
         result._weights = None if data.weights is None else data.weights[result.rows]
         result._logs = None if self.logs is None else self.logs[order]
+        if data.groups is not None:
+            result._groups = data.groups[result.rows]
+        elif (result.rows[1:] == result.rows[:-1]).any():
+            result._groups = result.rows
 
 
 def cross_validate(

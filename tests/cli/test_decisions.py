@@ -115,3 +115,12 @@ def test_a_report(run, tmp_path):
     run("test model data.csv --report a.html --positive ill")
     assert "ill" in (tmp_path / "a.html").read_text("utf-8")
     assert ".html" in run("test model data.csv --report a.txt", status=1)[1]
+
+
+@pytest.mark.parametrize("option", ["--group id", "--ignore id"])
+def test_the_interval_allows_for_groups_and_copies(run, option):
+    rows = X.assign(id=range(600), state=np.where(X["a"] > RNG.normal(size=600), "ill", "well"))
+    csv = pd.concat([rows[:100]] * 9).to_csv(index=False)
+    found = json.loads(run(f"evaluate data.csv --target state {option} --json", csv)[0])
+    once = cnb.ConfusionMatrix.from_counts(np.divide(found["counts"], 9))
+    assert_allclose(found["accuracy_interval"], once.accuracy_interval(), atol=0.01)

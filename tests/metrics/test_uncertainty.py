@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import cnb
-from cnb.metrics.clusters import Clusters, _student
+from cnb.metrics.clusters import _student
 from cnb.metrics.formulas import Metrics
 
 TEST = cnb.ConfusionMatrix.from_counts([[640, 202], [74, 670]])
@@ -164,9 +164,8 @@ def test_intervals_of_grouped_rows_cover_at_their_rate(rng, shift):
     for _ in range(200):
         noise = 0.8**0.5 * rng.normal(size=60)[groups] + 0.2**0.5 * rng.normal(size=600)
         called = (shift * y + noise > shift / 2) * 1
-        given = Metrics(cnb.confusion_matrix(y, called)), y, called
-        clusters = Clusters(groups, np.ones(600), 0.95)
-        ends = [clusters.interval(*given, *own) for own in [("accuracy", None), ("recall", 1)]]
+        matrix = cnb.ConfusionMatrix(y, called)._in_groups(groups, y, called)
+        ends = matrix.interval("accuracy"), matrix.interval("recall", label=1)
         covered.append([low <= truth <= high for low, high in ends])
     assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.04)
 

@@ -221,3 +221,19 @@ def test_diabetes_pooled_matrix_whatever_the_scale(real_data):
     for table in (X, (X - X.mean()) / X.std(), (X - X.min()) / (X.max() - X.min())):
         matrix = cnb.cross_validate(cnb.GaussianNB(), table, y, cv=10).confusion_matrix
         assert matrix.counts.tolist() == [[422, 78], [109, 159]]
+
+
+def test_pooled_intervals_count_a_group_or_a_repeated_row_once(rng):
+    y, groups = np.arange(200) % 2, np.arange(200).repeat(6)
+    X, model = rng.normal(y[:, None]), cnb.GaussianNB()
+    for result in (
+        cnb.cross_validate(model, X[groups], y[groups], groups=groups),
+        cnb.cross_validate(
+            model, X, y, cv=cnb.RepeatedStratifiedKFold(n_repeats=6, random_state=0)
+        ),
+    ):
+        matrix = result.confusion_matrix
+        once = cnb.ConfusionMatrix.from_counts(matrix.counts / 6)
+        for metric in "accuracy", "recall":
+            np.testing.assert_allclose(matrix.interval(metric), once.interval(metric), atol=0.01)
+        assert matrix.accuracy_interval() == matrix.interval("accuracy")
