@@ -5,7 +5,10 @@ from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free
 
 from cnb._core.dense_view cimport hold_strip
-from cnb._core.simd cimport CNB_I32, CNB_I64
+from cnb._core.simd cimport CNB_I32, CNB_I64, kernels
+
+cdef enum:
+    ROWS_AT_ONCE = 64  # whose entries are still in cache for a second look
 
 
 @cython.final
@@ -26,6 +29,10 @@ cdef class Csr:
         entries.columns = columns
         entries.starts, entries.wide_starts = pointer.data, pointer.type == CNB_I64
         entries.indices, entries.wide_indices = index.data, index.type == CNB_I64
+        if (entries.rows >= 0 and not descents(entries.starts, entries.wide_starts, 0,
+                                               entries.rows + 1, False)
+                and 0 <= row_start(entries, 0) and row_start(entries, entries.rows) <= stored):
+            return
         for row in range(entries.rows + 1):
             if not previous <= row_start(entries, row) <= stored:
                 raise IndexError(max(row - 1, 0))
@@ -46,33 +53,29 @@ cdef bint is_index(const Strip* strip) noexcept:
         strip.type == CNB_I64 and strip.step == 8)
 
 
-cdef inline Py_ssize_t descents(const Entries* entries, Py_ssize_t start,
-                                Py_ssize_t stop) noexcept nogil:
-    """How many of the entries after `start` are in no later column than the one before."""
-    cdef const int32_t* narrow = <const int32_t*>entries.indices
-    cdef const int64_t* wide = <const int64_t*>entries.indices
+cdef inline Py_ssize_t descents(const void* numbers, bint is_wide, Py_ssize_t start,
+                                Py_ssize_t stop, bint ties) noexcept nogil:
+    """How many of the numbers after `start` are below the one before or, with `ties`, no higher."""
+    cdef const int64_t* wide = <const int64_t*>numbers
     cdef Py_ssize_t at, found = 0
-    cdef int32_t some  # as narrow as the indices, so that the loop is vectorised well
-    if entries.wide_indices:
-        for at in range(start + 1, stop):
-            found += wide[at] <= wide[at - 1]
-    else:
-        while start + 1 < stop:
-            some = 0
-            for at in range(start + 1, min(start + 1 + (1 << 20), stop)):
-                some += narrow[at] <= narrow[at - 1]
-            found, start = found + some, start + (1 << 20)
+    if not is_wide:
+        return kernels.descents(<const int32_t*>numbers + start, stop - start, ties)
+    for at in range(start + 1, stop):
+        found += (wide[at] < wide[at - 1]) | (ties & (wide[at] == wide[at - 1]))
     return found
 
 
 cdef bint all_ascend(const Entries* entries) noexcept nogil:
-    """One long loop, less the descents between rows, is far quicker than a short one per row."""
-    cdef Py_ssize_t first = row_start(entries, 0), row, start
-    cdef Py_ssize_t found = descents(entries, first, row_start(entries, entries.rows))
-    for row in range(1, entries.rows):
-        start = row_start(entries, row)
-        if first < start < row_start(entries, row + 1):
-            found -= descents(entries, start - 1, start + 1)
+    """A long loop, less the descents between rows, is far quicker than a short one per row."""
+    cdef Py_ssize_t row = 0, last, first, stop, start, found = 0
+    while row < entries.rows and found == 0:
+        last = min(row + ROWS_AT_ONCE, entries.rows)
+        first, stop = row_start(entries, row), row_start(entries, last)
+        found = descents(entries.indices, entries.wide_indices, first, stop, True)
+        while row < last:
+            start, row = row_start(entries, row), row + 1
+            if first < start < row_start(entries, row):
+                found -= column_of(entries, start) <= column_of(entries, start - 1)
     return found == 0
 
 

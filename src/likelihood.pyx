@@ -22,9 +22,9 @@ from cnb._core.runtime cimport (
 from cnb._core.argmax_float32 cimport argmax_float32, prepare
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_GAPS, CNB_REFUSED, CNB_TILE, CNB_WIDEST, aligned, cnb_codes,
-    cnb_single_row_terms, kernels, whole_vectors,
+    cnb_prefetch_bytes, cnb_single_row_terms, kernels, whole_vectors,
 )
-from cnb._core.sparse_likelihood cimport score_sparse_row, spread_row
+from cnb._core.sparse_likelihood cimport score_sparse_rows, spread_row
 
 import numpy as np
 
@@ -156,11 +156,8 @@ cdef bint sum_terms(const TiledModel* tiled, const Query* query, Py_ssize_t row,
         if query.entries == NULL:
             if not add_dense(model, query.cells, True, row, rows, work):
                 return False
-        else:
-            for r in range(rows):
-                if not score_sparse_row(
-                        tiled, query.entries, row + r, work.dense_row, work.by_row + r * stride):
-                    return False
+        elif not score_sparse_rows(tiled, query.entries, row, rows, work.dense_row, work.by_row):
+            return False
         kernels.transpose(CNB_F64, <const char*>work.by_row, stride * sizeof(double), padded,
                           stride, work.scores, CNB_TILE)
     kernels.constant(model.bias, model.n_classes, rows, not by_row, work.scores)
@@ -256,6 +253,12 @@ cdef bint finish(const cnb_scoring_model* model, const Query* query, Output outp
     return True
 
 
+cdef inline Py_ssize_t bytes_per_row(const cnb_scoring_model* model, Output output) noexcept nogil:
+    if output == WINNERS:
+        return sizeof(int32_t)
+    return sizeof(double) * (1 if output == DECISION and model.n_classes == 2 else model.n_classes)
+
+
 cdef Status score_rows(const TiledModel* tiled, const Query* query, Output output,
                        void* out) noexcept nogil:
     """The query must have the model's columns, and `out` room for all its rows."""
@@ -265,6 +268,7 @@ cdef Status score_rows(const TiledModel* tiled, const Query* query, Output outpu
     cdef Py_ssize_t total = query.cells.rows if query.cells != NULL else query.entries.rows
     cdef Py_ssize_t needed = 2 * TILE_CELLS + 2 * block + model.class_stride
     needed += tiled.n_joint_axes * CNB_TILE // 2 + covariance_room(tiled.n_covariance_columns)
+    cdef Py_ssize_t row_bytes = bytes_per_row(model, output)
     cdef void* heap = NULL
     cdef Workspace work
     cdef Status status = DONE
@@ -300,6 +304,7 @@ cdef Status score_rows(const TiledModel* tiled, const Query* query, Output outpu
                 row, tries = row + rows, min(tries + 1, FLOAT32_TRIES)
                 continue
             tries -= 2
+        cnb_prefetch_bytes(out, (row + CNB_TILE) * row_bytes, min(rows * row_bytes, 4096))
         if not (single != NULL
                 and kernels.single_row(single, &model.groups.rule, &terms, work.scores)
                 or sum_terms(tiled, query, row, rows, &work)):
@@ -317,11 +322,9 @@ cdef bint score_into(const TiledModel* tiled, const Query* query, Py_ssize_t row
     cdef const cnb_scoring_model* model = &tiled.model
     cdef Py_buffer view
     cdef Status status
-    cdef Py_ssize_t per_row = 4 if output == WINNERS else 8 if (
-        output == DECISION and model.n_classes == 2) else 8 * model.n_classes
     PyObject_GetBuffer(out, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
     try:
-        if view.len != rows * per_row:
+        if view.len != rows * bytes_per_row(model, output):
             raise ValueError("The output does not fit the rows.")
         if rows <= CNB_TILE and model.n_features * model.n_classes < 4096:
             status = score_rows(tiled, query, output, view.buf)

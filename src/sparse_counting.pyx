@@ -7,7 +7,9 @@ from libc.math cimport isinf, isnan
 from libc.stdint cimport int32_t
 
 from cnb._core.counting cimport merge_cell
-from cnb._core.csr_view cimport Csr, Entries, RunSpace, column_of, load_run, row_start, value_of
+from cnb._core.csr_view cimport (
+    Csr, Entries, RunSpace, column_of, entries_at, load_run, row_start, value_of,
+)
 from cnb._core.simd cimport cnb_entries_at, cnb_prefetch_bytes, cnb_rule, cnb_run, kernels
 
 import numpy as np
@@ -34,12 +36,10 @@ def rows_by_class(const int32_t[::1] labels, Py_ssize_t classes):
 cdef inline cnb_entries_at later_row(const Entries* entries, const int32_t[::1] rows,
                                      Py_ssize_t now) noexcept nogil:
     """One to fetch. A class's rows are scattered, so the processor cannot guess the next ones."""
-    cdef Py_ssize_t last = rows.shape[0] - 1, size = 8 if entries.wide_indices else 4
-    cdef Py_ssize_t start = row_start(entries, rows[min(now + 6, last)]), step = entries.values.step
+    cdef Py_ssize_t last = rows.shape[0] - 1
     cnb_prefetch_bytes(
-        entries.starts, rows[min(now + 16, last)] * (8 if entries.wide_starts else 4), 1)
-    return cnb_entries_at(
-        <const char*>entries.indices + start * size, entries.values.data + start * step, size, step)
+        entries.starts, rows[min(now + 24, last)] * (8 if entries.wide_starts else 4), 1)
+    return entries_at(entries, row_start(entries, rows[min(now + 12, last)]))
 
 
 def add_totals(Csr matrix not None, const int32_t[::1] rows, const int32_t[::1] labels,
@@ -48,27 +48,26 @@ def add_totals(Csr matrix not None, const int32_t[::1] rows, const int32_t[::1] 
     """`totals` is [sum] or [sum, weight of missing cells] by class and column."""
     cdef RunSpace space
     cdef cnb_run run
-    cdef cnb_entries_at later
     cdef Entries entries = matrix.entries
-    cdef cnb_rule rule = cnb_rule(allowed[0], allowed[1], allowed[2])
     cdef bint weighted = weights is not None, fine = True
     cdef double weight, x
     cdef Py_ssize_t now, row, start, stop, added, column
     if totals.shape[2] != entries.columns or labels.shape[0] != entries.rows:
         raise ValueError("The totals do not fit the matrix.")
+    run.rule = cnb_rule(allowed[0], allowed[1], allowed[2])
     with nogil:
         for now in range(rows.shape[0]):
-            row, later = rows[now], later_row(&entries, rows, now)
+            row, run.later = rows[now], later_row(&entries, rows, now)
             weight = weights[row] if weighted else 1.0
             start, stop = row_start(&entries, row), row_start(&entries, row + 1)
             while fine and start < stop:
-                run = load_run(&entries, start, stop, &rule, &space)
-                added = kernels.scatter(&run, &later, weight, &totals[0, labels[row], 0])
+                load_run(&entries, start, stop, &space, &run)
+                added = kernels.scatter(&run, weight, &totals[0, labels[row], 0])
                 start += added
                 if added < run.count:
                     column, x = column_of(&entries, start), value_of(&entries, start)
-                    fine = column >= 0 and (isnan(x) or x == 0)
-                    if fine and isnan(x) and totals.shape[0] == 2:
+                    fine = column >= 0 and isnan(x)
+                    if fine and totals.shape[0] == 2:
                         totals[1, labels[row], column] += weight
                     start += 1
     return fine
@@ -89,8 +88,8 @@ def add_moments(Csr matrix not None, const int32_t[::1] rows, const int32_t[::1]
     with nogil:
         for now in range(rows.shape[0]):
             row, later = rows[now], later_row(&entries, rows, now)
-            cnb_prefetch_bytes(later.indices, 0, 256)
-            cnb_prefetch_bytes(later.values, 0, 512)
+            cnb_prefetch_bytes(<const void*>later.indices, 0, 256)
+            cnb_prefetch_bytes(<const void*>later.values, 0, 512)
             k, weight = labels[row], weights[row] if weighted else 1.0
             for at in range(row_start(&entries, row), row_start(&entries, row + 1)):
                 column, x = column_of(&entries, at), value_of(&entries, at)

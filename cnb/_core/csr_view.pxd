@@ -1,12 +1,11 @@
-from libc.math cimport isnan
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uintptr_t
 
 from cnb._core.dense_view cimport Strip
-from cnb._core.simd cimport CNB_F64, cnb_rule, cnb_run, kernels
+from cnb._core.simd cimport CNB_F64, CNB_WIDEST, cnb_entries_at, cnb_rule, cnb_run, kernels
 
 
 cdef enum:
-    RUN = 512  # the most entries that are converted at once
+    RUN = 1024  # the most entries that are converted at once
 
 
 # Compressed sparse rows. Row boundaries are checked; column indices are not.
@@ -19,7 +18,7 @@ cdef struct Entries:
 
 
 cdef struct RunSpace:
-    double[RUN] values
+    double[RUN + CNB_WIDEST] values
     int32_t[RUN] columns
 
 
@@ -56,25 +55,26 @@ cdef inline double value_of(const Entries* entries, Py_ssize_t entry) noexcept n
     return value
 
 
-cdef inline cnb_run load_run(const Entries* entries, Py_ssize_t start, Py_ssize_t stop,
-                             const cnb_rule* rule, RunSpace* space) noexcept nogil:
-    """The next entries as the rule reads them: where they lie if they can be, else in `space`."""
+cdef inline cnb_entries_at entries_at(const Entries* entries, Py_ssize_t entry) noexcept nogil:
+    """To be fetched, so it may lie past the last."""
+    cdef uintptr_t size = 8 if entries.wide_indices else 4, step = entries.values.step
+    return cnb_entries_at(<uintptr_t>entries.indices + entry * size,
+                          <uintptr_t>entries.values.data + entry * step, size, step)
+
+
+cdef inline void load_run(const Entries* entries, Py_ssize_t start, Py_ssize_t stop,
+                          RunSpace* space, cnb_run* run) noexcept nogil:
+    """Points `run` at the next entries: where they lie if they can be read there, else in `space`."""
     cdef Py_ssize_t i, count = min(RUN, stop - start)
     cdef const char* data = entries.values.data + start * entries.values.step
-    cdef const double* values = <const double*>data
-    cdef cnb_run run = cnb_run(NULL, NULL, count, count, entries.columns, rule.highest)
+    run.count, run.limit, run.values = count, entries.columns, <const double*>data
     if entries.values.type != CNB_F64 or entries.values.step != 8:
         kernels.convert(entries.values.type, data, entries.values.step, count, space.values)
-        values = space.values
-    if not isnan(rule.threshold):
-        kernels.binarize(values, count, rule.threshold, space.values)
-        values = space.values
-    run.values = values
+        run.values = space.values
     if entries.wide_indices:
         for i in range(count):
             space.columns[i] = column_of(entries, start + i)
-        run.columns = &space.columns[0]
+        run.columns, run.readable = &space.columns[0], count
     else:
         run.columns = <const int32_t*>entries.indices + start
         run.readable = row_start(entries, entries.rows) - start
-    return run

@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
 
 
 cdef extern from "simd/kernels.h" nogil:
@@ -42,17 +42,15 @@ cdef extern from "simd/kernels.h" nogil:
         ptrdiff_t stride, rows, columns, ahead
 
     ctypedef struct cnb_entries_at:
-        const char* indices
-        const char* values
-        ptrdiff_t index_step
-        ptrdiff_t value_step
+        uintptr_t indices, values, index_step, value_step
 
     ctypedef struct cnb_run:
         const int32_t* columns
         const double* values
         ptrdiff_t count, readable
         uint32_t limit
-        double highest
+        cnb_rule rule
+        cnb_entries_at later
 
     ctypedef struct cnb_single_row_terms:
         const double* factor
@@ -109,8 +107,9 @@ cdef extern from "simd/kernels.h" nogil:
             const double*, const cnb_rule*, const cnb_single_row_terms*, double*) nogil
         int (*single_row_proba)(
             const double*, const cnb_rule*, const cnb_single_row_terms*, double*) nogil
-        ptrdiff_t (*scatter)(const cnb_run*, const cnb_entries_at*, double, double*) nogil
-        int (*gather)(const cnb_run*, const double*, ptrdiff_t, double*) nogil
+        ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
+        int (*gather)(const cnb_run*, const int32_t*, int, const double*, ptrdiff_t, double*) nogil
+        ptrdiff_t (*descents)(const int32_t*, ptrdiff_t, int) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil
         int (*find_tops)(const double*, ptrdiff_t, double*) nogil
         void (*softmax)(double*, ptrdiff_t, int, const double*) nogil

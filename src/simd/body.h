@@ -60,6 +60,7 @@ const cnb_kernels KERNELS = {
     .single_row_proba = single_row_proba,
     .scatter = scatter,
     .gather = gather,
+    .descents = descents,
     .rank = rank,
     .find_tops = find_tops,
     .softmax = softmax,

@@ -41,20 +41,21 @@ typedef struct {
     ptrdiff_t stride, rows, columns, ahead;
 } cnb_rows;
 
-/* `count` entries of one sparse row. `readable` of the columns, no fewer, may be looked at. */
+/* Where some sparse entries begin, and the bytes from each to the next. They are only fetched. */
+typedef struct {
+    uintptr_t indices, values, index_step, value_step;
+} cnb_entries_at;
+
+/* `count` sparse entries. `readable` columns, no fewer, may be looked at, and as many values up to
+ * CNB_WIDEST past the last. `later` entries are fetched meanwhile. */
 typedef struct {
     const int32_t *columns;
     const double *values;
     ptrdiff_t count, readable;
     uint32_t limit; /* the number of columns */
-    double highest;
+    cnb_rule rule;
+    cnb_entries_at later;
 } cnb_run;
-
-/* Where a sparse row's entries begin, and the bytes from each to the next. It is only fetched. */
-typedef struct {
-    const char *indices, *values;
-    ptrdiff_t index_step, value_step;
-} cnb_entries_at;
 
 /* Finite terms for every column: quadratic, or linear if `mean` is NULL. `base_sums` has a line for
  * each chunk of columns, or is NULL. */
@@ -108,8 +109,10 @@ typedef struct {
     int (*single_row)(const double *x, const cnb_rule *, const cnb_single_row_terms *, double *scores);
     int (*single_row_proba)(const double *x, const cnb_rule *, const cnb_single_row_terms *, double *out);
 
-    ptrdiff_t (*scatter)(const cnb_run *, const cnb_entries_at *later, double weight, double *total);
-    int (*gather)(const cnb_run *, const double *table, ptrdiff_t class_stride, double *row);
+    ptrdiff_t (*scatter)(const cnb_run *, double weight, double *total);
+    int (*gather)(const cnb_run *, const int32_t *starts, int rows, const double *table,
+                  ptrdiff_t class_stride, double *by_row);
+    ptrdiff_t (*descents)(const int32_t *values, ptrdiff_t count, int ties);
 
     uint32_t (*rank)(const double *scores, ptrdiff_t n_classes, int rows, double *top,
                      int32_t *winner);

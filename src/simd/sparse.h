@@ -1,50 +1,75 @@
-/* The loops over a run of one sparse row's entries. They take the ordinary ones, whose column is in
- * range and whose value is within 0..highest, and leave any other to the caller. */
+/* The loops over runs of sparse entries. They take the ordinary ones, whose column is in range and
+ * whose value the rule allows, and leave any other to the caller.
+ *
+ * Rows differ in length, so the end of each loop over one is mispredicted. A row therefore has only
+ * one loop, and its last few entries are masked. */
 enum {
     NEAR_BYTES = 1 << 22, /* the common words of a table this small stay in the core's own cache */
-    LOOK_AHEAD = 64,      /* entries, for the lines of a larger one */
-    STREAM_AHEAD = 256    /* entries, for the rows themselves */
+    LOOK_AHEAD = 64       /* entries, for the lines of a larger one */
 };
 
-/* Non-negative doubles are ordered as their bits are, and all others come after them. */
-CNB_INLINE uint64_t order_of(const double *x)
+/* Asks for the later entries that match `count` of the run's. Many fetches at once would wait. */
+CNB_INLINE void fetch_later(cnb_entries_at *later, int count)
 {
-    uint64_t bits;
-    memcpy(&bits, x, sizeof bits);
-    return bits;
+    cnb_prefetch(later->indices);
+    cnb_prefetch(later->values);
+    later->indices += count * later->index_step;
+    later->values += count * later->value_step;
 }
 
-CNB_INLINE int is_ordinary(const cnb_run *run, ptrdiff_t i)
+/* What each of CNB_WIDEST entries adds, or 0 from number `count` on. Returns 0 if one breaks the rule. */
+CNB_INLINE int weigh(int binary, const double *values, ptrdiff_t count, const cnb_rule *rule, double weight,
+                     double *added)
 {
-    return (uint32_t)run->columns[i] < run->limit &&
-           order_of(run->values + i) <= order_of(&run->highest);
+    static const double numbers[CNB_WIDEST] = {0, 1, 2, 3, 4, 5, 6, 7};
+    unsigned allowed = (1u << LANES) - 1;
+    CNB_UNROLL
+    for (int at = 0; at < CNB_WIDEST; at += LANES) {
+        const mask counted = m_less(v_load(numbers + at), v_set((double)count));
+        const vec x = v_keep(counted, v_load(values + at));
+        allowed &= m_bits(m_equal(x, v_min(v_max(x, v_set(rule->lowest)), v_set(rule->highest))));
+        v_store(added + at, binary ? v_keep(m_less(v_set(rule->threshold), x), v_set(weight))
+                                   : v_mul(x, v_set(weight)));
+    }
+    return allowed == (1u << LANES) - 1;
+}
+
+CNB_INLINE ptrdiff_t scatter_as(int binary, const cnb_run *given, double weight, double *total)
+{
+    cnb_run run = *given;
+    const ptrdiff_t whole = run.readable - run.count >= CNB_WIDEST ? run.count : run.count - CNB_WIDEST + 1;
+    double added[CNB_WIDEST];
+    ptrdiff_t i = 0;
+    for (; i < whole; i += CNB_WIDEST) {
+        fetch_later(&run.later, CNB_WIDEST);
+        if (!weigh(binary, run.values + i, run.count - i, &run.rule, weight, added)) break;
+        CNB_UNROLL
+        for (int at = 0; at < CNB_WIDEST; at++) {
+            const uint32_t column = (uint32_t)run.columns[i + at];
+            if (column >= run.limit) return i + at < run.count ? i + at : run.count;
+            total[column] += added[at];
+        }
+    }
+    fetch_later(&run.later, CNB_WIDEST);
+    fetch_later(&run.later, CNB_WIDEST);
+    for (; i < run.count; i++) {
+        const uint32_t column = (uint32_t)run.columns[i];
+        const double x = run.values[i];
+        if (column >= run.limit || !(run.rule.lowest <= x && x <= run.rule.highest)) return i;
+        total[column] += weight * (binary ? x > run.rule.threshold : x);
+    }
+    return run.count;
 }
 
 /* total[column] += weight * value, up to the first entry that is not ordinary. Returns its number.
- * As many entries of a `later` row are fetched, a few at a time so that no fetch waits for another. */
-static ptrdiff_t scatter(const cnb_run *given, const cnb_entries_at *later, double weight, double *total)
+ * The rule's threshold, if it has one, is not negative. */
+static ptrdiff_t scatter(const cnb_run *run, double weight, double *total)
 {
-    const cnb_run run = *given;
-    const cnb_entries_at next = *later;
-    ptrdiff_t i = 0;
-    for (; i + 8 <= run.count; i += 8) {
-        cnb_prefetch_bytes(next.indices, i * next.index_step, 1);
-        cnb_prefetch_bytes(next.values, i * next.value_step, 1);
-        CNB_UNROLL
-        for (int at = 0; at < 8; at++) {
-            if (!is_ordinary(&run, i + at)) return i + at;
-            total[run.columns[i + at]] += weight * run.values[i + at];
-        }
-    }
-    cnb_prefetch_bytes(next.indices, i * next.index_step, 128);
-    cnb_prefetch_bytes(next.values, i * next.value_step, 128);
-    for (; i < run.count && is_ordinary(&run, i); i++)
-        total[run.columns[i]] += weight * run.values[i];
-    return i;
+    return isnan(run->rule.threshold) ? scatter_as(0, run, weight, total) : scatter_as(1, run, weight, total);
 }
 
 /* Returns 0, with nothing done, if the entry's column is out of range. */
-CNB_INLINE int add_entry(int n_classes, int fetch, const cnb_run *run, ptrdiff_t i,
+CNB_INLINE int add_entry(int n_classes, int fetch, const mask *counted, const cnb_run *run, ptrdiff_t i,
                          const double *table, ptrdiff_t class_stride, vec *sums)
 {
     const uint32_t column = (uint32_t)run->columns[i];
@@ -53,65 +78,94 @@ CNB_INLINE int add_entry(int n_classes, int fetch, const cnb_run *run, ptrdiff_t
     const vec x = v_set(run->values[i]);
     if (fetch) cnb_prefetch_bytes(table, (uint32_t)run->columns[i + LOOK_AHEAD] * class_stride * 8, n_classes * 8);
     CNB_UNROLL
-    for (int k = 0; k < n_classes; k += LANES)
-        sums[k / LANES] = v_fma(x, v_load_line(line + k, n_classes), sums[k / LANES]);
+    for (int k = 0; k < n_classes; k += LANES) {
+        const vec sum = v_fma(x, v_load_line(line + k, n_classes), sums[k / LANES]);
+        sums[k / LANES] = counted ? v_select(*counted, sum, sums[k / LANES]) : sum;
+    }
     return 1;
 }
 
 /* Even and odd entries have their own sums, so that the additions overlap. */
-CNB_INLINE int gather_classes(int n_classes, int fetch, const cnb_run *given, const double *table,
-                              ptrdiff_t class_stride, double *row)
+CNB_INLINE int gather_classes(int n_classes, int fetch, const cnb_run *given, const int32_t *starts, int rows,
+                              const double *table, ptrdiff_t class_stride, double *by_row)
 {
-    const cnb_run run = *given;
+    cnb_run run = *given;
     mask spoilt = NO_LANE;
-    vec even[24 / LANES], odd[24 / LANES];
-    CNB_UNROLL
-    for (int k = 0; k < n_classes; k += LANES) even[k / LANES] = odd[k / LANES] = ZERO;
-    ptrdiff_t i = 0;
-    for (; i + 1 < run.count; i += 2)
-        if (!add_entry(n_classes, fetch, &run, i, table, class_stride, even) ||
-            !add_entry(n_classes, fetch, &run, i + 1, table, class_stride, odd))
-            return 0;
-    if (i < run.count && !add_entry(n_classes, fetch, &run, i, table, class_stride, even)) return 0;
-    CNB_UNROLL
-    for (int k = 0; k < n_classes; k += LANES) {
-        const vec sum = v_add(v_load_line(row + k, n_classes), v_add(even[k / LANES], odd[k / LANES]));
-        spoilt = m_or(spoilt, m_nan(sum));
-        v_store_line(row + k, n_classes, sum);
+    for (int r = 0; r < rows; r++, by_row += class_stride) {
+        const ptrdiff_t stop = starts[r + 1];
+        ptrdiff_t i = starts[r];
+        vec sums[2][24 / LANES];
+        CNB_UNROLL
+        for (int k = 0; k < n_classes; k += LANES) sums[0][k / LANES] = sums[1][k / LANES] = ZERO;
+        for (; i + 4 <= stop; i += 4) {
+            fetch_later(&run.later, 4);
+            CNB_UNROLL
+            for (int at = 0; at < 4; at++)
+                if (!add_entry(n_classes, fetch, NULL, &run, i + at, table, class_stride, sums[at % 2])) return 0;
+        }
+        fetch_later(&run.later, (int)(stop - i));
+        CNB_UNROLL
+        for (int at = 0; at < 3; at++) {
+            const mask counted = m_less(v_set(at), v_set((double)(stop - i)));
+            const ptrdiff_t entry = i + at < run.count ? i + at : run.count - 1;
+            if (!add_entry(n_classes, fetch, &counted, &run, entry, table, class_stride, sums[at % 2])) return 0;
+        }
+        CNB_UNROLL
+        for (int k = 0; k < n_classes; k += LANES) {
+            const vec sum =
+                v_add(v_load_line(by_row + k, n_classes), v_add(sums[0][k / LANES], sums[1][k / LANES]));
+            spoilt = m_or(spoilt, m_nan(sum));
+            v_store_line(by_row + k, n_classes, sum);
+        }
     }
     return !m_bits(spoilt);
 }
 
-CNB_INLINE int gather_line(int fetch, const cnb_run *run, const double *table, ptrdiff_t class_stride,
-                            double *row)
+CNB_INLINE int gather_line(int fetch, const cnb_run *run, const int32_t *starts, int rows, const double *table,
+                           ptrdiff_t class_stride, double *by_row)
 {
+#define GATHER_FROM(k, n_classes, class_stride) \
+    gather_classes(n_classes, fetch, run, starts, rows, table + k, class_stride, by_row + k)
     switch (class_stride) { /* constant strides save the multiplications */
-    case 2: return gather_classes(2, fetch, run, table, 2, row);
-    case 4: return gather_classes(4, fetch, run, table, 4, row);
-    case 8: return gather_classes(8, fetch, run, table, 8, row);
-    case 16: return gather_classes(16, fetch, run, table, 16, row);
-    case 24: return gather_classes(24, fetch, run, table, 24, row);
+    case 2: return GATHER_FROM(0, 2, 2);
+    case 4: return GATHER_FROM(0, 4, 4);
+    case 8: return GATHER_FROM(0, 8, 8);
+    case 16: return GATHER_FROM(0, 16, 16);
     }
-    if (LANES <= 4 && class_stride == 12) return gather_classes(12, fetch, run, table, 12, row);
-    if (LANES <= 4 && class_stride == 20) return gather_classes(20, fetch, run, table, 20, row);
+    if (LANES <= 4 && class_stride == 12) return GATHER_FROM(0, 12, 12);
+    if (LANES <= 4 && class_stride == 20) return GATHER_FROM(0, 20, 20);
     ptrdiff_t k = 0;
     for (; k + 24 <= class_stride; k += 24)
-        if (!gather_classes(24, fetch, run, table + k, class_stride, row + k)) return 0;
+        if (!GATHER_FROM(k, 24, class_stride)) return 0;
     for (; k + 8 <= class_stride; k += 8)
-        if (!gather_classes(8, fetch, run, table + k, class_stride, row + k)) return 0;
-    return k == class_stride || gather_classes(4, fetch, run, table + k, class_stride, row + k);
+        if (!GATHER_FROM(k, 8, class_stride)) return 0;
+    return k == class_stride || GATHER_FROM(k, 4, class_stride);
 }
 
-/* row += value * table[column]. Returns 0, with `row` spoilt, unless every entry is ordinary and
- * every sum a number: a stored zero times an infinity is not. */
-static int gather(const cnb_run *run, const double *table, ptrdiff_t class_stride, double *row)
+/* by_row[r] += value * table[column], for the run's entries starts[r]..starts[r+1]-1. Returns 0, with
+ * `by_row` spoilt, unless every entry is ordinary and every sum a number: a stored zero times an
+ * infinity is not. The rule's threshold is not applied. */
+static int gather(const cnb_run *run, const int32_t *starts, int rows, const double *table,
+                  ptrdiff_t class_stride, double *by_row)
 {
-    const cnb_rule rule = {0, run->highest, NAN};
     const int large = (ptrdiff_t)run->limit * class_stride * (ptrdiff_t)sizeof(double) > NEAR_BYTES;
-    cnb_prefetch_bytes(run->values, STREAM_AHEAD * 8, run->count * 8);
-    cnb_prefetch_bytes(run->columns, STREAM_AHEAD * 4, run->count * 4);
-    if (!is_plain(run->values, run->count, &rule)) return 0;
+    if (run->count == 0) return 1;
+    if (!is_plain(run->values, run->count, &run->rule)) return 0;
     if (large && run->readable >= run->count + LOOK_AHEAD)
-        return gather_line(1, run, table, class_stride, row);
-    return gather_line(0, run, table, class_stride, row);
+        return gather_line(1, run, starts, rows, table, class_stride, by_row);
+    return gather_line(0, run, starts, rows, table, class_stride, by_row);
+}
+
+/* How many of the values are below the one before them or, with `ties`, no higher. */
+static ptrdiff_t descents(const int32_t *values, ptrdiff_t count, int ties)
+{
+    ptrdiff_t found = 0;
+    for (ptrdiff_t start = 1; start < count; start += INT32_MAX) {
+        const ptrdiff_t stop = count - start < INT32_MAX ? count : start + INT32_MAX;
+        int32_t some = 0; /* as narrow as the values, so that the loops are vectorised well */
+        if (ties) for (ptrdiff_t i = start; i < stop; i++) some += values[i] <= values[i - 1];
+        else for (ptrdiff_t i = start; i < stop; i++) some += values[i] < values[i - 1];
+        found += some;
+    }
+    return found;
 }

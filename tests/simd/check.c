@@ -218,25 +218,33 @@ static void check_float32_terms(void)
 
 static void check_sparse(void)
 {
-    int32_t places[WIDE];
-    EACH(i, columns) places[i] = below(100);
+    int32_t places[WIDE + CNB_WIDEST];
+    const int beyond = below(CNB_WIDEST + 1), split = below(columns + 1);
+    const int32_t starts[] = {0, split, columns};
+    const double threshold = below(2) ? NAN : 2;
+    EACH(i, columns + beyond) places[i] = below(i < columns ? 100 : 110);
     const cnb_run run = {.columns = places, .values = second, .count = columns,
-                         .readable = columns, .limit = 100, .highest = 9};
+                         .readable = columns + beyond, .limit = 100, .rule = {0, 9, threshold}};
     EACH(i, 100) got[i] = wanted[i] = 0;
-    EACH(i, columns) wanted[places[i]] += 3 * second[i];
-    SAME((double)kernels->scatter(&run, &(cnb_entries_at){0}, 3, got), columns);
+    EACH(i, columns) wanted[places[i]] += 3 * (isnan(threshold) ? second[i] : second[i] > threshold);
+    SAME((double)kernels->scatter(&run, 3, got), columns);
     EACH(i, 100) SAME(got[i], wanted[i]);
 
-    EACH(k, width) got[k] = wanted[k] = 0;
-    EACH(i, columns) EACH(k, width) wanted[k] += second[i] * first[places[i] * width + k];
-    SAME(kernels->gather(&run, first, width, got), 1);
-    EACH(k, width) SAME(got[k], wanted[k]);
+    EACH(k, 2 * width) got[k] = wanted[k] = 0;
+    EACH(i, columns) EACH(k, width) wanted[(i >= split) * width + k] += second[i] * first[places[i] * width + k];
+    SAME(kernels->gather(&run, starts, 2, first, width, got), 1);
+    EACH(k, 2 * width) SAME(got[k], wanted[k]);
+
+    int falls = 0, ties = 0;
+    EACH(i, columns - 1) falls += places[i + 1] < places[i], ties += places[i + 1] == places[i];
+    SAME((double)kernels->descents(places, columns, 0), falls);
+    SAME((double)kernels->descents(places, columns, 1), falls + ties);
 
     const int bad = below(columns);
     if (below(2)) places[bad] = below(2) ? 100 : -1;
     else second[bad] = below(2) ? NAN : -1;
-    SAME((double)kernels->scatter(&run, &(cnb_entries_at){0}, 3, got), bad);
-    SAME(kernels->gather(&run, first, width, got), 0);
+    SAME((double)kernels->scatter(&run, 3, got), bad);
+    SAME(kernels->gather(&run, starts, 2, first, width, got), 0);
 }
 
 static void check_single_row(void)
