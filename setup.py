@@ -66,8 +66,19 @@ def extensions() -> list[Extension]:
     return sorted(modules, key=lambda module: -len(module.sources))
 
 
+def remove_stale_output() -> None:
+    """Cython overlooks a module's own .pxd, and all that it imports, unless it lies by the .pyx."""
+    declarations = list(Path("cnb/_core").glob("*.pxd"))
+    newest = max(path.stat().st_mtime for path in declarations)
+    for path in declarations:
+        output = Path(f"{BUILD}/cython/src/{path.stem}.c")
+        if output.exists() and output.stat().st_mtime < newest:
+            output.unlink()
+
+
 # Cython's worker processes import this file on macOS and Windows.
 if __name__ == "__main__":
+    remove_stale_output()
     cores = os.cpu_count() or 1
     setup(
         ext_modules=cythonize(
