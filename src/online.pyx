@@ -10,7 +10,6 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, 
 from libc.float cimport DBL_MAX
 from libc.math cimport NAN, fabs, isnan
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memset
 
 from cnb._core.axes cimport Axes
 from cnb._core.counting cimport merge_cell
@@ -18,10 +17,12 @@ from cnb._core.csr_view cimport Csr, Entries, column_of, row_start, value_of
 from cnb._core.dense_view cimport Cells, describe
 from cnb._core.likelihood cimport DONE, WINNERS, Output, Query, Scorer, read_row, score_rows
 from cnb._core.runtime cimport cnb_group, cnb_scoring_model
-from cnb._core.simd cimport CNB_CHUNK, cnb_axis, kernels
+from cnb._core.simd cimport cnb_axis, kernels
 from cnb._core.smoothing cimport (
-    fill_gaussian_parameters, fill_log_shares, fill_normal_terms, fill_poisson_rates,
+    OTHERS, OWN, OWN_OR_POOLED, Counted, block_lines, fill_bit_logs, fill_gaussian_parameters,
+    fill_log_shares, fill_normal_terms, fill_poisson_rates,
 )
+from cnb._core.terms cimport sum_bases
 
 import numpy as np
 
@@ -103,58 +104,36 @@ cdef class OnlineShares(OnlineCounts):
     cdef double[:, ::1] counts
     cdef const Py_ssize_t[::1] starts
     cdef const double[::1] pseudo
-    cdef double[::1] class_totals, logs
+    cdef double[::1] class_totals
 
     cdef int prepare(self, Py_ssize_t stride) except -1:
         self.class_totals = np.empty(self.n_classes)
         return 0
 
-    cdef void smooth(self, bint pool_empty, double* logs, Py_ssize_t stride) noexcept:
+    cdef void smooth(self, Counted counted, double* logs, Py_ssize_t stride) noexcept:
         fill_log_shares(
-            self.counts, self.starts, self.pseudo, pool_empty, &self.class_totals[0], logs, stride)
+            self.counts, self.starts, self.pseudo, counted, &self.class_totals[0], logs, stride)
 
 
 @cython.final
 cdef class OnlineOccurrences(OnlineShares):
-    cdef double[:, ::1] totals
-
     def __cinit__(self, totals, alpha, bint complement):
-        self.counts = self.totals = totals[0]
+        self.counts = totals[0]
         self.n_classes, self.n_features = totals.shape[1:]
         self.starts, self.pseudo = np.array([0, self.n_features], np.intp), alpha
         self.takes_entries, self.has_prior = True, not complement
 
     cdef void add(self, Py_ssize_t k, Py_ssize_t column, double x) noexcept:
-        self.totals[k, column] += x
-
-    cdef int prepare(self, Py_ssize_t stride) except -1:
-        if not self.has_prior:
-            self.counts = np.empty((self.n_classes, self.n_features))
-            self.logs = np.empty(self.n_features)
-        return OnlineShares.prepare(self, stride)
+        self.counts[k, column] += x
 
     cdef void fill(self, const cnb_group* group, Py_ssize_t stride) noexcept:
-        cdef double* factor = <double*>group.factor
-        cdef Py_ssize_t j, k
-        if self.has_prior:
-            self.smooth(False, factor, stride)
-            return
-        cdef double* overall = &self.logs[0]
-        memset(overall, 0, self.n_features * sizeof(double))
-        for k in range(self.n_classes):
-            for j in range(self.n_features):
-                overall[j] += self.totals[k, j]
-        for k in range(self.n_classes):
-            for j in range(self.n_features):
-                self.counts[k, j] = overall[j] - self.totals[k, j]
-        self.smooth(False, factor, stride)
-        for j in range(self.n_features * stride):
-            factor[j] = -factor[j]
+        self.smooth(OWN if self.has_prior else OTHERS, <double*>group.factor, stride)
 
 
 @cython.final
-cdef class OnlineBits(OnlineShares):
+cdef class OnlineBits(OnlineCounts):
     cdef double[:, :, ::1] totals
+    cdef const double[::1] pseudo
     cdef double binarize
 
     def __cinit__(self, totals, pseudo, double binarize):
@@ -167,26 +146,12 @@ cdef class OnlineBits(OnlineShares):
     cdef void add(self, Py_ssize_t k, Py_ssize_t column, double x) noexcept:
         self.totals[0 if x > self.binarize else 1, k, column] += 1
 
-    cdef int prepare(self, Py_ssize_t stride) except -1:
-        self.counts = np.empty((self.n_classes, 2 * self.n_features))
-        self.starts = np.arange(0, 2 * self.n_features + 1, 2, dtype=np.intp)
-        self.logs = np.empty(2 * self.n_features * stride)
-        return OnlineShares.prepare(self, stride)
-
     cdef void fill(self, const cnb_group* group, Py_ssize_t stride) noexcept:
         cdef double* factor = <double*>group.factor
-        cdef double* base = <double*>group.base
-        cdef double* logs = &self.logs[0]
-        cdef Py_ssize_t j, k
-        for k in range(self.n_classes):
-            for j in range(self.n_features):
-                self.counts[k, 2 * j] = self.totals[0, k, j]
-                self.counts[k, 2 * j + 1] = self.totals[1, k, j]
-        self.smooth(True, logs, stride)
-        for j in range(self.n_features):
-            for k in range(stride):
-                base[j * stride + k] = logs[(2 * j + 1) * stride + k]
-                factor[j * stride + k] = logs[2 * j * stride + k] - base[j * stride + k]
+        cdef Py_ssize_t i
+        fill_bit_logs(self.totals, self.pseudo, factor, <double*>group.base, stride)
+        for i in range(self.n_features * stride):
+            factor[i] -= group.base[i]
 
 
 @cython.final
@@ -196,6 +161,7 @@ cdef class OnlineCategories(OnlineShares):
     cdef Axes axes
     cdef const Py_ssize_t[::1] slots
     cdef Py_ssize_t[::1] categories  # by slot, or -1
+    cdef double[::1] logs
 
     def __cinit__(self, counts, starts, pseudo, Axes axes not None):
         self.counts, self.starts, self.pseudo, self.axes = counts, starts, pseudo, axes
@@ -217,7 +183,7 @@ cdef class OnlineCategories(OnlineShares):
         cdef double* line
         cdef const double* logs = &self.logs[0]
         cdef Py_ssize_t i, k
-        self.smooth(True, &self.logs[0], stride)
+        self.smooth(OWN_OR_POOLED, &self.logs[0], stride)
         for i in range(self.slots.shape[0]):
             line = <double*>group.factor + self.slots[i] * stride
             for k in range(stride):
@@ -228,6 +194,7 @@ cdef class OnlineCategories(OnlineShares):
 cdef class OnlineEvents(OnlineCounts):
     cdef double[:, :, ::1] totals
     cdef const double[::1] alpha
+    cdef double[::1] spare
 
     def __cinit__(self, totals, alpha):
         self.totals, self.alpha = totals, alpha
@@ -237,11 +204,15 @@ cdef class OnlineEvents(OnlineCounts):
         self.totals[0, k, column] += x
         self.totals[1, k, column] += 1
 
+    cdef int prepare(self, Py_ssize_t stride) except -1:
+        self.spare = np.empty(block_lines(stride) * stride)
+        return 0
+
     cdef void fill(self, const cnb_group* group, Py_ssize_t stride) noexcept:
         cdef double* factor = <double*>group.factor
         cdef double* base = <double*>group.base
         cdef Py_ssize_t i
-        fill_poisson_rates(self.totals, self.alpha, NAN, base, stride)
+        fill_poisson_rates(self.totals, self.alpha, NAN, &self.spare[0], base, stride)
         for i in range(self.n_features * stride):
             # Only a column with no value at all has a rate of 0, and it is no evidence.
             factor[i], base[i] = base[i] if base[i] > 0 else 1, -base[i]
@@ -387,16 +358,12 @@ cdef class OnlineModel:
     cdef void refresh(self) noexcept:
         cdef const cnb_scoring_model* model = &self.scorer.tiled.model
         cdef const cnb_group* group = model.groups
-        cdef Py_ssize_t j, k, stride = model.class_stride
-        cdef double* sums = <double*>group.base_sums
+        cdef Py_ssize_t k, stride = model.class_stride
         cdef double* log_prior = <double*>model.log_prior
         cdef double total = 0
         self.counts.fill(group, stride)
-        if sums != NULL:
-            memset(sums, 0, (group.n_terms // CNB_CHUNK + 1) * stride * sizeof(double))
-            for j in range(group.n_terms):
-                for k in range(stride):
-                    sums[j // CNB_CHUNK * stride + k] += group.base[j * stride + k]
+        if group.base != NULL:
+            sum_bases(group, stride)
         if self.fits_prior:
             for k in range(model.n_classes):
                 total += self.class_count[k]

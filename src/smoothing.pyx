@@ -1,17 +1,13 @@
 """Turns raw statistics into smoothed distributions, leaving the statistics as they are."""
 
-from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
+from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport M_PI, NAN, isnan, log, sqrt
 
 from cnb._core.counting cimport merge_cell
-from cnb._core.simd cimport CNB_F64, CNB_WIDEST, cnb_rule, kernels
+from cnb._core.simd cimport CNB_F64, kernels
 from cnb._core.terms cimport Padded
 
 import numpy as np
-
-
-cdef enum:
-    BLOCK_CELLS = 2048  # of logs, which stay in L1 from the division to the logarithm
 
 
 cdef inline double sum_of(const double* values, Py_ssize_t count) noexcept nogil:
@@ -27,6 +23,21 @@ cdef inline double sum_of(const double* values, Py_ssize_t count) noexcept nogil
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
+cdef inline Py_ssize_t load_block(const double[:, ::1] counts, Py_ssize_t first, double* block,
+                                  Py_ssize_t stride) noexcept nogil:
+    """Makes lines of the counts of some values, from number `first`. Returns how many."""
+    cdef Py_ssize_t lines = min(block_lines(stride), counts.shape[1] - first)
+    kernels.transpose(CNB_F64, <const char*>&counts[0, first], counts.strides[0], counts.shape[0],
+                      lines, block, stride)
+    return lines
+
+
+cdef inline void pad(double* line, Py_ssize_t used, Py_ssize_t stride, double x) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(used, stride):
+        line[k] = x
+
+
 cdef struct Distribution:
     Py_ssize_t size
     double* totals  # by class; 0 for a class that takes the pooled counts
@@ -34,14 +45,36 @@ cdef struct Distribution:
     bint some_empty
 
 
+cdef inline void to_others(double* line, Py_ssize_t classes) noexcept nogil:
+    """Replaces each count by the sum of the others."""
+    cdef double total = sum_of(line, classes)
+    cdef Py_ssize_t k
+    for k in range(classes):
+        line[k] = total - line[k]
+
+
+cdef void totals_to_others(double* totals, Py_ssize_t classes) noexcept nogil:
+    """The same, but the largest is not subtracted, which could cancel all that the others have."""
+    cdef Py_ssize_t k, most = 0
+    for k in range(classes):
+        most = k if totals[k] > totals[most] else most
+    cdef double rest = sum_of(totals, most) + sum_of(totals + most + 1, classes - most - 1)
+    to_others(totals, classes)
+    totals[most] = rest
+
+
 cdef inline void add_up(const double[:, ::1] counts, const double[::1] pseudo, Py_ssize_t start,
-                        Py_ssize_t stop, bint pool_empty, Distribution* own) noexcept nogil:
+                        Py_ssize_t stop, Counted counted, Distribution* own) noexcept nogil:
     cdef double total, added = sum_of(&pseudo[start], stop - start)
     cdef Py_ssize_t k
     own.size, own.pooled_total, own.some_empty = stop - start, added, False
     for k in range(counts.shape[0]):
-        total = sum_of(&counts[k, start], own.size)
-        own.totals[k] = total + added if total > 0 or not pool_empty else 0
+        own.totals[k] = sum_of(&counts[k, start], own.size)
+    if counted == OTHERS:
+        totals_to_others(own.totals, counts.shape[0])
+    for k in range(counts.shape[0]):
+        total = own.totals[k]
+        own.totals[k] = total + added if total > 0 or counted != OWN_OR_POOLED else 0
         own.some_empty |= own.totals[k] == 0
         own.pooled_total += total
 
@@ -63,82 +96,105 @@ cdef inline void to_shares(double* line, Py_ssize_t classes, double pseudo,
 
 
 def log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts, const double[::1] pseudo,
-               bint pool_empty):
+               Counted counted):
     """logs[value, class] = log((count + pseudo) / their sum over the value's distribution).
 
-    Distribution d has the values starts[d]..starts[d+1]-1. A class with no count in one takes the
-    counts of all classes together if `pool_empty`, or if there is nothing to smooth with.
+    Distribution d has the values starts[d]..starts[d+1]-1. A class with neither counts nor
+    pseudo-counts in one takes the counts of all classes together.
     """
     cdef Padded logs = Padded(counts.shape[1], counts.shape[0])
     cdef double[::1] totals = np.empty(counts.shape[0])
     if starts[0] != 0 or not pseudo.shape[0] == starts[starts.shape[0] - 1] == counts.shape[1]:
         raise ValueError("The table does not fit the counts.")
     with nogil:
-        fill_log_shares(
-            counts, starts, pseudo, pool_empty, &totals[0], logs.first, logs.class_stride)
+        fill_log_shares(counts, starts, pseudo, counted, &totals[0], logs.first, logs.class_stride)
     return np.asarray(logs)
 
 
 cdef void fill_log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts,
-                          const double[::1] pseudo, bint pool_empty, double* totals, double* logs,
+                          const double[::1] pseudo, Counted counted, double* totals, double* logs,
                           Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t classes = counts.shape[0], values = counts.shape[1], d = 0, first = 0, i, k
-    cdef Py_ssize_t lines
+    cdef Py_ssize_t classes = counts.shape[0], d = 0, first = 0, lines, i
     cdef Distribution own = Distribution(0, totals, 0, False)
-    while first < values:
-        lines = min(max(BLOCK_CELLS // stride, CNB_WIDEST), values - first)
-        kernels.transpose(CNB_F64, <const char*>&counts[0, first], counts.strides[0], classes,
-                          lines, logs + first * stride, stride)
+    while first < counts.shape[1]:
+        lines = load_block(counts, first, logs + first * stride, stride)
         for i in range(first, first + lines):
             if i == starts[d]:
                 while i == starts[d]:
                     d += 1
-                add_up(counts, pseudo, i, starts[d], pool_empty, &own)
+                add_up(counts, pseudo, i, starts[d], counted, &own)
+            if counted == OTHERS:
+                to_others(logs + i * stride, classes)
             to_shares(logs + i * stride, classes, pseudo[i], &own)
-            for k in range(classes, stride):
-                logs[i * stride + k] = 1
+            pad(logs + i * stride, classes, stride, 1)
         kernels.logarithm(logs + first * stride, lines * stride)
+        if counted == OTHERS:
+            for i in range(first * stride, (first + lines) * stride):
+                logs[i] = 0 - logs[i]
         first += lines
 
 
-def bit_terms(const double[:, :] logs):
-    """The log odds of a one, and the logs of a zero, from each column's lines of a one and a zero.
-    None if some odds are not finite."""
-    cdef Py_ssize_t columns = logs.shape[0] // 2, classes = logs.shape[1], j, k
-    cdef Padded odds = Padded(columns, classes), zeros = Padded(columns, classes)
-    cdef Py_ssize_t stride = odds.class_stride
-    cdef cnb_rule finite = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
-    cdef double* odds_line = odds.first
-    cdef double* zeros_line = zeros.first
+def bit_logs(const double[:, :, ::1] totals, const double[::1] pseudo):
+    """The log probabilities of a one and of a zero, each by column and class, from [ones, zeros].
+
+    `pseudo` has both pseudo-counts of one column after another. A class that has no value in a
+    column takes the counts of all classes together.
+    """
+    if totals.shape[0] != 2 or pseudo.shape[0] != 2 * totals.shape[2]:
+        raise ValueError("The pseudo-counts do not fit the totals.")
+    cdef Padded ones = Padded(totals.shape[2], totals.shape[1]), zeros = Padded(*ones.shape)
     with nogil:
-        for j in range(columns):
-            for k in range(classes):
-                zeros_line[k] = logs[2 * j + 1, k]
-                odds_line[k] = logs[2 * j, k] - zeros_line[k]
-            for k in range(classes, stride):
-                odds_line[k] = zeros_line[k] = 0
-            odds_line, zeros_line = odds_line + stride, zeros_line + stride
-    if not kernels.is_plain(odds.first, columns * stride, &finite):
-        return None
-    return np.asarray(odds), np.asarray(zeros)
+        fill_bit_logs(totals, pseudo, ones.first, zeros.first, ones.class_stride)
+    return np.asarray(ones), np.asarray(zeros)
 
 
-def poisson_terms(const double[:, :] rates):
-    """Their logarithms, and their negatives."""
-    cdef Py_ssize_t columns = rates.shape[0], classes = rates.shape[1], j, k
-    cdef Padded logs = Padded(columns, classes), bases = Padded(columns, classes)
-    cdef Py_ssize_t stride = logs.class_stride
-    cdef double* logs_line = logs.first
-    cdef double* bases_line = bases.first
-    with nogil:
-        for j in range(columns):
+cdef inline void pool_empty_bits(double* ones, double* zeros, Py_ssize_t classes,
+                                 double added) noexcept nogil:
+    cdef double all_ones = sum_of(ones, classes), all_zeros = sum_of(zeros, classes)
+    cdef Py_ssize_t k
+    if all_ones + all_zeros + added == 0:
+        all_ones = all_zeros = 1
+    for k in range(classes):
+        if ones[k] + zeros[k] == 0:
+            ones[k], zeros[k] = all_ones, all_zeros
+
+
+cdef void fill_bit_logs(const double[:, :, ::1] totals, const double[::1] pseudo, double* ones,
+                        double* zeros, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t classes = totals.shape[1], first = 0, lines, j, k
+    cdef double added, total
+    cdef double* one
+    cdef double* zero
+    while first < totals.shape[2]:
+        lines = load_block(totals[0], first, ones + first * stride, stride)
+        load_block(totals[1], first, zeros + first * stride, stride)
+        for j in range(first, first + lines):
+            one, zero = ones + j * stride, zeros + j * stride
+            added = pseudo[2 * j] + pseudo[2 * j + 1]
             for k in range(classes):
-                logs_line[k], bases_line[k] = rates[j, k], -rates[j, k]
-            for k in range(classes, stride):
-                logs_line[k], bases_line[k] = 1, 0
-            logs_line, bases_line = logs_line + stride, bases_line + stride
-        kernels.logarithm(logs.first, columns * stride)
-    return np.asarray(logs), np.asarray(bases)
+                if one[k] + zero[k] == 0:
+                    pool_empty_bits(one, zero, classes, added)
+            for k in range(classes):
+                total = one[k] + zero[k] + added
+                one[k] = (one[k] + pseudo[2 * j]) / total
+                zero[k] = (zero[k] + pseudo[2 * j + 1]) / total
+            pad(one, classes, stride, 1)
+            pad(zero, classes, stride, 1)
+        kernels.logarithm(ones + first * stride, lines * stride)
+        kernels.logarithm(zeros + first * stride, lines * stride)
+        first += lines
+
+
+def log_odds(ones, zeros):
+    """Their difference, or None if it is not all finite."""
+    cdef Padded left = Padded.of(ones), right = Padded.of(zeros), odds = Padded(*left.shape)
+    cdef Py_ssize_t i
+    if left.shape != right.shape:
+        raise ValueError("The tables differ in shape.")
+    with nogil:
+        for i in range(odds.size):
+            odds.first[i] = left.first[i] - right.first[i]
+    return np.asarray(odds) if odds.is_finite() else None
 
 
 def logarithms(values):
@@ -251,26 +307,46 @@ def poisson_rates(const double[:, :, ::1] totals, const double[::1] alpha, doubl
     if totals.shape[0] != 2 or alpha.shape[0] != totals.shape[2]:
         raise ValueError("Alpha does not fit the totals.")
     cdef Padded rates = Padded(totals.shape[2], totals.shape[1])
+    cdef double[::1] spare = np.empty(block_lines(rates.class_stride) * rates.class_stride)
     with nogil:
-        fill_poisson_rates(totals, alpha, m, rates.first, rates.class_stride)
+        fill_poisson_rates(totals, alpha, m, &spare[0], rates.first, rates.class_stride)
     return np.asarray(rates)
 
 
 cdef void fill_poisson_rates(const double[:, :, ::1] totals, const double[::1] alpha, double m,
-                             double* rates, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t j, k, used
-    cdef double all_total, all_weight, added, total, weight, rows = 0 if isnan(m) else m
-    for j in range(totals.shape[2]):
-        all_total = all_weight = 0
-        for k in range(totals.shape[1]):
-            all_total += totals[0, k, j]
-            all_weight += totals[1, k, j]
-        used = totals.shape[1] if all_weight > 0 else 0
-        added = alpha[j] if isnan(m) else m * all_total / all_weight
-        for k in range(used):
-            total, weight = totals[0, k, j], totals[1, k, j]
-            if weight == 0:
-                total, weight = all_total, all_weight
-            rates[j * stride + k] = min((total + added) / (weight + rows), 1e290)
-        for k in range(used, stride):
-            rates[j * stride + k] = 0
+                             double* spare, double* rates, Py_ssize_t stride) noexcept nogil:
+    """`spare` is room for a block."""
+    cdef Py_ssize_t classes = totals.shape[1], first = 0, lines, j, k
+    cdef double all_total, all_weight, added, rows = 0 if isnan(m) else m
+    cdef double* line
+    cdef double* weights
+    while first < totals.shape[2]:
+        lines = load_block(totals[0], first, rates + first * stride, stride)
+        load_block(totals[1], first, spare, stride)
+        for j in range(lines):
+            line, weights = rates + (first + j) * stride, spare + j * stride
+            all_total, all_weight = sum_of(line, classes), sum_of(weights, classes)
+            added = alpha[first + j] if isnan(m) else m * all_total / all_weight
+            for k in range(classes):
+                if weights[k] == 0:
+                    line[k], weights[k] = all_total, all_weight
+            for k in range(classes):
+                line[k] = min((line[k] + added) / (weights[k] + rows), 1e290)
+            pad(line, classes if all_weight > 0 else 0, stride, 0)
+        first += lines
+
+
+def poisson_terms(rates):
+    """Their logarithms, and their negatives."""
+    cdef Padded given = Padded.of(rates), logs = Padded(*given.shape), bases = Padded(*given.shape)
+    cdef Py_ssize_t classes = given.shape[1], stride = given.class_stride, at, first = 0, stop
+    with nogil:
+        while first < given.size:
+            stop = min(first + block_lines(stride) * stride, given.size)
+            for at in range(first, stop):
+                logs.first[at], bases.first[at] = given.first[at], 0 - given.first[at]
+            for at in range(first // stride, stop // stride):
+                pad(logs.first + at * stride, classes, stride, 1)
+            kernels.logarithm(logs.first + first, stop - first)
+            first = stop
+    return np.asarray(logs), np.asarray(bases)

@@ -33,10 +33,18 @@ cdef void* zeros(list owners, Py_ssize_t count, size_t size=sizeof(double)) exce
     return aligned(&memory[0])
 
 
-cdef bint has_infinity(const double* table, Py_ssize_t count) noexcept:
-    cdef cnb_rule finite = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
-    with nogil:
-        return not kernels.is_plain(table, count, &finite)
+cdef void sum_bases(const cnb_group* group, Py_ssize_t stride) noexcept nogil:
+    """Fills `base_sums`, two classes at a time so that their sums stay in a register."""
+    cdef Py_ssize_t chunk, j, k
+    cdef double even, odd
+    cdef double* sums = <double*>group.base_sums
+    for chunk in range(group.n_terms // CNB_CHUNK + 1):
+        for k in range(0, stride, 2):
+            even = odd = 0
+            for j in range(chunk * CNB_CHUNK, min((chunk + 1) * CNB_CHUNK, group.n_terms)):
+                even += group.base[j * stride + k]
+                odd += group.base[j * stride + k + 1]
+            sums[chunk * stride + k], sums[chunk * stride + k + 1] = even, odd
 
 
 cdef class Padded:
@@ -46,7 +54,30 @@ cdef class Padded:
         self.class_stride = stride_for(n_classes)
         self.memory = np.empty(lines * self.class_stride + CNB_WIDEST)
         self.first = aligned(&self.memory[0])
-        self.shape = lines, n_classes
+        self.shape, self.size = (lines, n_classes), lines * self.class_stride
+
+    @staticmethod
+    cdef Padded of(object table):
+        """What lies behind the table, or else a copy of it."""
+        cdef const double[:, :] given = table
+        if isinstance(table.base, Padded) and (<Padded>table.base).shape == table.shape:
+            return table.base
+        cdef Padded copy = Padded(given.shape[0], given.shape[1])
+        cdef Py_ssize_t line, k
+        with nogil:
+            for line in range(given.shape[0]):
+                for k in range(copy.class_stride):
+                    copy.first[line * copy.class_stride + k] = (
+                        given[line, k] if k < given.shape[1] else 0)
+        return copy
+
+    cpdef bint is_finite(self) noexcept:
+        """To be asked only once it is filled."""
+        cdef cnb_rule finite = cnb_rule(-DBL_MAX, DBL_MAX, NAN)
+        if not self.known_finite:
+            with nogil:
+                self.known_finite = kernels.is_plain(self.first, self.size, &finite)
+        return self.known_finite
 
     @property
     def __array_interface__(self):
@@ -65,7 +96,8 @@ cdef class Tables:
         if model.n_classes < 1 or n_features < 0:
             raise ValueError("A scorer needs a class.")
         model.class_stride, model.n_groups = stride_for(model.n_classes), len(groups)
-        model.bias, model.log_prior = self.hold(bias[None], 1), self.hold(log_prior[None], 1)
+        model.bias = self.hold(bias[None], 1).first
+        model.log_prior = self.hold(log_prior[None], 1).first
         cdef cnb_group* own = <cnb_group*>zeros(self.owners, model.n_groups, sizeof(cnb_group))
         model.groups, self.tiled.additive = own, True
         for number in range(model.n_groups):
@@ -77,20 +109,11 @@ cdef class Tables:
     def additive(self):
         return self.tiled.additive
 
-    cdef const double* hold(self, object table, Py_ssize_t lines) except NULL:
-        cdef const double[:, :] given = table
-        cdef Py_ssize_t line, k, stride = self.tiled.model.class_stride
-        if given.shape[0] != lines or given.shape[1] != self.tiled.model.n_classes:
+    cdef Padded hold(self, object table, Py_ssize_t lines):
+        if table.shape != (lines, self.tiled.model.n_classes):
             raise ValueError("A table of terms has the wrong shape.")
-        if isinstance(table.base, Padded) and (<Padded>table.base).shape == table.shape:
-            self.owners.append(table.base)
-            return (<Padded>table.base).first
-        cdef double* padded = <double*>zeros(self.owners, lines * stride)
-        with nogil:
-            for line in range(lines):
-                for k in range(given.shape[1]):
-                    padded[line * stride + k] = given[line, k]
-        return padded
+        self.owners.append(held := Padded.of(table))
+        return held
 
     cdef const int32_t* hold_indices(self, values, Py_ssize_t count, Py_ssize_t limit) except NULL:
         cdef const int32_t[::1] held = np.array(values, np.int32)
@@ -113,8 +136,7 @@ cdef class Tables:
 
     cdef int add_group(self, cnb_group* group, object terms) except -1:
         cdef const cnb_scoring_model* model = &self.tiled.model
-        cdef Py_ssize_t j, k, stride = model.class_stride
-        cdef double* sums
+        cdef Py_ssize_t j, stride = model.class_stride
         group.kind = KINDS[terms.kind]
         group.n_terms = group.n_columns = len(terms.columns)
         group.columns = self.hold_indices(terms.columns, group.n_columns, model.n_features)
@@ -135,16 +157,14 @@ cdef class Tables:
             if terms.missing is not None:
                 table[axes.missing] = terms.missing
         cdef Py_ssize_t lines = group.n_terms if group.axes == NULL else len(table)
-        group.factor = self.hold(table, lines)
-        group.has_infinity = has_infinity(group.factor, lines * stride)
+        cdef Padded factor = self.hold(table, lines)
+        group.factor, group.has_infinity = factor.first, not factor.is_finite()
         if group.kind == CNB_QUADRATIC:
-            group.mean = self.hold(terms.mean, lines)
+            group.mean = self.hold(terms.mean, lines).first
         if group.axes == NULL and terms.base is not None:
-            group.base = self.hold(terms.base, lines)
-            group.base_sums = sums = <double*>zeros(self.owners, (lines // CNB_CHUNK + 1) * stride)
-            for j in range(lines):
-                for k in range(stride):
-                    sums[j // CNB_CHUNK * stride + k] += group.base[j * stride + k]
+            group.base = self.hold(terms.base, lines).first
+            group.base_sums = <double*>zeros(self.owners, (lines // CNB_CHUNK + 1) * stride)
+            sum_bases(group, stride)
         self.tiled.additive &= (
             group.kind == CNB_LINEAR and group.base == NULL and isnan(group.rule.threshold))
         return 0

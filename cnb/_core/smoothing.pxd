@@ -1,9 +1,23 @@
 from libc.stdint cimport uint8_t
 
+from cnb._core.simd cimport CNB_WIDEST
+
+
+cdef inline Py_ssize_t block_lines(Py_ssize_t stride) noexcept nogil:
+    """So many stay in L1 from the division to the logarithm."""
+    return max(2048 // stride, CNB_WIDEST)
+
+
+# Whose counts make a class's shares.
+cpdef enum Counted:
+    OWN
+    OWN_OR_POOLED  # all classes' together, in a distribution where it has none
+    OTHERS  # and the logs are negated, as complement weights are
+
 
 # Tables of terms have a line of `stride` numbers for each value or column. Shapes are trusted.
 cdef void fill_log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts,
-                          const double[::1] pseudo, bint pool_empty, double* totals, double* logs,
+                          const double[::1] pseudo, Counted counted, double* totals, double* logs,
                           Py_ssize_t stride) noexcept nogil
 cdef double fill_gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
                                      double[:, ::1] overall, double[:, ::1] means,
@@ -12,4 +26,6 @@ cdef void fill_normal_terms(const double[:, ::1] means, const double[:, ::1] var
                             const uint8_t[::1] varies, double* mean, double* factor, double* base,
                             Py_ssize_t stride) noexcept nogil
 cdef void fill_poisson_rates(const double[:, :, ::1] totals, const double[::1] alpha, double m,
-                             double* rates, Py_ssize_t stride) noexcept nogil
+                             double* spare, double* rates, Py_ssize_t stride) noexcept nogil
+cdef void fill_bit_logs(const double[:, :, ::1] totals, const double[::1] pseudo, double* ones,
+                        double* zeros, Py_ssize_t stride) noexcept nogil

@@ -23,18 +23,26 @@ cdef struct TiledModel:
     Float32Terms float32
 
 
+cdef void sum_bases(const cnb_group* group, Py_ssize_t stride) noexcept nogil
+
+
 # Whoever fills it must leave zeros in the lanes past the last class.
 cdef class Padded:
     cdef double[::1] memory
     cdef double* first
-    cdef Py_ssize_t class_stride
+    cdef Py_ssize_t class_stride, size
     cdef tuple shape
+    cdef bint known_finite
+
+    @staticmethod
+    cdef Padded of(object table)
+    cpdef bint is_finite(self) noexcept
 
 
 cdef class Tables:
     cdef TiledModel tiled
     cdef list owners
-    cdef const double* hold(self, object table, Py_ssize_t lines) except NULL
+    cdef Padded hold(self, object table, Py_ssize_t lines)
     cdef const int32_t* hold_indices(self, values, Py_ssize_t count, Py_ssize_t limit) except NULL
     cdef Axes hold_axes(self, cnb_group* group, object terms)
     cdef int add_group(self, cnb_group* group, object terms) except -1

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cnb._core import smoothing as kernels
+from cnb._core.smoothing import Counted
 from cnb.arrays import Floats, Indices
 from cnb.data.parameters import non_negative, one_per, shares
 
@@ -53,7 +54,7 @@ class Smoothing:
         """Pseudo-counts for one distribution whose values are the columns."""
         n_features = counts.shape[1]
         if self.m is None:
-            return np.broadcast_to(self.alpha, n_features)
+            return np.full(n_features, self.alpha)
         given = None
         if self.given:
             given = shares(
@@ -67,14 +68,18 @@ class Smoothing:
             return np.repeat(np.broadcast_to(self.alpha, len(starts) - 1), np.diff(starts))
         return self._m_estimate(counts, starts, given)
 
-    def given_bits(self, n_features: int) -> Floats | None:
-        """The given chances of a one and of a zero, for one column after another."""
-        if not self.given:
-            return None
-        ones = one_per(self.prior, n_features, "feature_prior", "column")
-        if ones.max() > 1:
-            raise ValueError(f"feature_prior must hold probabilities, not {ones.max()}.")
-        return np.column_stack([ones, 1 - ones]).ravel()
+    def for_bits(self, totals: Floats) -> Floats:
+        """Pseudo-counts of a one and of a zero, for one column after another."""
+        n_features, given = totals.shape[2], None
+        if self.m is None:
+            return np.full(n_features, self.alpha).repeat(2)
+        if self.given:
+            ones = one_per(self.prior, n_features, "feature_prior", "column")
+            if ones.max() > 1:
+                raise ValueError(f"feature_prior must hold probabilities, not {ones.max()}.")
+            given = np.column_stack([ones, 1 - ones]).ravel()
+        pooled = totals.sum(axis=1).T.reshape(1, -1)
+        return self._m_estimate(pooled, np.arange(0, 2 * n_features + 1, 2), given)
 
     def given_categories(self, levels: Sequence[Sequence[Any]]) -> Floats | None:
         """The given share of each category, from a sequence or a mapping per column."""
@@ -116,7 +121,9 @@ def positive_alpha(smoothing: Smoothing | None, n_features: int) -> Floats | Non
     return alpha if alpha.all() else None
 
 
-def log_shares(counts: Floats, starts: Indices, pseudo: Floats, pool_empty: bool) -> Floats:
+def log_shares(
+    counts: Floats, starts: Indices, pseudo: Floats, counted: Counted = Counted.OWN_OR_POOLED
+) -> Floats:
     """Smoothed log probabilities by value and class, from counts by class and value."""
     counts, pseudo = np.ascontiguousarray(counts), np.ascontiguousarray(pseudo)
-    return kernels.log_shares(counts, starts, pseudo, pool_empty)
+    return kernels.log_shares(counts, starts, pseudo, counted)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cnb._core.online import OnlineBits
 from cnb._core.online_terms import OnlineTerm
-from cnb._core.smoothing import bit_terms
+from cnb._core.smoothing import bit_logs, log_odds
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.categories import Categories
 from cnb.data.rules import LARGEST
-from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
+from cnb.distributions.additive_smoothing import LAPLACE, positive_alpha
 from cnb.distributions.base import ColumnEstimate, Hyperparameters, IncompatibleCounts
 from cnb.distributions.discrete import Discrete
 from cnb.distributions.held_out import SampledColumn
@@ -28,12 +28,24 @@ from cnb.statistics.sums import SparseSums, Sums, bit_rule, count_bits
 FIELDS = ("ones", "zeros")
 
 
+class BernoulliEstimate(NamedTuple):
+    """The log probabilities of a one and of a zero, by column and class."""
+
+    ones: Floats
+    zeros: Floats
+
+    @classmethod
+    def of_bins(cls, logs: Floats) -> Self:
+        return cls(logs[1::2], logs[::2])
+
+    def as_bins(self) -> Floats:
+        """A column's line for a zero, then its line for a one."""
+        return np.stack([self.zeros, self.ones], axis=1).reshape(-1, self.ones.shape[1])
+
+
 @dataclass(frozen=True, eq=False)
 class Bernoulli(Discrete):
-    """A one is a value above `binarize`; with None, values already lie between 0 and 1.
-
-    The estimate is log probabilities by class: a column's of a one and of a zero, then the next's.
-    """
+    """A one is a value above `binarize`; with None, values already lie between 0 and 1."""
 
     kind, section = "bernoulli", "bits"
 
@@ -42,20 +54,20 @@ class Bernoulli(Discrete):
     def count(self, batch: Batch) -> Sums:
         return count_bits(batch, self.binarize)
 
-    def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
-        counts, starts = _by_outcome(statistic)
+    def estimate(self, statistic: Sums, given: Hyperparameters) -> BernoulliEstimate:
         if given.smoothing is None and self.smoothers:
-            return log_of(self._learnt_shares(counts, starts, given).T)
-        smoothing = given.smoothing or LAPLACE
-        pseudo = smoothing.within_columns(counts, starts, smoothing.given_bits(len(self.columns)))
-        return log_shares(counts, starts, pseudo, pool_empty=True)
+            shares = self._learnt_shares(*_as_bins(statistic), given)
+            return BernoulliEstimate.of_bins(log_of(shares.T))
+        totals = np.ascontiguousarray(statistic.totals)
+        return BernoulliEstimate(*bit_logs(totals, (given.smoothing or LAPLACE).for_bits(totals)))
 
-    def terms(self, estimate: Floats, classes: Array) -> Terms:
-        rule, edges = bit_rule(self.binarize), [np.array([0.5])] * (len(estimate) // 2)
-        if (found := bit_terms(estimate)) is not None:
-            return linear(*found, rule)
+    def terms(self, estimate: BernoulliEstimate, classes: Array) -> Terms:
+        rule = bit_rule(self.binarize)
+        if (odds := log_odds(*estimate)) is not None:
+            return linear(odds, estimate.zeros, rule)
         # Infinities cannot be subtracted, so look the two outcomes up as two bins.
-        return lookup(_zeros_first(estimate), edges, binned=True, rule=rule)
+        edges = [np.array([0.5])] * len(estimate.ones)
+        return lookup(estimate.as_bins(), edges, binned=True, rule=rule)
 
     def sparse_terms(self, statistic: SparseSums, given: Hyperparameters) -> SparseTerms | None:
         alphas, cells, rows = (
@@ -94,15 +106,15 @@ class Bernoulli(Discrete):
     ) -> list[OnlineTerm] | None:
         if self.binarize is None:
             return None
-        counts, edges = _zeros_first(_by_outcome(statistic)[0].T).T, np.array([self.binarize])
+        counts, edges = _as_bins(statistic)[0], np.array([self.binarize])
         return self._online_curves(counts / units, [edges] * len(self.columns), True, weights)
 
     def present(self, statistic: Sums) -> Floats:
         return np.asarray(statistic.totals.sum(axis=0))
 
-    def describe(self, statistic: Sums, estimate: Floats) -> Iterator[ColumnEstimate]:
+    def describe(self, statistic: Sums, estimate: BernoulliEstimate) -> Iterator[ColumnEstimate]:
         levels = [(False, True)] * len(self.columns)
-        return self._describe(levels, _by_outcome(statistic)[0], _zeros_first(estimate))
+        return self._describe(levels, _as_bins(statistic)[0], estimate.as_bins())
 
     def write(self, statistic: Sums, writer: Writer) -> dict[str, Any]:
         sums = statistic.write(FIELDS, writer)
@@ -121,13 +133,19 @@ class Bernoulli(Discrete):
         return super().adopt(other, statistic, places)
 
     def leave_one_out(
-        self, scores: LeaveOneOutScores, statistic: Sums, estimate: Floats, given: Hyperparameters
+        self,
+        scores: LeaveOneOutScores,
+        statistic: Sums,
+        estimate: BernoulliEstimate,
+        given: Hyperparameters,
     ) -> bool:
         alpha = positive_alpha(given.smoothing, len(self.columns))
         if alpha is None or self.binarize is None or scores.batch.weights is not None:
             return False
-        changes = lookup_changes(*_by_outcome(statistic), alpha.repeat(2), values_vanish=False)
-        scores.add_lookups(lambda table: self.terms(table, table[0]), changes)
+        changes = lookup_changes(*_as_bins(statistic), alpha.repeat(2), values_vanish=False)
+        scores.add_lookups(
+            lambda table: self.terms(BernoulliEstimate.of_bins(table), table[0]), changes
+        )
         return True
 
     @classmethod
@@ -138,12 +156,8 @@ class Bernoulli(Discrete):
         return column.binned(np.zeros(1), (column.numbers > 0).astype(np.int32))
 
 
-def _by_outcome(bits: Sums) -> tuple[Floats, Indices]:
-    """Counts by class, laid out as the estimate is, and where each column starts."""
+def _as_bins(bits: Sums) -> tuple[Floats, Indices]:
+    """Counts by class and then a column's zeros, its ones, and so on; and where each starts."""
     _, n_classes, n_features = bits.totals.shape
-    counts = np.stack(list(bits.totals), axis=2).reshape(n_classes, 2 * n_features)
+    counts = np.stack(list(bits.totals[::-1]), axis=2).reshape(n_classes, 2 * n_features)
     return counts, np.arange(0, 2 * n_features + 1, 2, dtype=np.intp)
-
-
-def _zeros_first(logs: Floats) -> Floats:
-    return logs.reshape(-1, 2, logs.shape[1])[:, ::-1].reshape(logs.shape)

@@ -48,7 +48,7 @@ class Categorical(Discrete):
             smoothing = given.smoothing or LAPLACE
             prior = smoothing.given_categories(whole.levels)
             pseudo = smoothing.within_columns(whole.counts, whole.starts, prior)
-            logs = log_shares(whole.counts, whole.starts, pseudo, pool_empty=True)
+            logs = log_shares(whole.counts, whole.starts, pseudo)
         return CategoricalEstimate(list(map(Categories, whole.levels)), logs)
 
     def terms(self, estimate: CategoricalEstimate, classes: Array) -> Terms:

@@ -22,11 +22,11 @@ class Complement(Multinomial):
     kind, of_others = "complement", True
 
     def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
-        logs = self._logs(_of_others(statistic), statistic, given)
+        weights = super().estimate(statistic, given)
         if not given.norm:
-            return np.negative(logs, out=logs)
-        total = logs.sum(axis=0, where=np.isfinite(logs))
-        return np.asarray(logs / np.where(total < 0, total, -1.0))
+            return weights
+        total = weights.sum(axis=0, where=np.isfinite(weights))
+        return np.asarray(weights / np.where(total > 0, total, 1.0))
 
     def bias(self, log_prior: Floats) -> Floats:
         """Priors do not enter the scores, but a class of prior 0 is never predicted."""
@@ -38,9 +38,6 @@ class Complement(Multinomial):
         """A row is in the complement of every class but its own."""
         if (alpha := positive_alpha(given.smoothing, len(self.columns))) is None or given.norm:
             return False
-        scores.each_block(Counts(_of_others(statistic) + alpha).correct_others, scores.joint)
+        (counts,) = statistic.totals
+        scores.each_block(Counts(counts.sum(axis=0) - counts + alpha).correct_others, scores.joint)
         return True
-
-
-def _of_others(statistic: Sums) -> Floats:
-    return np.asarray(statistic.totals[0].sum(axis=0) - statistic.totals[0])

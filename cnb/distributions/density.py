@@ -65,7 +65,7 @@ class Density(Discrete):
         pseudo = (given.smoothing or Smoothing(0.0)).within_columns(counts, starts, None)
         # Added to bins of unequal sizes, it could turn a curve that must not turn.
         pseudo = pseudo * np.repeat([not own.direction for own in self.smoothers], np.diff(starts))
-        logs = log_shares(counts, starts, pseudo, pool_empty=True)
+        logs = log_shares(counts, starts, pseudo)
         ends = np.append(starts[:-1][list(self.bounded)], starts[1:][list(self.bounded)] - 1)
         logs[ends] = logs[ends].mean(axis=1, keepdims=True)
         return logs

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from cnb._core.online import OnlineOccurrences
+from cnb._core.smoothing import Counted
 from cnb.arrays import Array, Floats
 from cnb.data.rules import COUNTS
 from cnb.distributions.additive_smoothing import LAPLACE, log_shares, positive_alpha
@@ -31,11 +32,9 @@ class Multinomial(Distribution):
         return count_occurrences(batch)
 
     def estimate(self, statistic: Sums, given: Hyperparameters) -> Floats:
-        return self._logs(statistic.totals[0], statistic, given)
-
-    def _logs(self, counts: Floats, statistic: Sums, given: Hyperparameters) -> Floats:
-        pseudo = (given.smoothing or LAPLACE).across_columns(statistic.totals[0])
-        return log_shares(counts, np.array([0, len(pseudo)], np.intp), pseudo, pool_empty=False)
+        (counts,), counted = statistic.totals, Counted.OTHERS if self.of_others else Counted.OWN
+        pseudo = (given.smoothing or LAPLACE).across_columns(counts)
+        return log_shares(counts, np.array([0, len(pseudo)], np.intp), pseudo, counted)
 
     def terms(self, estimate: Floats, classes: Array) -> Terms:
         return linear(estimate, None, COUNTS)

@@ -84,7 +84,7 @@ class BernoulliNB(CountNB):
     @property
     def feature_log_prob_(self) -> Floats:
         """The log probability of a one, by class and column."""
-        return read_only(self._estimate()[::2].T)
+        return read_only(self._estimate().ones.T)
 
     def _distribution(self, columns: range) -> Bernoulli:
         if self.binarize is None:

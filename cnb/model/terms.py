@@ -11,6 +11,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from cnb._core.axes import Axes
+from cnb._core.terms import Padded
 from cnb.arrays import Floats, Indices
 from cnb.data.rules import FINITE, Rule
 
@@ -143,6 +144,8 @@ def _weighted(table: Floats, weights: Floats) -> Floats:
 
 def _informative(table: Floats) -> Floats:
     """A value that no class allows tells none from another, so it is no evidence."""
+    if isinstance(table.base, Padded) and table.base.is_finite():
+        return table
     suspects = np.flatnonzero(np.isinf(table[:, 0]))
     useless = suspects[(table[suspects] == table[suspects, :1]).all(axis=1)]
     if len(useless):

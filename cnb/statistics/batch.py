@@ -1,8 +1,10 @@
 """Labelled rows, and how counting them is split among threads."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -78,27 +80,47 @@ class Batch:
         tasks = [(block, range(*edge)) for block in range(blocks) for edge in pairwise(edges)]
         return sums if all(run_blocks(work, tasks, self.n_jobs)) else None
 
-    def add_sparse(self, add: Callable[[Csr, Codes], bool]) -> bool:
-        """Calls `add(entries, rows)` for every row. One thread has all the rows of a class."""
-        assert isinstance(self.table, SparseTable)
-        entries, stored = self.table.numbers(), self.table.stored
-        order, starts = sparse_counting.rows_by_class(self.labels, len(self.class_count))
-        share = len(order) // max(1, min((stored.stop - stored.start) // 2**18, MAX_BLOCKS))
+    def add_sparse(
+        self,
+        shape: tuple[int, ...],
+        add: Callable[[Csr, Codes, Floats], bool],
+        counts_rows: bool,
+    ) -> Floats | None:
+        """Sums of `shape`; None if `add(entries, rows, sums)` refused an entry.
 
-        def groups() -> Iterator[Codes]:
-            first = 0
-            for stop in starts.tolist():
-                if stop - first >= max(share // 2, 1) or first < stop == len(order):
-                    yield order[first:stop]
-                    first = stop
+        One thread has all the rows of a class. What `counts_rows` must not meet one cell twice.
+        That is rare, so it is looked for alongside, and if it is found the work starts again.
+        """
+        table, sums = self.table, np.zeros(shape)
+        assert isinstance(table, SparseTable)
+        entries, step = table.numbers(), table.rows_holding(LONGEST_CALL_ENTRIES)
+        blocks = max(1, min((table.stored.stop - table.stored.start) // 2**18, MAX_BLOCKS))
 
-        def work(rows: Codes) -> bool:
+        def add_rows(rows: Codes) -> bool:
             for span in spans(len(rows), step):
                 checkpoint()
-                if not add(entries, rows[slice(*span)]):
+                if not add(entries, rows[slice(*span)], sums):
                     return False
             return True
 
-        step = self.table.rows_holding(LONGEST_CALL_ENTRIES)
-        tasks = [order] if share == len(order) else list(groups())
-        return all(run_blocks(work, tasks, self.n_jobs))
+        def is_distinct(span: tuple[int, int]) -> bool:
+            return not table.slice(*span).numbers().has_repeats()
+
+        tasks = [partial(add_rows, rows) for rows in self._by_class(table.rows // blocks)]
+        if counts_rows:
+            size = min(step, 2 * table.rows // blocks + 1)
+            tasks += [partial(is_distinct, span) for span in spans(table.rows, size)]
+        if all(run_blocks(operator.call, tasks, self.n_jobs if blocks > 1 else 1)):
+            return sums
+        if counts_rows and (summed := table.without_repeats()) is not table:
+            return self.of(summed).add_sparse(shape, add, False)
+        return None
+
+    def _by_class(self, share: int) -> Iterator[Codes]:
+        """The row numbers in groups of whole classes, each with at least half a `share`."""
+        order, starts = sparse_counting.rows_by_class(self.labels, len(self.class_count))
+        first = 0
+        for stop in starts.tolist():
+            if stop - first >= max(share // 2, 1) or first < stop == len(order):
+                yield order[first:stop]
+                first = stop

@@ -111,7 +111,7 @@ def count_moments(batch: Batch) -> Moments:
     shape = len(batch.class_count), batch.table.n_features
     limits.check_table(*shape, "columns")
     if isinstance(batch.table, SparseTable):
-        blocks = _sparse_blocks(batch.of(batch.table.without_repeats()), shape)
+        blocks = _sparse_blocks(batch, shape)
     else:
         blocks = batch.add_dense(
             (3, *shape),
@@ -130,14 +130,15 @@ def count_moments(batch: Batch) -> Moments:
 
 def _sparse_blocks(batch: Batch, shape: tuple[int, int]) -> Floats | None:
     """The moments of the stored entries, and those of the zeros."""
-    blocks = np.zeros((2, 3, *shape))
-    stored = blocks.reshape(6, *shape)[:4]
-    if not batch.add_sparse(
-        lambda entries, rows: sparse_counting.add_moments(
-            entries, rows, batch.labels, batch.weights, stored
-        )
-    ):
+    sums = batch.add_sparse(
+        (6, *shape),
+        lambda entries, rows, sums: sparse_counting.add_moments(
+            entries, rows, batch.labels, batch.weights, sums[:4]
+        ),
+        counts_rows=True,
+    )
+    if sums is None:
         return None
     everything = np.broadcast_to(batch.class_count[:, None], shape)
-    blocks[1, 0] = np.maximum(remainder(everything, stored[0] + stored[3]), 0)
-    return blocks
+    sums[3] = np.maximum(remainder(everything, sums[0] + sums[3]), 0)
+    return sums.reshape(2, 3, *shape)

@@ -214,14 +214,14 @@ def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
     shape = fields, len(batch.class_count), batch.table.n_features
     limits.check_table(*shape[1:], "columns")
     if isinstance(batch.table, SparseTable):
-        if fields == 2:  # what counts rows must not meet one cell twice
-            batch = batch.of(batch.table.without_repeats())
-        totals = np.zeros(shape)
-        if batch.add_sparse(
-            lambda entries, rows: sparse_counting.add_totals(
-                entries, rows, batch.labels, batch.weights, totals, rule
-            )
-        ):
+        totals = batch.add_sparse(
+            shape,
+            lambda entries, rows, sums: sparse_counting.add_totals(
+                entries, rows, batch.labels, batch.weights, sums, rule
+            ),
+            counts_rows=fields == 2,
+        )
+        if totals is not None:
             return check_overflow(totals)
     else:
         blocks = batch.add_dense(
