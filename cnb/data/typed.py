@@ -3,6 +3,7 @@
 from typing import Any
 
 from cnb._core.objects import one_of_each_type
+from cnb.arrays import Array
 from cnb.data import cells
 from cnb.data.coding import distinct_levels
 from cnb.data.parser import ColumnParser, TableParser
@@ -38,11 +39,18 @@ def refuse_times(table: Table) -> None:
 def _other_types(table: Table) -> dict[int, Any]:
     """By position, the value type of each column that may hold times."""
     if isinstance(table, SparseTable) or (
-        isinstance(table, ArrayTable) and table.array.dtype.kind in "biuf"
+        isinstance(table, ArrayTable) and _is_numeric(table.array)
     ):
         return {}
     places = (j for j in range(table.n_features) if table.cell_type(j) not in NUMERIC_TYPES)
     return {j: own for j in places if (own := _value_type(table.column(j))) != "number"}
+
+
+def _is_numeric(array: Array) -> bool:
+    """Objects are looked at in one pass, which is quicker than one for each column."""
+    if array.dtype.kind != "O" or any(map(cells.is_missing, array[:1].flat)):
+        return array.dtype.kind in "biuf"
+    return _value_type(ArrayColumn(array.ravel("K"), "X")) == "number"
 
 
 def _value_type(column: Column) -> str:
