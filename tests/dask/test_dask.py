@@ -89,8 +89,7 @@ def test_more_rows_than_the_sample_holds(rng):
     whole = cnb.NaiveBayes().fit(train[columns], train["y"])
     assert_array_equal(model.class_count_, whole.class_count_)
     assert_array_equal(*(own._fitted.statistics.parts[1].counts for own in (model, whole)))
-    losses = [cnb.log_loss(test["y"], own.predict_proba(test)) for own in (model, whole)]
-    assert losses[0] == pytest.approx(losses[1], rel=0.02)
+    assert_allclose(model.predict_proba(test), whole.predict_proba(test), atol=1e-9)
 
 
 @pytest.mark.usefixtures("cluster")
