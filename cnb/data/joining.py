@@ -5,6 +5,7 @@ from datetime import UTC
 
 import numpy as np
 
+from cnb._core.arrow import gather_strings
 from cnb.arrays import Array
 from cnb.data.coding import factorize
 from cnb.data.reading import Schema
@@ -25,13 +26,12 @@ def _joined(columns: Sequence[Column]) -> Column:
         c.unpacked() if isinstance(c, ArrowColumn) and not c.holds_strings else c for c in columns
     ]
     what, cell_types = columns[0].what, {column.cell_type for column in columns}
-    cell_type = (
-        "categorical"
-        if "categorical" in cell_types
-        else columns[0].cell_type
-        if len(cell_types) == 1
-        else None
-    )
+    packed = [column for column in columns if isinstance(column, ArrowColumn)]
+    if len(packed) == len(columns):
+        pieces = [(own.data, np.arange(own.start, own.stop)) for own in packed]
+        return ArrowColumn(gather_strings(pieces), what, "string")
+    cell_type = columns[0].cell_type if len(cell_types) == 1 else None
+    cell_type = "categorical" if "categorical" in cell_types else cell_type
     arrays = [column for column in columns if isinstance(column, ArrayColumn)]
     is_alike = len(cell_types) == 1 or cell_types.isdisjoint(TEMPORAL_TYPES)
     if is_alike and len(arrays) == len(columns) and len({c.values.dtype.char for c in arrays}) == 1:

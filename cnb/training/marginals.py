@@ -12,7 +12,7 @@ import numpy as np
 
 from cnb.arrays import Codes, Floats, Indices
 from cnb.data.coding import factorize
-from cnb.data.storage import ArrayColumn, Column
+from cnb.data.storage import ArrayColumn, ArrowColumn, Column
 from cnb.distributions.base import ColumnEstimate
 from cnb.statistics.base import remainder
 from cnb.statistics.sketch import QuantileSketch
@@ -120,6 +120,7 @@ def ranks_within_classes(values: Floats, labels: Codes, rng: "np.random.Generato
 
 def scattered(column: Column, own_labels: Codes, labels: Codes) -> Column:
     """Each cell of the column in a row of its class, as far as there are any; the rest missing."""
+    column = column.unpacked() if isinstance(column, ArrowColumn) else column
     assert isinstance(column, ArrayColumn)
     sources = np.full(len(labels), -1)
     for label in np.unique(own_labels).tolist():

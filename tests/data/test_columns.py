@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
@@ -12,8 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+import cnb
 from cnb.data.coding import declared_levels, factorize
 from cnb.data.columns import as_column, frame_columns
+from cnb.data.joining import join_tables
+from cnb.data.storage import ArrowColumn
+from cnb.data.tables import ColumnTable
 
 
 def chunked(cells, type):
@@ -306,3 +311,25 @@ _, [strings] = columns.frame_columns(pl.DataFrame({"s": ["a", None, "b"]}))
 assert coding.factorize(columns.as_column(strings, "s")).values == ["a", "b"]
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("layout", ["string", "large_string", "string_view"])
+def test_arrow_strings_stay_packed_through_taking_joining_and_pickling(layout):
+    cells = ["a", None, "", "é" * 20, "b", None, "c", "d", "e", "longer than a view holds"]
+    column = as_column(pa.chunked_array([cells[:3], cells[3:]], getattr(pa, layout)()), "x")
+    taken = column.slice(1, 10).take(np.array([8, 0, 2, 1, 8])).slice(1, 5)
+    assert taken.place(1) == "row 3 of x"
+    parts = taken, column.take(np.arange(0)), column.slice(10, 10), column
+    joined = join_tables([ColumnTable([own], len(own)) for own in parts])
+    restored = pickle.loads(pickle.dumps(joined))
+    assert isinstance(restored.column(0), ArrowColumn)
+    expected = [None, cells[3], "", cells[9], *cells]
+    assert [restored.cell(row, 0) for row in range(restored.rows)] == expected
+
+
+def test_a_column_of_arrow_strings_may_get_its_first_values_late():
+    y = np.arange(400) % 2
+    first = {"a": np.random.default_rng(0).normal(y), "late": [None] * 400}
+    model = pickle.loads(pickle.dumps(cnb.NaiveBayes(interactions=False).fit(first, y)))
+    model.partial_fit(pa.table({"a": first["a"][:150], "late": ["p", "q"] * 75}), y[:150])
+    assert model.kinds_["late"] == "categorical"
