@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -329,11 +330,13 @@ class NaiveBayes(BaseNB):
             if not hasattr(setting := getattr(self, name), "items"):
                 continue
             for j, own in enumerate(_by_column(setting, name, schema)):
-                if own is not None and wanted[j] not in (None, "density"):
+                if own is None or (isinstance(own, Real) and own == 0):  # monotone's "free"
+                    continue
+                if wanted[j] not in (None, "density"):
                     raise ValueError(
                         f"{name} is for 'density' columns, but {schema.label(j)} is {wanted[j]!r}."
                     )
-                wanted[j] = wanted[j] if own is None else "density"
+                wanted[j] = "density"
         return wanted
 
     def _hyperparameters(self, state: ModelState) -> Hyperparameters:

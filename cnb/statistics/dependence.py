@@ -31,7 +31,8 @@ class Dependence:
 
     @classmethod
     def unknown(cls, n_features: int) -> Self:
-        """Halfway between independent columns and copies, since the first would be too sure."""
+        """For a model that has kept none. Halfway between independent columns and copies, since
+        the first would be too sure."""
         return cls(1.0, np.full((1, n_features), np.sqrt(0.5)), np.ones(n_features))
 
     def plus(self, other: Self) -> Self:

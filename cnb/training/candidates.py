@@ -1,7 +1,7 @@
 """Which columns may interact: all that can, or those that the user names."""
 
 import reprlib
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -30,7 +30,8 @@ def wanted_interactions(given: Any, names: Sequence[Hashable]) -> Wanted:
         return "auto" if given else []
     if isinstance(given, str) and given == "auto":
         return "auto"
-    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    # An iterator would be empty from its second reading on.
+    is_list = isinstance(given, Collection) and not isinstance(given, str)
     if not is_list or not all(isinstance(own, tuple | list) for own in given):
         raise ValueError(
             "interactions must be 'auto', False, or a list of tuples of columns such as "

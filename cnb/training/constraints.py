@@ -18,6 +18,7 @@ from cnb.distributions.bin_smoothing import Smoother, monotone_shares
 from cnb.distributions.density import Density
 from cnb.distributions.held_out import HeldOutTerm, Observations, SampledColumn
 from cnb.training.candidates import Wanted
+from cnb.training.spec import ModelSpec
 
 # A column is left free if one direction would cost it these nats, and this share of its gain too.
 CLEAR_BEND, LARGE_BEND = 4.0, 0.1
@@ -65,6 +66,18 @@ def refuse_monotone_interactions(
             )
 
 
+def refuse_late_classes(spec: ModelSpec, n_classes: int) -> None:
+    """A third would end the direction of a monotone column."""
+    densities = (own for own in spec.marginals if isinstance(own, Density))
+    if any(smoother.direction for own in densities for smoother in own.smoothers):
+        _require_two_classes(n_classes)
+
+
+def _require_two_classes(n_classes: int) -> None:
+    if n_classes > 2:
+        raise ValueError(f"monotone needs two classes, but y has {n_classes}.")
+
+
 def constrained(
     density: Density,
     columns: Mapping[int, SampledColumn],
@@ -74,8 +87,8 @@ def constrained(
     """With those columns learnt again, and their new terms. `columns` are finely binned."""
     edges, smoothers, bounded = list(density.edges), list(density.smoothers), list(density.bounded)
     terms = {}
-    if seen.n_classes > 2 and any(own.direction for own in constraints.values()):
-        raise ValueError(f"monotone needs two classes, but y has {seen.n_classes}.")
+    if any(own.direction for own in constraints.values()):
+        _require_two_classes(seen.n_classes)
     for place, j in enumerate(density.columns):
         if j in constraints:
             starts, smoother, terms[j] = _best_curve(columns[j], constraints[j], seen)

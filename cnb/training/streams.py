@@ -8,6 +8,7 @@ import numpy as np
 from cnb.data.coding import factorize
 from cnb.data.labelled import LabelledRows
 from cnb.statistics.sample import Sample
+from cnb.training.constraints import refuse_late_classes
 from cnb.training.history import MAX_ROWS, History
 from cnb.training.renewal import after_learning, history_of, is_final, renewed
 from cnb.training.state import ModelState
@@ -33,6 +34,7 @@ def learnt(model: Any, old: ModelState | None, new: ModelState, rows: LabelledRo
     """`new` has counted the rows under the spec of `old`."""
     if old is None:
         return started(new, rows)
+    refuse_late_classes(new.spec, len(new.statistics.classes))
     if new is old or old.history is None:
         return new
     history = old.history.for_classes(new.statistics.classes)
@@ -85,6 +87,7 @@ def _roughly_minus(old: ModelState, less: ModelState) -> ModelState:
 def merged(model: Any, own: ModelState, other: ModelState) -> ModelState:
     own, other = summarised(own), summarised(other)
     both = own.plus(other)
+    refuse_late_classes(both.spec, len(both.statistics.classes))
     if own.history is None:
         return both
     history, theirs = own.history.for_classes(classes := both.statistics.classes), other.history

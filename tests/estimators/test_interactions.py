@@ -100,6 +100,7 @@ def test_the_parameter():
     [
         ("all", "must be 'auto', False"),
         (("a", "b"), "list of tuples"),
+        (zip("a", "b", strict=True), "list of tuples"),
         (3, "must be 'auto', False"),
         ([("a",)], "2 to 4 different"),
         ([("a", "a")], "2 to 4 different"),

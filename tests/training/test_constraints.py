@@ -126,3 +126,22 @@ def test_auto_picks_directions_and_leaves_a_clear_bend(bins, rng):
 def test_wrong_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         NaiveBayes(**settings).fit(*mixed(60, classes=3))
+
+
+def test_a_late_third_class_is_refused_by_a_monotone_model():
+    X, y = mixed(90, classes=3)
+    is_late = np.asarray(y == np.unique(y)[2])
+    model = NaiveBayes(monotone={"size": 1}).fit(X[~is_late], y[~is_late])
+    before = model.predict_proba(X)
+    for own in model, model.blank().merge(model):
+        with pytest.raises(ValueError, match="monotone needs two classes"):
+            own.partial_fit(X[is_late][:1], y[is_late][:1])
+    with pytest.raises(ValueError, match="monotone needs two classes"):
+        model.merge(model.blank().partial_fit(X[is_late], y[is_late]))
+    np.testing.assert_array_equal(model.predict_proba(X), before)
+
+
+def test_a_direction_of_0_leaves_a_column_its_kind():
+    X, y = mixed(60, classes=2)
+    model = NaiveBayes(monotone={"size": 1, "colour": 0}).fit(X, y)
+    assert_same_answers(model, NaiveBayes(monotone={"size": 1}).fit(X, y), X)
