@@ -8,7 +8,9 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from cnb._core.dense_view cimport Ahead, Cells, Matrix, fetch_some, load_rows
+from cnb._core.dense_view cimport (
+    Ahead, Cells, Matrix, Strip, copy_strips, fetch_some, load_rows, row_major,
+)
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_F64, CNB_MISSING, CNB_MOMENT_FIELDS, CNB_REFUSED, CNB_SHIFT, CNB_SQUARES,
     CNB_SUM, CNB_TILE, CNB_TOTAL, CNB_TOTAL_FIELDS, CNB_WEIGHT, CNB_WIDEST, aligned,
@@ -36,7 +38,7 @@ cdef int start_job(Job* job, Matrix matrix, const int32_t[::1] labels, const dou
     job.cells, job.classes = &matrix.cells, classes
     job.labels = &labels[0] if labels.shape[0] else NULL
     job.weights = &weights[0] if weights is not None and labels.shape[0] else NULL
-    job.width = whole_vectors(min(matrix.cells.columns, max(CNB_CHUNK, 1024 // classes)))
+    job.width = whole_vectors(min(matrix.cells.columns, max(CNB_CHUNK, 512 // classes)))
     job.memory = malloc((classes * fields * job.width + CNB_WIDEST) * sizeof(double))
     if job.memory == NULL:
         raise MemoryError()
@@ -44,35 +46,63 @@ cdef int start_job(Job* job, Matrix matrix, const int32_t[::1] labels, const dou
     return 0
 
 
+cdef inline int add_rows(const Job* job, cnb_accumulate add, const cnb_rule* rule,
+                         const double* by_row, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t first,
+                         Py_ssize_t count) noexcept nogil:
+    """`by_row` has `count` of the panel's columns, from number `first`."""
+    cdef const double* weights = job.weights + row if job.weights != NULL else NULL
+    cdef cnb_rows block = cnb_rows(by_row, weights, job.labels + row, count, rows, count, 0)
+    return add(&block, rule, job.sums + first, job.width)
+
+
+cdef int sweep_columns(const Job* job, cnb_accumulate add, const cnb_rule* rule, Py_ssize_t first,
+                       Py_ssize_t count, double* by_row) noexcept nogil:
+    """Few rows at a time, so that fetching them overlaps with adding them."""
+    cdef Strip[CNB_CHUNK] strips
+    cdef Py_ssize_t done = 0, row
+    cdef int found = 0, width, step, rows
+    while done < count:
+        width, row = min(CNB_CHUNK, count - done), 0
+        step = CNB_WIDEST * max(CNB_TILE // width, 1)
+        copy_strips(job.cells, first + done, width, strips)
+        while row < job.cells.rows:
+            rows = min(step, job.cells.rows - row)
+            kernels.interleave(strips, width, row, rows, by_row)
+            found |= add_rows(job, add, rule, by_row, row, rows, done, width)
+            row += rows
+        done += width
+    return found
+
+
 cdef int sweep(const Job* job, cnb_accumulate add, const cnb_rule* rule, Py_ssize_t first,
                Py_ssize_t count) noexcept nogil:
     """Feeds every row of one panel to `add`, and returns its findings."""
-    cdef double[2 * CNB_CHUNK * CNB_TILE + CNB_WIDEST] memory
+    cdef double[CNB_CHUNK * CNB_TILE + CNB_WIDEST] memory
     cdef double* by_row = aligned(memory)
     cdef const Cells* cells = job.cells
-    cdef cnb_rows block = cnb_rows(NULL, job.weights, job.labels, 0, cells.rows, count, 0)
-    cdef Py_ssize_t row = 0, done, rows, r
+    cdef cnb_rows block
+    cdef Py_ssize_t row = 0, done, rows, width, r
     cdef Ahead ahead
     cdef int found = 0
-    if cells.strips == NULL and cells.first.type == CNB_F64 and cells.column_step == 8:
-        block.cells, block.stride = <const double*>cells.first.data + first, cells.first.step // 8
-        block.ahead = (512 // count + 1) * cells.first.step  # about 4 KB of these columns
+    if not row_major(cells):
+        return sweep_columns(job, add, rule, first, count, by_row)
+    if cells.first.type == CNB_F64:
+        block = cnb_rows(<const double*>cells.first.data + first, job.weights, job.labels,
+                         cells.first.step // 8, cells.rows, count,
+                         (1024 // count + 1) * cells.first.step)  # about 8 KB of these columns
         return add(&block, rule, job.sums, job.width)
     ahead.done = ahead.lines = 0
     while row < cells.rows:
         rows, done = min(CNB_TILE, cells.rows - row), 0
         while done < count:
-            block.stride = block.columns = min(CNB_CHUNK, count - done)
-            load_rows(cells, first + done, block.columns, row, rows, &ahead,
-                      by_row + CNB_CHUNK * CNB_TILE, by_row)
-            for r in range(0, rows, 4):
+            width = min(CNB_CHUNK, count - done)
+            load_rows(cells, first + done, width, row, rows, &ahead, by_row)
+            for r in range(0, rows, 8):
                 fetch_some(&ahead)
-                block.cells, block.rows = by_row + r * block.stride, min(4, rows - r)
-                block.labels = job.labels + row + r
-                block.weights = job.weights + row + r if job.weights != NULL else NULL
-                found |= add(&block, rule, job.sums + done, job.width)
-            done += CNB_CHUNK
-        row += CNB_TILE
+                found |= add_rows(
+                    job, add, rule, by_row + r * width, row + r, min(8, rows - r), done, width)
+            done += width
+        row += rows
     return found
 
 

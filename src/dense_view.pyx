@@ -7,7 +7,8 @@ from libc.string cimport memset
 
 from cnb._core.simd cimport (
     CNB_BOOL, CNB_F32, CNB_F64, CNB_I8, CNB_I16, CNB_I32, CNB_I64, CNB_RANGE, CNB_TILE, CNB_U8,
-    CNB_U16, CNB_U32, CNB_U64, CNB_WIDEST, cnb_prefetch_bytes, kernels, whole_vectors,
+    CNB_U16, CNB_U32, CNB_U64, CNB_WIDEST, cnb_prefetch_bytes, cnb_type, kernels,
+    whole_vectors,
 )
 
 cdef enum:
@@ -101,7 +102,7 @@ cdef class Matrix:
         return part
 
 
-cdef inline bint row_major(const Cells* cells) noexcept nogil:
+cdef bint row_major(const Cells* cells) noexcept nogil:
     return cells.strips == NULL and cells.column_step == SIZES[<int>cells.first.type]
 
 
@@ -182,27 +183,23 @@ cdef bint load_tile(const Cells* cells, const int32_t* columns, Py_ssize_t first
 
 
 cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t row, int rows,
-                    Ahead* ahead, double* spare, double* by_row) noexcept nogil:
-    """Like `load_tile`, but row by row, `count` doubles to a row. `spare` is room for a tile."""
+                    Ahead* ahead, double* by_row) noexcept nogil:
+    """Like `load_tile`, but row by row, `count` doubles to a row. `by_row` has room for a tile."""
     cdef Py_ssize_t line, size = cells.column_step
+    cdef Strip[CNB_CHUNK] strips
     cdef Strip strip = strip_of(cells, first)
     cdef const char* data = strip.data + row * strip.step
+    if not row_major(cells):
+        copy_strips(cells, first, count, strips)
+        kernels.interleave(strips, count, row, rows, by_row)
+        return
     restart(ahead)
-    if cells.strips == NULL and strip.step == SIZES[<int>strip.type]:
-        kernels.transpose(strip.type, data, size, count, rows, by_row, count)
-        for line in range(count):
-            expect_column(ahead, data + line * size, strip.step)
-    elif not row_major(cells):
-        load_tile(cells, NULL, first, count, row, rows, ahead, spare)
-        kernels.transpose(CNB_F64, <const char*>spare, CNB_TILE * 8, count, rows, by_row, count)
+    if strip.step == count * size:
+        kernels.convert(strip.type, data, size, rows * count, by_row)
     else:
-        if strip.step == count * size:
-            kernels.convert(strip.type, data, size, rows * count, by_row)
-        else:
-            for line in range(rows):
-                kernels.convert(
-                    strip.type, data + line * strip.step, size, count, by_row + line * count)
-        expect_rows(ahead, data, strip.step, count * size)
+        for line in range(rows):
+            kernels.convert(strip.type, data + line * strip.step, size, count, by_row + line * count)
+    expect_rows(ahead, data, strip.step, count * size)
 
 
 cdef bint find_codes(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,

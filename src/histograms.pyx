@@ -6,7 +6,9 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 from cnb._core.axes cimport Axes
-from cnb._core.dense_view cimport Ahead, Cells, Matrix, fetch_some, load_tile
+from cnb._core.dense_view cimport (
+    Ahead, Cells, Matrix, Strip, fetch_some, load_tile, row_major, strip_of,
+)
 from cnb._core.simd cimport (
     CNB_BINS, CNB_CHUNK, CNB_I8, CNB_I32, CNB_I64, CNB_RANGE, CNB_REFUSED, CNB_TILE, CNB_WIDEST,
     aligned, cnb_axis, cnb_prefetch_bytes, cnb_rule, kernels,
@@ -18,7 +20,7 @@ ctypedef fused Integer:
     int8_t
 
 
-# Row-major integers whose axes are all one range, which find their slots with no conversion.
+# Integers of one type whose axes are all one range, which find their slots with no conversion.
 cdef struct Direct:
     const Cells* cells
     const int32_t* labels
@@ -35,81 +37,111 @@ cdef inline void add_code(const Direct* job, Py_ssize_t k, Py_ssize_t column, in
     job.tallies[k * job.slots + column * (job.size + 2) + slot] += weight
 
 
-cdef inline void count_codes(const Integer* data, Direct job, uint64_t room,
-                             uint32_t* counts) noexcept nogil:
+cdef inline void count_four(const Direct* job, Py_ssize_t k, Py_ssize_t column, uint64_t a,
+                            uint64_t b, uint64_t c, uint64_t d, uint64_t room,
+                            uint32_t* own) noexcept nogil:
     """Counts the codes below `room`, a power of two, in integers: half the work of `add_code`."""
-    cdef Py_ssize_t row, j, k, lane, columns = job.cells.columns, rows = job.cells.rows
-    cdef Py_ssize_t stride = job.cells.first.step // job.cells.column_step
-    cdef uint64_t a, b, c, d
+    if (a | b | c | d) < room:
+        own[a] += 1
+        own[b + room] += 1
+        own[c + 2 * room] += 1
+        own[d + 3 * room] += 1
+    else:
+        add_code(job, k, column, a, 1)
+        add_code(job, k, column + 1, b, 1)
+        add_code(job, k, column + 2, c, 1)
+        add_code(job, k, column + 3, d, 1)
+
+
+cdef inline void count_rows(const Integer* data, Direct job, uint64_t room,
+                            uint32_t* counts) noexcept nogil:
+    cdef Py_ssize_t row, j, k, columns = job.cells.columns, rows = job.cells.rows
+    cdef Py_ssize_t stride = job.cells.first.step // <Py_ssize_t>sizeof(Integer)
     cdef uint32_t* own
     for row in range(rows):
         k, j = job.labels[row], 0
         own = counts + k * columns * room
-        cnb_prefetch_bytes(data, 4096, columns * sizeof(Integer))
         while j + 4 <= columns:
-            a, b, c, d = data[j], data[j + 1], data[j + 2], data[j + 3]
-            if (a | b | c | d) < room:
-                own[a] += 1
-                own[b + room] += 1
-                own[c + 2 * room] += 1
-                own[d + 3 * room] += 1
-            else:
-                for lane in range(j, j + 4):
-                    add_code(&job, k, lane, data[lane], 1)
+            cnb_prefetch_bytes(data + j, 4096, 1)
+            count_four(&job, k, j, data[j], data[j + 1], data[j + 2], data[j + 3], room, own)
             j, own = j + 4, own + 4 * room
-        for lane in range(j, columns):
-            add_code(&job, k, lane, data[lane], 1)
+        for j in range(j, columns):
+            add_code(&job, k, j, data[j], 1)
         data += stride
 
 
-cdef void tally_integers(const Integer* data, Direct job) noexcept nogil:
+cdef inline void count_columns(const Integer* a, Direct job, uint64_t room,
+                               uint32_t* counts) noexcept nogil:
+    cdef Py_ssize_t row, j = 0, k, columns = job.cells.columns, rows = job.cells.rows
+    cdef const Integer* b
+    cdef const Integer* c
+    cdef const Integer* d
+    while j + 4 <= columns:
+        a = <const Integer*>strip_of(job.cells, j).data
+        b = <const Integer*>strip_of(job.cells, j + 1).data
+        c = <const Integer*>strip_of(job.cells, j + 2).data
+        d = <const Integer*>strip_of(job.cells, j + 3).data
+        for row in range(rows):
+            k = job.labels[row]
+            count_four(&job, k, j, a[row], b[row], c[row], d[row], room,
+                       counts + (k * columns + j) * room)
+        j += 4
+    for j in range(j, columns):
+        a = <const Integer*>strip_of(job.cells, j).data
+        for row in range(rows):
+            add_code(&job, job.labels[row], j, a[row], 1)
+
+
+cdef bint tally_integers(const Integer* data, Direct job) noexcept nogil:
+    """False, with nothing done, for columns that the tiles count as well."""
     cdef Py_ssize_t row, j, k, columns = job.cells.columns
-    cdef Py_ssize_t stride = job.cells.first.step // job.cells.column_step
+    cdef Py_ssize_t stride = job.cells.first.step // <Py_ssize_t>sizeof(Integer)
     cdef uint64_t code, room = 16
     cdef uint32_t* counts = NULL
+    cdef bint by_row = row_major(job.cells)
     while room < job.size:
         room *= 2
     if job.weights == NULL and 4 * job.classes * <Py_ssize_t>room < job.cells.rows <= INT32_MAX:
         counts = <uint32_t*>calloc(job.classes * columns * room, sizeof(uint32_t))
     if counts == NULL:
-        for row in range(job.cells.rows):
+        for row in range(job.cells.rows if by_row else 0):
             cnb_prefetch_bytes(data + row * stride, 4096, columns * sizeof(Integer))
             for j in range(columns):
                 add_code(&job, job.labels[row], j, data[row * stride + j],
                          1 if job.weights == NULL else job.weights[row])
-        return
-    if room == 16:  # as a constant, it becomes part of the addresses
-        count_codes(data, job, 16, counts)
+        return by_row
+    if not by_row:
+        count_columns(data, job, room, counts)
+    elif room == 16:  # as a constant, it becomes part of the addresses
+        count_rows(data, job, 16, counts)
     else:
-        count_codes(data, job, room, counts)
+        count_rows(data, job, room, counts)
     for k in range(job.classes):
         for j in range(columns):
             for code in range(room):
                 add_code(&job, k, j, code, counts[(k * columns + j) * room + code])
     free(counts)
+    return True
 
 
 cdef bint tally_directly(const Cells* cells, const cnb_axis* axes, const int32_t* labels,
                          const double* weights, double[:, ::1] tallies) noexcept nogil:
     """False, with nothing done, unless the cells and their axes are as `Direct` needs."""
-    cdef const char* data = cells.first.data
-    cdef Py_ssize_t j
-    for j in range(cells.columns):
-        if axes[j].kind != CNB_RANGE or axes[j].first != axes.first or axes[j].size != axes.size:
-            return False
-    if cells.strips != NULL or cells.columns == 0:
+    if cells.columns == 0:
         return False
+    cdef Strip first = strip_of(cells, 0)
+    cdef Py_ssize_t j, size = cells.column_step if row_major(cells) else first.step
+    for j in range(cells.columns):
+        if (axes[j].kind != CNB_RANGE or axes[j].first != axes.first or axes[j].size != axes.size
+                or strip_of(cells, j).type != first.type or strip_of(cells, j).step != first.step):
+            return False
     cdef Direct job = Direct(cells, labels, weights, &tallies[0, axes.start], tallies.shape[0],
                              tallies.shape[1], <int64_t>axes.first, axes.size)
-    if cells.first.type == CNB_I64 and cells.column_step == 8:
-        tally_integers(<const int64_t*>data, job)
-    elif cells.first.type == CNB_I32 and cells.column_step == 4:
-        tally_integers(<const int32_t*>data, job)
-    elif cells.first.type == CNB_I8 and cells.column_step == 1:
-        tally_integers(<const int8_t*>data, job)
-    else:
-        return False
-    return True
+    if first.type == CNB_I64 and size == 8:
+        return tally_integers(<const int64_t*>first.data, job)
+    if first.type == CNB_I32 and size == 4:
+        return tally_integers(<const int32_t*>first.data, job)
+    return first.type == CNB_I8 and size == 1 and tally_integers(<const int8_t*>first.data, job)
 
 
 def add_histograms(Matrix matrix not None, const int32_t[::1] labels, const double[::1] weights,

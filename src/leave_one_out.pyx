@@ -51,7 +51,7 @@ cdef class Reader:
             raise ValueError("The rows do not fit the model.")
         # A kernel may read whole vectors, on into the next row.
         self.held = np.zeros(((1 if self.dense is None else CNB_TILE) + CNB_WIDEST, columns))
-        self.spare = np.empty(2 * CNB_TILE * CNB_CHUNK)
+        self.spare = np.empty(CNB_TILE * CNB_CHUNK)
 
     cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
         return self.weights[row] if self.weighted else 1
@@ -59,7 +59,7 @@ cdef class Reader:
     cdef const double* cells(self, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t first = 0, r, j
         cdef int count, rows = min(CNB_TILE, self.rows - row)
-        cdef double* chunk = &self.spare[CNB_TILE * CNB_CHUNK]
+        cdef double* chunk = &self.spare[0]
         if self.dense is None:
             spread_row(&self.sparse.entries, row, &self.held[0, 0])
             return &self.held[0, 0]
@@ -68,11 +68,9 @@ cdef class Reader:
         while row % CNB_TILE == 0 and first < self.columns:
             count = min(CNB_CHUNK, self.columns - first)
             if count == self.columns:
-                load_rows(&self.dense.cells, 0, count, row, rows, &self.ahead, &self.spare[0],
-                          &self.held[0, 0])
+                load_rows(&self.dense.cells, 0, count, row, rows, &self.ahead, &self.held[0, 0])
                 break
-            load_rows(&self.dense.cells, first, count, row, rows, &self.ahead, &self.spare[0],
-                      chunk)
+            load_rows(&self.dense.cells, first, count, row, rows, &self.ahead, chunk)
             for r in range(rows):
                 for j in range(count):
                     self.held[r, first + j] = chunk[r * count + j]

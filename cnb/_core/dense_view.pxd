@@ -1,12 +1,6 @@
 from libc.stdint cimport int32_t
 
-from cnb._core.simd cimport CNB_CHUNK, cnb_axis, cnb_codes, cnb_type
-
-
-cdef struct Strip:
-    const char* data
-    Py_ssize_t step  # bytes from one item to the next
-    cnb_type type
+from cnb._core.simd cimport CNB_CHUNK, Strip, cnb_axis, cnb_codes
 
 
 # Dense numbers: `strips` has one entry per column, or is NULL where one array holds them all.
@@ -35,10 +29,11 @@ cdef Py_ssize_t hold_strip(object array, Strip* strip, list owners) except -1
 cdef bint load_tile(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,
                     Py_ssize_t row, int rows, Ahead* ahead, double* tile) noexcept nogil
 cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t row, int rows,
-                    Ahead* ahead, double* spare, double* by_row) noexcept nogil
+                    Ahead* ahead, double* by_row) noexcept nogil
 cdef bint find_codes(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,
                      Py_ssize_t row, const cnb_axis* axes, Ahead* ahead,
                      cnb_codes* codes) noexcept nogil
+cdef bint row_major(const Cells* cells) noexcept nogil
 cdef void fetch_some(Ahead* ahead) noexcept nogil
 
 
@@ -46,3 +41,10 @@ cdef inline Strip strip_of(const Cells* cells, Py_ssize_t column) noexcept nogil
     if cells.strips != NULL:
         return cells.strips[column]
     return Strip(cells.first.data + column * cells.column_step, cells.first.step, cells.first.type)
+
+
+cdef inline void copy_strips(const Cells* cells, Py_ssize_t first, int count,
+                             Strip* strips) noexcept nogil:
+    cdef int j
+    for j in range(count):
+        strips[j] = strip_of(cells, first + j)

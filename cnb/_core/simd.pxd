@@ -14,6 +14,11 @@ cdef extern from "simd/kernels.h" nogil:
         CNB_F64, CNB_F32, CNB_I64, CNB_I32, CNB_I16, CNB_I8
         CNB_U64, CNB_U32, CNB_U16, CNB_U8, CNB_BOOL
 
+    ctypedef struct Strip "cnb_strip":
+        const char* data
+        ptrdiff_t step
+        cnb_type type
+
     ctypedef struct cnb_rule:
         double lowest, highest, threshold
 
@@ -86,6 +91,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*convert)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, double*) nogil
         void (*transpose)(cnb_type, const char*, ptrdiff_t, ptrdiff_t, ptrdiff_t, double*,
                           ptrdiff_t) nogil
+        void (*interleave)(const Strip*, int, ptrdiff_t, int, double*) nogil
         int (*is_plain)(const double*, ptrdiff_t, const cnb_rule*) nogil
         int (*inspect)(double*, int, int, const cnb_rule*) nogil
         void (*binarize)(const double*, ptrdiff_t, double, double*) nogil

@@ -228,4 +228,4 @@ class Scorer:
             least = max(min(max(table.n_features, table.rows // 8), most) // 32 * 32, 32)
         work = (per_row + 16) * (len(self.model.bias) + 6)
         rows = min(max(table.rows / 16, min_work / work), MAX_WORK / work, most)
-        return max(least, int(rows) // 32 * 32)
+        return table.rows if rows >= table.rows else max(least, int(rows) // 32 * 32)

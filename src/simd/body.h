@@ -41,6 +41,7 @@ const cnb_kernels KERNELS = {
     .lanes = LANES,
     .convert = convert,
     .transpose = transpose,
+    .interleave = interleave,
     .is_plain = is_plain,
     .inspect = inspect,
     .binarize = binarize,

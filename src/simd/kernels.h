@@ -24,6 +24,13 @@ typedef enum {
     CNB_U64, CNB_U32, CNB_U16, CNB_U8, CNB_BOOL
 } cnb_type;
 
+/* A column, where it lies. */
+typedef struct {
+    const char *data;
+    ptrdiff_t step; /* bytes from one item to the next */
+    cnb_type type;
+} cnb_strip;
+
 enum { CNB_GAPS = 1, CNB_REFUSED = 2 }; /* findings: some cell is NaN; some cell breaks the rule */
 
 /* Columns of int64 on CNB_RANGE axes, which find their slots with no tile. */
@@ -83,6 +90,7 @@ typedef struct {
     void (*convert)(cnb_type, const char *from, ptrdiff_t step, ptrdiff_t count, double *to);
     void (*transpose)(cnb_type, const char *from, ptrdiff_t line_step, ptrdiff_t lines,
                       ptrdiff_t length, double *to, ptrdiff_t to_stride);
+    void (*interleave)(const cnb_strip *, int count, ptrdiff_t row, int rows, double *by_row);
     int (*is_plain)(const double *values, ptrdiff_t count, const cnb_rule *);
     int (*inspect)(double *tile, int columns, int rows, const cnb_rule *);
     void (*binarize)(const double *from, ptrdiff_t count, double threshold, double *to);

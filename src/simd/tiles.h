@@ -77,6 +77,45 @@ static void transpose(cnb_type type, const char *from, ptrdiff_t line_step, ptrd
             convert(type, from + i * sizes[type], line_step, lines, to + i * to_stride);
 }
 
+/* Up to LANES cells of a column, then zeros. */
+CNB_INLINE vec v_load_strip(const cnb_strip *strip, ptrdiff_t row, int rows)
+{
+    const char *cells = strip->data + row * strip->step;
+    cnb_prefetch_bytes(cells, CNB_TILE * strip->step, 1); /* too many streams for the processor to follow */
+    if (rows >= LANES) {
+        if (strip->step == 8 && strip->type == CNB_F64) return v_load_as(CNB_F64, cells);
+        if (strip->step == 8 && strip->type == CNB_I64) return v_load_as(CNB_I64, cells);
+        if (strip->step == 4 && strip->type == CNB_F32) return v_load_as(CNB_F32, cells);
+    }
+    double lanes[LANES] = {0};
+    convert(strip->type, cells, strip->step, rows < LANES ? rows : LANES, lanes);
+    return v_load(lanes);
+}
+
+CNB_INLINE void interleave_square(const cnb_strip *strips, int count, ptrdiff_t row, int rows, double *to,
+                                  ptrdiff_t to_stride)
+{
+    vec square[LANES];
+    CNB_UNROLL
+    for (int i = 0; i < LANES; i++) square[i] = i < count ? v_load_strip(strips + i, row, rows) : ZERO;
+    v_transpose(square);
+    CNB_UNROLL
+    for (int i = 0; i < LANES; i++) v_store(to + i * to_stride, square[i]);
+}
+
+/* Makes rows of `count` doubles from that many columns. It writes whole vectors of rows, and may spoil
+ * CNB_WIDEST doubles after them. */
+static void interleave(const cnb_strip *strips, int count, ptrdiff_t row, int rows, double *by_row)
+{
+    const int whole = count - count % LANES;
+    for (int r = 0; r < rows; r += LANES, by_row += LANES * count) {
+        if (whole < count) /* first, since it spills into the next row */
+            interleave_square(strips + whole, count - whole, row + r, rows - r, by_row + whole, count);
+        for (int j = 0; j < whole; j += LANES)
+            interleave_square(strips + j, LANES, row + r, rows - r, by_row + j, count);
+    }
+}
+
 /* What has been seen of some cells. It starts from 0, which every rule allows. */
 typedef struct { vec least, most; mask gaps; } survey;
 
