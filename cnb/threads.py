@@ -1,9 +1,9 @@
 """Runs blocks of GIL-free work on threads that end with the call, so forking stays safe."""
 
+import _thread
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from numbers import Integral
 from typing import TypeVar
 
@@ -16,8 +16,9 @@ class Abandoned(BaseException):
 
 
 class _Helper(threading.local):
-    # One for the call that started this thread, and for each call around that one.
-    interrupts: tuple[threading.Event, ...] = ()
+    # One for the call that started this thread, and for each call around that one. It is
+    # empty until that call is interrupted.
+    interrupts: tuple[list[bool], ...] = ()
 
 
 _helper = _Helper()
@@ -25,9 +26,8 @@ _helper = _Helper()
 
 def checkpoint() -> None:
     """Long blocks call this now and then, since a signal reaches only the main thread."""
-    for interrupt in _helper.interrupts:
-        if interrupt.is_set():
-            raise Abandoned
+    if any(_helper.interrupts):
+        raise Abandoned
 
 
 def available_cores() -> int:
@@ -84,27 +84,36 @@ def run_blocks(
                 failures[index] = failure
                 waiting.clear()
 
-    def assist() -> None:
-        _helper.interrupts = interrupts
-        with suppress(Abandoned):
+    def assist(running: _thread.LockType) -> None:
+        try:
+            _helper.interrupts = interrupts
             drain()
+        except Abandoned:
+            pass
+        finally:
+            running.release()
 
-    interrupt = threading.Event()
+    interrupt: list[bool] = []
     interrupts, started = (*_helper.interrupts, interrupt), []
     try:
         for _ in range(threads - 1):
-            helper = threading.Thread(target=assist, name="cnb")
-            helper.start()
-            started.append(helper)
+            (running := threading.Lock()).acquire()
+            # Thread.start would wait until the thread runs, which costs a short call a tenth.
+            _thread.start_new_thread(assist, (running,))
+            started.append(running)
         drain()
-        for helper in started:
-            helper.join()
+        _join(started)
     except BaseException:
-        interrupt.set()
-        for helper in started:
-            helper.join()
+        interrupt.append(True)
+        _join(started)
         raise
     checkpoint()
     if failures:
         raise failures[min(failures)]
     return [results[index] for index in range(len(blocks))]
+
+
+def _join(helpers: Sequence[_thread.LockType]) -> None:
+    for running in helpers:
+        with running:
+            pass

@@ -74,21 +74,25 @@ def test_a_forked_child_can_use_threads(model, rng):
     assert os.waitpid(child, 0)[1] == 0
 
 
+def on_main_thread():
+    return threading.get_ident() == threading.main_thread().ident
+
+
 def test_an_interrupt_stops_the_other_threads_and_the_rest_of_the_work():
-    started, interrupted = [], threading.Event()
+    started, finished, interrupted = [], [], threading.Event()
 
     def work(block):
         started.append(block)
-        if threading.current_thread() is threading.main_thread():
+        if on_main_thread():
             interrupted.set()
             raise KeyboardInterrupt
         interrupted.wait()
         threading.Event().wait(0.01)
+        finished.append(block)
 
     with pytest.raises(KeyboardInterrupt):
         threads.run_blocks(work, range(1000), 3)
-    assert len(started) < 1000
-    assert "cnb" not in [thread.name for thread in threading.enumerate()]
+    assert len(finished) + 1 == len(started) < 1000
 
 
 def test_the_earliest_failure_is_raised():
@@ -107,26 +111,29 @@ def test_thread_counts(monkeypatch):
 
 @pytest.mark.parametrize("while_waiting", [False, True])
 def test_an_interrupt_reaches_a_helper_inside_a_long_block(while_waiting, monkeypatch):
-    helping, finished = threading.Event(), []
+    helping, finished, left = threading.Event(), [], []
 
-    def interrupted_once(thread):
+    def interrupted_once(helpers):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
     def work(block):
-        if threading.current_thread() is not threading.main_thread():
+        if not on_main_thread():
             helping.set()
-            finished.append(threads.run_blocks(time.sleep, [0.01] * 3000, 2))
+            try:
+                finished.append(threads.run_blocks(time.sleep, [0.01] * 3000, 2))
+            finally:
+                left.append(block)
             return
         helping.wait()
         if not while_waiting:
             raise KeyboardInterrupt
-        monkeypatch.setattr(threading.Thread, "join", interrupted_once)
+        monkeypatch.setattr(threads, "_join", interrupted_once)
 
     with pytest.raises(KeyboardInterrupt):
         threads.run_blocks(work, range(2), 2)
     assert not finished
-    assert "cnb" not in [thread.name for thread in threading.enumerate()]
+    assert left
 
 
 @pytest.mark.parametrize("model", MODELS)
