@@ -198,7 +198,8 @@ cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t 
         kernels.convert(strip.type, data, size, rows * count, by_row)
     else:
         for line in range(rows):
-            kernels.convert(strip.type, data + line * strip.step, size, count, by_row + line * count)
+            kernels.convert(
+                strip.type, data + line * strip.step, size, count, by_row + line * count)
     expect_rows(ahead, data, strip.step, count * size)
 
 

@@ -137,6 +137,7 @@ cdef class Tables:
     cdef int add_group(self, cnb_group* group, object terms) except -1:
         cdef const cnb_scoring_model* model = &self.tiled.model
         cdef Py_ssize_t j, stride = model.class_stride
+        cdef Padded slots
         group.kind = KINDS[terms.kind]
         group.n_terms = group.n_columns = len(terms.columns)
         group.columns = self.hold_indices(terms.columns, group.n_columns, model.n_features)
@@ -152,7 +153,9 @@ cdef class Tables:
                     raise ValueError("The terms' columns must ascend.")
         if group.kind == CNB_LOOKUP:
             axes = self.hold_axes(group, terms)
-            table = np.zeros((axes.slots, model.n_classes))
+            slots = Padded(axes.slots, model.n_classes)
+            slots.memory[:] = 0
+            table = np.asarray(slots)
             table[axes.known] = terms.factor
             if terms.missing is not None:
                 table[axes.missing] = terms.missing

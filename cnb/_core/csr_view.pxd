@@ -64,7 +64,7 @@ cdef inline cnb_entries_at entries_at(const Entries* entries, Py_ssize_t entry) 
 
 cdef inline void load_run(const Entries* entries, Py_ssize_t start, Py_ssize_t stop,
                           RunSpace* space, cnb_run* run) noexcept nogil:
-    """Points `run` at the next entries: where they lie if they can be read there, else in `space`."""
+    """Points `run` at the next entries: where they lie if it can, else in `space`."""
     cdef Py_ssize_t i, count = min(RUN, stop - start)
     cdef const char* data = entries.values.data + start * entries.values.step
     run.count, run.limit, run.values = count, entries.columns, <const double*>data

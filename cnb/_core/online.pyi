@@ -1,29 +1,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from cnb._core.axes import Axes
 from cnb._core.likelihood import Scorer
-from cnb.arrays import Array, Floats, Indices
+from cnb._core.online_counts import OnlineCounts
+from cnb.arrays import Array, Codes, Floats
 
 MAX_ROWS: int
-LARGEST: float
-
-class OnlineCounts: ...
-
-class OnlineMoments(OnlineCounts):
-    def __init__(self, moments: Floats, share: float) -> None: ...
-
-class OnlineOccurrences(OnlineCounts):
-    def __init__(self, totals: Floats, alpha: Floats, complement: bool) -> None: ...
-
-class OnlineEvents(OnlineCounts):
-    def __init__(self, totals: Floats, alpha: Floats) -> None: ...
-
-class OnlineBits(OnlineCounts):
-    def __init__(self, totals: Floats, pseudo: Floats, binarize: float) -> None: ...
-
-class OnlineCategories(OnlineCounts):
-    def __init__(self, counts: Floats, starts: Indices, pseudo: Floats, axes: Axes) -> None: ...
+MAX_CELLS: int
 
 class OnlineModel:
     def __init__(
@@ -34,8 +17,11 @@ class OnlineModel:
         declared: bool,
         fits_prior: bool,
         make_scorer: Callable[[], Scorer],
+        encode_labels: Callable[[Any], tuple[Array, Codes]],
         state: Any,
     ) -> None: ...
     def learn(self, X: Any, y: Any, classes: Any) -> bool: ...
     def score(self, X: Any, output: int) -> Array | None: ...
     def close(self) -> Any: ...
+
+def is_vector(y: Any) -> bool: ...

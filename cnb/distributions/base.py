@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from cnb._core.online import OnlineCounts
+from cnb._core.online_counts import OnlineCounts
 from cnb._core.online_terms import OnlineTerm
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.categories import Categories

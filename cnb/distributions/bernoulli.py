@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cnb._core.online import OnlineBits
+from cnb._core.online_counts import OnlineBits
 from cnb._core.online_terms import OnlineTerm
 from cnb._core.smoothing import bit_logs, log_odds
 from cnb.arrays import Array, Floats, Indices

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cnb import limits
-from cnb._core.online import OnlineCategories
+from cnb._core.online_counts import OnlineCategories
 from cnb._core.online_terms import OnlineTerm
 from cnb.arrays import Array, Floats
 from cnb.data.categories import Categories, code_categories, families, in_order

@@ -9,7 +9,7 @@ import numpy as np
 
 from cnb._core import leave_one_out
 from cnb._core import smoothing as kernels
-from cnb._core.online import LARGEST, OnlineMoments
+from cnb._core.online_counts import LARGEST, OnlineMoments
 from cnb.arrays import Array, Floats, Indices, Mask
 from cnb.data.parameters import non_negative
 from cnb.distributions.base import ColumnEstimate, Distribution, Hyperparameters
@@ -71,8 +71,8 @@ class Gaussian(Distribution):
     ) -> tuple[OnlineMoments, Moments] | None:
         if statistic.rounding_error is not None or not abs(statistic.values).max() < LARGEST:
             return None
-        own = replace(statistic, values=statistic.values.copy())
-        return OnlineMoments(own.values, given.var_smoothing), own
+        own = replace(statistic, values=statistic.values.copy(), finest=statistic.finest.copy())
+        return OnlineMoments(own.values, own.finest, given.var_smoothing), own
 
     def present(self, statistic: Moments) -> Floats:
         return np.asarray(statistic.values[0])

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cnb._core.online import OnlineOccurrences
+from cnb._core.online_counts import OnlineOccurrences
 from cnb._core.smoothing import Counted
 from cnb.arrays import Array, Floats
 from cnb.data.rules import COUNTS

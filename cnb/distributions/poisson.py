@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cnb._core.online import OnlineEvents
+from cnb._core.online_counts import OnlineEvents
 from cnb._core.smoothing import poisson_rates, poisson_terms
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.rules import COUNTS

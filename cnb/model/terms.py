@@ -139,7 +139,8 @@ def presence(column: int, present: Floats, missing: Floats) -> JointTerm:
 
 def _weighted(table: Floats, weights: Floats) -> Floats:
     """A weight of 0 silences an infinity too."""
-    return np.where(weights != 0, table, 0.0) * weights
+    shape = np.broadcast_shapes(table.shape, weights.shape)
+    return np.asarray(np.multiply(table, weights, out=np.zeros(shape), where=weights != 0))
 
 
 def _informative(table: Floats) -> Floats:

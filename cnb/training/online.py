@@ -1,12 +1,13 @@
-"""Lets a model with one distribution learn and score a few rows at a time, in compiled code."""
+"""Lets a model with one distribution learn and score small batches in compiled code."""
 
 from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from cnb._core.online import MAX_ROWS, OnlineModel
+from cnb._core.online import MAX_CELLS, MAX_ROWS, OnlineModel, is_vector
 from cnb.arrays import Array
+from cnb.data.labels import Labels, encode_labels, read_labels
 from cnb.data.reading import read_table
 from cnb.data.sparse import is_sparse
 from cnb.training.state import ModelState
@@ -27,9 +28,11 @@ class Online(Protocol):
 
 def small_batch(X: Any, y: Any) -> Any:
     """X as an online model takes it, or None."""
-    if not (type(y) in (list, np.ndarray) and np.ndim(y if len(y) <= MAX_ROWS else 0) == 1):
+    if not is_vector(y):
         return None
-    return read_table(X).numbers() if is_sparse(X) else X if type(X) is np.ndarray else None
+    if type(X) is np.ndarray:
+        return X if X.size <= MAX_CELLS or len(y) == 1 else None
+    return read_table(X).numbers() if is_sparse(X) and len(y) <= MAX_ROWS else None
 
 
 def open_online(model: Any, state: ModelState) -> OnlineModel | None:
@@ -50,4 +53,8 @@ def open_online(model: Any, state: ModelState) -> OnlineModel | None:
 
     fits_prior = model._given_priors()[0] is None
     described = new.classes, new.class_count, new.declared, fits_prior
-    return OnlineModel(counts, *described, make_scorer, replace(state, statistics=new))
+    return OnlineModel(counts, *described, make_scorer, _encode, replace(state, statistics=new))
+
+
+def _encode(y: Any) -> Labels:
+    return encode_labels(read_labels(y, None))

@@ -95,6 +95,27 @@ static void check_reading(void)
     EACH(j, columns) EACH(r, rows) SAME(cells[j * T + r], wanted[j * T + r]);
 }
 
+static void check_interleaving(void)
+{
+    static union { double f64[2 * T]; float f32[2 * T]; int64_t i64[2 * T]; int16_t i16[2 * T]; } items[WIDE];
+    const cnb_type types[] = {CNB_F64, CNB_F32, CNB_I64, CNB_I16};
+    const int sizes[] = {8, 4, 8, 2}, row = below(rows);
+    cnb_strip strips[WIDE];
+    EACH(j, columns) {
+        const int kind = below(4), step = below(4) ? 1 : 2;
+        strips[j] = (cnb_strip){(const char *)&items[j], step * sizes[kind], types[kind]};
+        EACH(r, rows) {
+            const double x = wanted[r * columns + j] = 4 * first[j * T + r];
+            if (kind == 0) items[j].f64[r * step] = x;
+            if (kind == 1) items[j].f32[r * step] = (float)x;
+            if (kind == 2) items[j].i64[r * step] = (int64_t)x;
+            if (kind == 3) items[j].i16[r * step] = (int16_t)x;
+        }
+    }
+    kernels->interleave(strips, columns, row, rows - row, got);
+    EACH(i, (rows - row) * columns) SAME(got[i], wanted[row * columns + i]);
+}
+
 static void check_slots(void)
 {
     int32_t slots[T];
@@ -337,7 +358,7 @@ int main(void)
     void (*const checks[])(void) = {
         check_reading,     check_slots,  check_sums,     check_terms,    check_constants,
         check_float32_terms, check_sparse, check_single_row, check_posterior, check_codes,
-        check_products};
+        check_products, check_interleaving};
     const cnb_kernels *tables[5] = {&cnb_scalar_kernels, &cnb_eight_lane_kernels};
     const int count = 2 + cnb_usable_kernels(tables + 2);
     EACH(table, count) {

@@ -40,7 +40,7 @@ def started(model, rng, missing=0.1):
 
 @every_model
 @pytest.mark.parametrize("form", [np.asarray, np.float32, np.asfortranarray, sparse.csr_array])
-@pytest.mark.parametrize("size", [1, 20])
+@pytest.mark.parametrize("size", [1, 20, 100])
 def test_steps_equal_one_fit_and_a_saved_copy_has_the_same_bits(model, form, size, rng):
     stream, X, y = started(model, rng)
     for start in range(200, 300, size):
@@ -52,6 +52,43 @@ def test_steps_equal_one_fit_and_a_saved_copy_has_the_same_bits(model, form, siz
     for name, answer in zip(OUTPUTS, answers, strict=True):
         assert_allclose(answer, getattr(whole, name)(X[:9]), rtol=1e-10, atol=1e-12)
         assert_array_equal(answer, getattr(twin, name)(X[:9]))
+
+
+@every_model
+@pytest.mark.parametrize("labels", [np.asarray, np.ndarray.tolist])
+def test_a_long_batch_of_some_classes_is_learnt_in_place(model, labels, rng):
+    stream, X, y = started(model, rng)
+    rows = np.tile(np.flatnonzero(y != y.min()), 3)
+    assert is_online(stream.partial_fit(X[rows], labels(y[rows])))
+    rows = np.r_[:200, rows]
+    whole = copy.copy(model).fit(X[rows], y[rows])
+    assert_allclose(stream.predict_joint_log_proba(X), whole.predict_joint_log_proba(X), 1e-10)
+
+
+@every_model
+@pytest.mark.parametrize("size", [100, 300])
+def test_a_long_batch_with_something_odd_takes_the_general_path(model, size, rng):
+    stream, X, y = started(model, rng)
+    odd, late = X[:size].copy(), np.append(y[: size - 1], 99)
+    odd[-1, 6] = np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        stream.partial_fit(X[:1], y[:1]).partial_fit(odd, y[:size])
+    odd[-1, 6] = 7
+    stream.partial_fit(odd, y[:size]).partial_fit(odd, late)
+    all_rows = np.r_[X[:200], X[:1], odd, odd], np.r_[y[:200], y[:1], y[:size], late]
+    whole = copy.copy(model).fit(*all_rows)
+    assert_allclose(stream.predict_joint_log_proba(odd), whole.predict_joint_log_proba(odd), 1e-10)
+
+
+@pytest.mark.parametrize("size", [2, 1000])
+def test_a_stream_knows_the_variance_that_forgetting_would_destroy(size, rng):
+    X, y = 1e6 + rng.standard_normal((1000, 1)), np.arange(1000) % 2
+    stream, far = cnb.GaussianNB().fit([[1e6], [1e6]], [0, 1]), np.full((2, 1), 1e11)
+    for start in range(0, 1000, size):
+        stream.partial_fit(X[start : start + size], y[start : start + size])
+    assert is_online(stream.partial_fit(far, [0, 1]))
+    with pytest.raises(ValueError, match="destroy its variance"):
+        stream.forget(far, [0, 1])
 
 
 @every_model
