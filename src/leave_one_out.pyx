@@ -109,26 +109,43 @@ cdef class Counts:
 
     def correct_others(self, matrix, labels, weights, double[:, ::1] joint, uint8_t[::1] inexact):
         """For complement scores: each row leaves the counts of every class but its own."""
-        cdef Py_ssize_t classes = len(self.per_total), row, k
+        cdef Py_ssize_t classes = len(self.per_total), first = 0, rows, r, k
         cdef Reader reader = Reader(matrix, labels, weights, classes, self.columns)
         cdef CountedRow counted = CountedRow(self.columns)
-        cdef double[::1] left = np.empty(classes)
-        cdef double length, change
+        cdef double[:, ::1] losses = np.empty((CNB_TILE, classes)), left = np.empty_like(losses)
+        cdef double[CNB_TILE] lengths
+        cdef double change
         if not joint.shape[0] == inexact.shape[0] == reader.rows or joint.shape[1] != classes:
             raise ValueError("The output does not fit the rows.")
         with nogil:
-            for row in range(reader.rows):
-                length = counted.load(reader, row)
-                for k in range(classes):
-                    left[k] = max(1 - counted.weight * length * self.per_total[k], 0)
-                kernels.logarithm(&left[0], classes)
-                for k in range(classes):
-                    if k != reader.labels[row]:
-                        change = length * left[k] - counted.loss(&self.per_count[k, 0])
-                        if isnan(change) or left[k] < LOG_MIN_COUNT_LEFT:
-                            inexact[row] = True
+            while first < reader.rows:  # a tile at a time, so that the logarithms overlap
+                rows = min(CNB_TILE, reader.rows - first)
+                for r in range(rows):
+                    lengths[r] = counted.load(reader, first + r)
+                    self.leave_others(counted, lengths[r], reader.labels[first + r], &losses[r, 0],
+                                      &left[r, 0])
+                kernels.logarithm(&left[0, 0], rows * classes)
+                for r in range(rows):
+                    for k in range(classes):
+                        change = lengths[r] * left[r, k] - losses[r, k]
+                        if isnan(change) or left[r, k] < LOG_MIN_COUNT_LEFT:
+                            inexact[first + r] = True
                         else:
-                            joint[row, k] += change
+                            joint[first + r, k] += change
+                first += rows
+
+    cdef inline void leave_others(self, CountedRow counted, double length, Py_ssize_t own,
+                                  double* losses, double* left) noexcept nogil:
+        """The row's loss in each class, and the share of the class's total that is left."""
+        cdef const double* per_total = &self.per_total[0]
+        cdef double taken = counted.weight * length
+        cdef Py_ssize_t i, k, classes = self.per_total.shape[0]
+        for k in range(classes):
+            left[k] = max(1 - taken * per_total[k], 0)
+        for i in range(classes - 1):
+            k = i + (i >= own)  # a branch would be mispredicted once a row
+            losses[k] = counted.loss(&self.per_count[k, 0])
+        losses[own], left[own] = 0, 1
 
 
 @cython.final

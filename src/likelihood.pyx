@@ -164,9 +164,12 @@ cdef bint sum_terms(const TiledModel* tiled, const Query* query, Py_ssize_t row,
     if query.cells != NULL and not add_dense(model, query.cells, False, row, rows, work):
         return False
     if query.extra != NULL:
-        for r in range(rows):
-            for k in range(model.n_classes):
-                work.scores[k * CNB_TILE + r] += query.extra[(row + r) * model.n_classes + k]
+        kernels.transpose(CNB_F64, <const char*>(query.extra + row * model.n_classes),
+                          model.n_classes * sizeof(double), rows, model.n_classes, work.by_row,
+                          CNB_TILE)
+        for k in range(model.n_classes):
+            for r in range(k * CNB_TILE, k * CNB_TILE + rows):
+                work.scores[r] += work.by_row[r]
     return True
 
 
