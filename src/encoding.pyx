@@ -103,6 +103,9 @@ def code_integers(
                 raise IndexError(f"Row {row} is not within {rows} rows.")
             code_of_word(&distinct.table, <uint64_t>values[row] - lowest, row)
         row = 0
+        if not masked and are_consecutive(values, leaders):
+            with nogil:
+                row = subtract_run(values, values[leaders[0]], leaders.shape[0], &codes[0])
     cdef int32_t* window = <int32_t*>malloc(width * sizeof(int32_t))
     if window == NULL:
         raise MemoryError()
@@ -125,6 +128,33 @@ def code_integers(
             row += 1
     free(window)
     return distinct.first_rows(code)
+
+
+cdef bint are_consecutive(const integer[:] values, const Py_ssize_t[:] rows) noexcept:
+    cdef Py_ssize_t i
+    for i in range(1, rows.shape[0]):
+        if <uint64_t>values[rows[i]] - <uint64_t>values[rows[0]] != <uint64_t>i:
+            return False
+    return rows.shape[0] > 0
+
+
+cdef Py_ssize_t subtract_run(const integer[:] values, uint64_t first, uint64_t count,
+                             int32_t* codes) noexcept nogil:
+    """Codes whole blocks while their values are among the `count` from `first`, in a loop that
+    compilers vectorise. Returns the row at which it stopped."""
+    cdef const integer* block
+    cdef uint64_t place, outside = 0
+    cdef Py_ssize_t row = 0, i
+    while values.strides[0] == sizeof(integer) and row + 256 <= values.shape[0]:
+        block = &values[row]
+        for i in range(256):
+            place = <uint64_t>block[i] - first
+            outside |= place | (count - 1 - place)
+            codes[row + i] = <int32_t>place
+        if outside >> 63:
+            break
+        row += 256
+    return row
 
 
 cdef inline Py_ssize_t look_up_run(

@@ -119,3 +119,14 @@ def test_weights():
             checked_weights(read_weights([1, 1, bad], 3).slice(1, 3))
     with pytest.raises(ValueError, match="sample_weight has 1 values for 2 rows"):
         read_weights([1], 2)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.int64])
+@pytest.mark.parametrize("late", [3, 2, 6, 127])
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_long_run_of_consecutive_labels_may_have_another_late(dtype, late, step, rng):
+    y = rng.integers(3, 6, 80_000).astype(dtype)[::step]
+    y[30_000] = late
+    classes, codes = encode_labels(read_labels(y, None))
+    assert classes.tolist() == sorted({3, 4, 5, late})
+    assert np.array_equal(classes[codes], y)
