@@ -36,6 +36,8 @@ cdef class RecordReader:
             return None
         if type(X) is dict or type(X) is list:
             return X if type(X) is dict else X[0]
+        if not hasattr(X, "iloc"):
+            return X.row(0, named=True) if self.takes_frames else None
         names = X.columns.tolist()
         record = dict(zip(names, X.to_numpy(object)[0].tolist()))
         return record if self.takes_frames and len(record) == len(names) else None
@@ -84,11 +86,13 @@ cdef class RecordReader:
 
 
 cpdef bint is_one_record(X) except -1:
-    """Whether it is a dict, a list of one, or a pandas frame of one row."""
+    """Whether it is a dict, a list of one, or a pandas or Polars frame of one row."""
     if type(X) is dict or type(X) is list and len(X) == 1 and type(X[0]) is dict:
         return True
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and type(X) is pandas.DataFrame and len(X) == 1
+    for name in ("pandas", "polars"):
+        if type(X) is getattr(sys.modules.get(name), "DataFrame", None):
+            return len(X) == 1
+    return False
 
 
 def one_label(y):

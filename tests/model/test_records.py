@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -65,3 +66,15 @@ def test_a_frame_of_one_row_gives_what_a_table_gives(name, dtype):
         frame = X[:1].astype({column: dtype} if dtype else {})
         for own in (frame, frame.drop(columns=column), frame[[*X, column]]):
             assert outcome(model, own) == outcome(model, read_table(own))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_polars_frame_of_one_row_gives_what_a_table_gives(name):
+    model, frame = MODELS[name](), pl.DataFrame(X[:1].to_dict("list"))
+    types = pl.Float32, pl.Int8, pl.Decimal(9, 2), pl.String, pl.Date, pl.Duration, pl.Boolean
+    frames = [frame, frame.drop("code"), frame.cast({"colour": pl.Categorical, "day": pl.Date})]
+    for column in ("size", "fee", "code"):
+        frames += [frame.with_columns(pl.lit(1).cast(own).alias(column)) for own in types]
+        frames += [frame.with_columns(pl.lit(own).alias(column)) for own in (None, np.nan, np.inf)]
+    for own in frames:
+        assert outcome(model, own) == outcome(model, read_table(own))
