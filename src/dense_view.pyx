@@ -133,16 +133,16 @@ cdef inline void expect(Ahead* ahead, const char* start, Py_ssize_t offset,
     ahead.lines += 1
 
 
-cdef inline void expect_rows(Ahead* ahead, const char* first_row, Py_ssize_t step,
-                             Py_ssize_t size) noexcept nogil:
-    """`size` bytes of each row of the tile after the one that begins at `first_row`."""
+cdef inline void expect_rows(Ahead* ahead, const char* first_row, Py_ssize_t offset,
+                             Py_ssize_t step, Py_ssize_t size) noexcept nogil:
+    """`size` bytes of each row of the tile that begins `offset` bytes after `first_row`."""
     cdef Py_ssize_t line
     if step == size:
         for line in range((CNB_TILE * size + FETCH_BYTES - 1) // FETCH_BYTES):
-            expect(ahead, first_row, CNB_TILE * step + line * FETCH_BYTES, FETCH_BYTES)
+            expect(ahead, first_row, offset + line * FETCH_BYTES, FETCH_BYTES)
     else:
         for line in range(CNB_TILE):
-            expect(ahead, first_row, (CNB_TILE + line) * step, size + 56)
+            expect(ahead, first_row, offset + line * step, size + 56)
 
 
 cdef inline void expect_column(Ahead* ahead, const char* first_row, Py_ssize_t step) noexcept nogil:
@@ -155,12 +155,12 @@ cdef bint load_tile(const Cells* cells, const int32_t* columns, Py_ssize_t first
                     Py_ssize_t row, int rows, Ahead* ahead, double* tile) noexcept nogil:
     """Fills a tile with `count` of the ascending `columns` (all, if NULL), from number `first`.
 
-    Points `ahead` at their next rows. Returns whether they are all integers, and so finite.
+    Points `ahead` at the next tile. Returns whether they are all integers, and so finite.
     """
     cdef bint integers = True, more = row + rows < cells.rows
     cdef int j
     cdef Strip strip
-    cdef Py_ssize_t left = first if columns == NULL else columns[first]
+    cdef Py_ssize_t size, left = first if columns == NULL else columns[first]
     restart(ahead)
     if rows % CNB_WIDEST:
         for j in range(count):
@@ -169,8 +169,14 @@ cdef bint load_tile(const Cells* cells, const int32_t* columns, Py_ssize_t first
         strip = strip_of(cells, left)
         strip.data += row * strip.step
         kernels.transpose(strip.type, strip.data, strip.step, rows, count, tile, CNB_TILE)
-        if more:
-            expect_rows(ahead, strip.data, strip.step, count * cells.column_step)
+        size = count * cells.column_step
+        if ahead.across and left + count < cells.columns:
+            expect_rows(ahead, strip.data, size, strip.step, size)
+        elif ahead.across and left:
+            expect_rows(ahead, cells.first.data, (row + rows) * strip.step, strip.step,
+                        CNB_CHUNK * cells.column_step)
+        elif more:
+            expect_rows(ahead, strip.data, CNB_TILE * strip.step, strip.step, size)
         return is_integer(strip.type)
     for j in range(count):
         strip = strip_of(cells, first + j if columns == NULL else columns[first + j])
@@ -200,7 +206,7 @@ cdef void load_rows(const Cells* cells, Py_ssize_t first, int count, Py_ssize_t 
         for line in range(rows):
             kernels.convert(
                 strip.type, data + line * strip.step, size, count, by_row + line * count)
-    expect_rows(ahead, data, strip.step, count * size)
+    expect_rows(ahead, data, CNB_TILE * strip.step, strip.step, count * size)
 
 
 cdef bint find_codes(const Cells* cells, const int32_t* columns, Py_ssize_t first, int count,
@@ -217,7 +223,7 @@ cdef bint find_codes(const Cells* cells, const int32_t* columns, Py_ssize_t firs
     codes.axes = axes
     restart(ahead)
     if row_major(cells) and codes.starts[count - 1] == codes.starts[0] + 8 * (count - 1):
-        expect_rows(ahead, codes.starts[0], codes.step, 8 * count)
+        expect_rows(ahead, codes.starts[0], CNB_TILE * codes.step, codes.step, 8 * count)
     else:
         for j in range(count):
             expect_column(ahead, codes.starts[j], codes.step)

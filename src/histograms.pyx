@@ -159,7 +159,7 @@ def add_histograms(Matrix matrix not None, const int32_t[::1] labels, const doub
     cdef int rows, count, found = 0
     cdef bint weighted = weights is not None
     cdef Ahead ahead
-    ahead.done = ahead.lines = 0
+    ahead.done = ahead.lines = ahead.across = 0
     if (labels.shape[0] != cells.rows or (weighted and weights.shape[0] != cells.rows)
             or tallies.shape[1] != axes.slots or not 0 <= first_axis <= axes.count - cells.columns):
         raise ValueError("The tallies do not fit the matrix.")

@@ -299,6 +299,7 @@ cdef Status score_rows(const TiledModel* tiled, const Query* query, Output outpu
             and query.extra == NULL):
         tries = FLOAT32_TRIES
     work.ahead.done = work.ahead.lines = 0
+    work.ahead.across = model.n_groups == 1 and model.groups.n_columns == model.n_features
     while row < total and status == DONE:
         rows = min(CNB_TILE, total - row)
         if tries > 0 and rows == CNB_TILE:

@@ -210,7 +210,9 @@ cdef class OnlineCategories(OnlineShares):
         tallies = np.zeros((self.n_classes, self.axes.slots))
         if not add_histograms(matrix, labels, None, tallies, self.axes, 0):
             return None
-        return None if tallies.take(self.unseen, 1).any() else tallies.reshape(1, self.n_classes, -1)
+        if tallies.take(self.unseen, 1).any():
+            return None
+        return tallies.reshape(1, self.n_classes, -1)
 
     cdef void merge(self, const double[:, :, ::1] sums, const double[::1] class_count) noexcept:
         cdef Py_ssize_t k, i

@@ -14,6 +14,7 @@ cdef struct Cells:
 # The memory that the next tile will be read from, as lines. Start with `done` = `lines` = 0.
 cdef struct Ahead:
     int done, lines
+    bint across  # whether `load_tile` is called for all of the columns in turn, else down them
     const char* starts[CNB_CHUNK]
     Py_ssize_t[CNB_CHUNK] offsets, sizes
 
