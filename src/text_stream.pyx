@@ -104,7 +104,7 @@ cdef class Stream:
         cdef double share, total = self.n_classes
         cdef Signature signature, known
         cdef Py_ssize_t k
-        cdef bint has_new_words = sign_known(text, counts, &known)
+        cdef bint is_fair, has_new_words = sign_known(text, counts, &known)
         cdef bint is_known = has_new_words and knows(&self.sketch[0], &known)
         sign(text.entries, text.size, text.hashes, &signature)
         cdef Novelty novelty = remember(&self.sketch[0], &signature)
@@ -113,9 +113,11 @@ cdef class Stream:
             remember(&self.sketch[0], &known)
         for k in range(self.n_classes):
             total += self.seen[k]
-        self.least_seen = min(2 * PATIENCE, (total / self.n_classes - 1) / 2)
         for k in range(self.n_classes):
             share = self.shares[k] = (self.seen[k] + 1) / total
+            # A class whose few texts have all come just now may be the start of a flood.
+            is_fair = self.excess[k] < min(PATIENCE, self.seen[k] / 2)
+            self.log_prior[k] = log(share) if is_fair else -INFINITY
             self.excess[k] += (k == text.label) - 2 * share / (1 + share)
             self.excess[k] = min(max(self.excess[k], 0), 2 * PATIENCE)
         self.seen[text.label] += novelty != COPY
@@ -153,18 +155,11 @@ cdef class Stream:
             for at in range(row.start, row.start + row.size):
                 out[table.classes[at]] += self.times(text, i) * table.values[at]
 
-    cdef bint is_fair(self, Py_ssize_t k) noexcept:
-        """A class that has only just turned up may be the start of a flood."""
-        return self.excess[k] <= PATIENCE and self.seen[k] > self.least_seen
-
     cdef void observe(self, const Text* text, double length) noexcept:
-        cdef Py_ssize_t k
         cdef Objective objective = Objective(
             self.n_classes, self.gradient.shape[0], &self.factors[0], &self.offsets[0],
             &self.slopes[0], &self.log_prior[0], &self.log_sizes[0], &self.gradient[0],
             &self.hessian[0, 0], &self.spare[0])
-        for k in range(self.n_classes):
-            self.log_prior[k] = log(self.shares[k]) if self.is_fair(k) else -INFINITY
         add_text(&objective, &self.sums[0], self.n_classes, length, text.label,
                  min(text.weight / self.unit, 1))
 
@@ -239,7 +234,8 @@ cdef class Stream:
 
     cdef void learn(self, const Text* text, SparseRows* counts, double* spare) noexcept:
         cdef Novelty novelty = self.notice(text, counts)
-        cdef bint corrects = text.weight_ids != NULL, is_fair = self.is_fair(text.label)
+        cdef bint corrects = text.weight_ids != NULL
+        cdef bint is_fair = self.log_prior[text.label] > -INFINITY
         # A copy, or one of a flood, is no more evidence, unless it shows the model to be wrong.
         cdef bint takes_step = novelty != COPY and self.excess[text.label] <= PATIENCE
         cdef double length

@@ -25,7 +25,7 @@ cdef class Stream:
     cdef WordTable correction
     cdef Py_ssize_t n_classes, n_smoothings
     cdef bint binary
-    cdef double unit, n_words, least_seen
+    cdef double unit, n_words
     cdef double[N_SUMS] factors
     cdef Estimate[2] estimates
     cdef const double[::1] offsets, slopes, log_sizes
@@ -45,7 +45,6 @@ cdef class Stream:
     cdef double add_terms(self, const Text* text, const SparseRows* counts,
                           Py_ssize_t n_smoothings) noexcept
     cdef void add_weights(self, const Text* text) noexcept
-    cdef bint is_fair(self, Py_ssize_t k) noexcept
     cdef void observe(self, const Text* text, double length) noexcept
     cdef bint is_mistaken(self, const Text* text, double length) noexcept
     cdef double weigh_words(self, const Text* text, const SparseRows* counts, double* out) noexcept

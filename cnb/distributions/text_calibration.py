@@ -11,7 +11,6 @@ import numpy as np
 from cnb._core.calibration import SHARED_PARAMETERS, log_loss
 from cnb.arrays import Codes, Floats, Mask
 from cnb.model.text_term import Calibration
-from cnb.statistics.word_tables import cells_of
 from cnb.statistics.words import WordCounts
 
 SCALE, SMOOTHING, BLEND, SIZE_OFFSET, SIZE_SLOPE = range(SHARED_PARAMETERS)
@@ -22,13 +21,12 @@ USUAL_SCALE, USUAL_ALPHA = 1.5, 0.15
 MIN_ALPHA, MAX_ALPHA = 0.01, 10.0  # beyond these, the answers hardly change
 MIN_SCALE = 0.01  # positive, so that a word never speaks against the class that uses it
 MAX_OWN_OFFSETS = 24  # with more classes, each has too few held-out texts for an offset of its own
-FEW_TEXTS = 300  # with fewer, offsets and slopes would mostly fit noise, and are held near 0
+FEW_TEXTS = 300  # with fewer, the parameters would mostly fit noise, and the prior holds them
 # Long texts are so easy to tell apart that held-out ones say little of where the boundary lies. One
 # from a new source has weak evidence, and should get about the prior. So, where a correction mends
 # the classes' biases, what an offset and a slope add at the usual length has a prior whose
 # precision grows by this much for each word.
 SHIFT_PRECISION = 0.25
-MAX_JUDGED_WORDS = 2**15  # plenty for one parameter
 CLOSE_ENOUGH = 0.1  # in log loss, summed over the sample
 
 
@@ -38,34 +36,11 @@ def n_parameters(n_classes: int) -> int:
 
 def usual_calibration(counts: WordCounts) -> Calibration:
     """For a text of the usual length, it is no surer than the textbook."""
-    scale = min(USUAL_SCALE, math.sqrt(_usual_length(counts)))
+    scale = min(USUAL_SCALE, math.sqrt(usual_length(counts)))
     return Calibration(np.zeros_like(counts.texts), np.zeros_like(counts.texts), scale, True)
 
 
-def usual_alpha(counts: WordCounts, unit: float) -> float:
-    """In units, with no text to judge by: that with which each word best tells its own class, when
-    that one occurrence is left out."""
-    words = np.arange(0, len(counts.table.vocabulary), 1 + counts.words // MAX_JUDGED_WORDS)
-    cells = cells_of(counts.table, words.astype(np.int32))
-    cells = cells.keeping((cells.line_sums() > 1.5 * unit).repeat(cells.sizes))
-    cells, sizes = cells._replace(values=cells.values / unit), counts.tokens / unit
-    left_out, lines = np.minimum(cells.values, 1), cells.lines()
-
-    def log_likelihood(alpha: float) -> float:
-        rates = sizes / (sizes + alpha * counts.words)
-        own = rates[cells.classes]
-        totals = cells._replace(values=cells.values * own).line_sums()[lines] + alpha * rates.sum()
-        chances = (
-            (cells.values - left_out + alpha) * own / np.maximum(totals - left_out * own, 1e-300)
-        )
-        return (
-            float(cells.values @ np.log(chances + 1e-300)) - math.log(alpha / USUAL_ALPHA) ** 2 / 2
-        )
-
-    return float(max(np.geomspace(MIN_ALPHA, MAX_ALPHA, 10).tolist(), key=log_likelihood))
-
-
-def _usual_length(counts: WordCounts) -> float:
+def usual_length(counts: WordCounts) -> float:
     return max(float(counts.tokens.sum() / max(counts.texts.sum(), 1e-300)), 1)
 
 
@@ -81,11 +56,10 @@ def penalties(counts: WordCounts, n_texts: float, is_corrected: bool) -> Floats:
     """The precision matrix of the parameters' normal prior."""
     n_classes, precision = len(counts.texts), 1 + FEW_TEXTS / max(n_texts, 1)
     precisions = precision * np.eye(n_parameters(n_classes))
-    precisions[SCALE, SCALE] = USUAL_SCALE**-2 / 2  # so that a few texts can bring it to 0
     if is_corrected and len(precisions) > SHARED_PARAMETERS:
-        shift = [1, math.log(length := _usual_length(counts))]
-        own = SHIFT_PRECISION * length * np.outer(shift, shift)
-        precisions[SHARED_PARAMETERS:, SHARED_PARAMETERS:] += np.kron(np.eye(n_classes), own)
+        shift = np.array([1, math.log(length := usual_length(counts))])
+        own = np.arange(SHARED_PARAMETERS, len(precisions)).reshape(-1, 2, 1)
+        precisions[own, own.swapaxes(1, 2)] += SHIFT_PRECISION * length * shift[:, None] * shift
     return precisions
 
 
@@ -97,6 +71,15 @@ def moved(calibration: Calibration, step: Floats, log_sizes: Floats) -> Calibrat
     return calibration.plus(
         Calibration(offsets, slopes, float(step[SCALE]), True, float(step[BLEND]))
     )
+
+
+def distance(calibration: Calibration, start: Calibration) -> Floats:
+    """The step that has `moved` it from the start, but for offsets and slopes that are shared."""
+    gap, step = calibration.plus(start.times(-1)), np.zeros(n_parameters(len(start.offsets)))
+    step[SCALE], step[BLEND] = gap.scale, gap.blend
+    if len(step) > SHARED_PARAMETERS:
+        step[SHARED_PARAMETERS::2], step[SHARED_PARAMETERS + 1 :: 2] = gap.offsets, gap.slopes
+    return step
 
 
 def log_alpha_change(smoothing: float, scale: float) -> float:
@@ -132,21 +115,29 @@ class Calibrator:
         shares = class_count * (own_votes > 0) / class_count[own_votes > 0].sum()
         # A row also stands for the others of its class, which the sample has no room for.
         per_vote = shares[labels] / own_votes[labels]
-        self.labels, self.usual, self.log_sizes = (
-            labels,
-            usual_calibration(counts),
-            log_sizes_of(counts),
-        )
+        self.labels, self.usual = labels, usual_calibration(counts)
+        self.log_sizes = log_sizes_of(counts)
         self.weights = votes * per_vote / max(per_vote.min(), per_vote.mean() / 100)
         with np.errstate(divide="ignore"):
             self.log_prior = np.log(shares)
-        self.penalties = penalties(counts, votes.sum(), False)
+        self.counts, self.n_texts = counts, float(votes.sum())
+        self.penalties = self._penalties(is_corrected=False)
         self.point = np.zeros(len(self.penalties))  # how far each is from the usual
-        self.hessian = np.zeros((len(self.point), len(self.point)))
+        self.loss, self.gradient = 0.0, np.zeros_like(self.point)  # there, as `measure` gives them
+        self.hessian = np.zeros_like(self.penalties)
 
     @property
     def calibration(self) -> Calibration:
         return moved(self.usual, self.point, self.log_sizes)
+
+    def _penalties(self, is_corrected: bool) -> Floats:
+        precisions = penalties(self.counts, self.n_texts, is_corrected)
+        precisions[SCALE, SCALE] = USUAL_SCALE**-2 / 2  # so that a few texts can bring it to 0
+        return precisions
+
+    def expect_correction(self) -> None:
+        self.penalties = self._penalties(is_corrected=True)
+        self.point[[SCALE, BLEND]] = -self.usual.scale / 2, 0.75  # where most end up
 
     def measure(self, sums: Floats, lengths: Floats, point: Floats) -> tuple[float, Floats, Floats]:
         """The penalised loss and its gradient, and the upper half of the plain Hessian."""
@@ -163,15 +154,29 @@ class Calibrator:
         """`sums` are by feature, text and class."""
         free = np.ones(len(self.point), bool)
         free[SMOOTHING], self.point[SMOOTHING], stride = with_smoothing, 0, 1.0
-        loss, gradient, self.hessian = self.measure(sums, lengths, self.point)
+        self.loss, self.gradient, self.hessian = self.measure(sums, lengths, self.point)
         for _ in range(100):
             hessian = symmetric(self.hessian) + self.penalties
-            step = newton_step(self.calibration, gradient, hessian, free)
-            if not -(gradient @ step) / 2 > CLOSE_ENOUGH:
+            step = newton_step(self.calibration, self.gradient, hessian, free)
+            if not -(self.gradient @ step) / 2 > CLOSE_ENOUGH:
                 break
             trial = self.measure(sums, lengths, self.point + stride * step)
-            if trial[0] < loss:
+            if trial[0] < self.loss:
                 self.point, stride = self.point + stride * step, min(1.0, 2 * stride)
-                loss, gradient, self.hessian = trial
+                self.loss, self.gradient, self.hessian = trial
             else:
                 stride /= 3
+
+    def hedge(self, lengths: Floats) -> None:
+        """After the last `fit`, shrinks it by the chance that the words tell nothing.
+
+        From even odds, that chance falls with the gain over the prior, less the optimism of
+        fitting a scale. So far as the texts did not decide the scale, it stays the usual one.
+        """
+        prior_loss = -self.weights @ np.where(lengths > 0, self.log_prior[self.labels], 0)
+        hessian = symmetric(self.hessian) + self.penalties
+        fitted = self.hessian[SCALE, SCALE] / hessian[SCALE, SCALE]  # its degree of freedom
+        step = -self.point
+        step[SCALE] += MIN_SCALE - self.usual.scale
+        step *= fitted * (1 - math.tanh((prior_loss - self.loss - fitted) / 2)) / 2
+        self.point, self.gradient = self.point + step, self.gradient + hessian @ step

@@ -26,7 +26,8 @@ def learn_text_column(corpus: Corpus, seen: Observations) -> tuple[LearntText, H
     statistics = Statistics(seen.classes, class_count, (rows.counted(seen.n_classes, True),))
     trainer = TextTrainer(statistics, _held_out(rows, class_count, seen), WordSmoothing(), False)
     trainer.refine(seen.n_jobs, every_row=True)
-    learnt = replace(trainer.learn(refines=True), progress=None)
+    # Whether the words tell anything is for the column's weight to say.
+    learnt = replace(trainer.learn(refines=True, hedges=False), progress=None)
     return learnt, HeldOutTerm.of_scores(trainer.scores(), seen)
 
 

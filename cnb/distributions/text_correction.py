@@ -51,13 +51,13 @@ def learn_correction(
     binary: bool,
     n_jobs: int | None,
 ) -> Correction:
-    """The rows' weights are their costs. `order` lists them, and nothing depends on any other."""
+    """`order` lists the rows, and nothing depends on any other order."""
     folds = _folds(rows, order, groups, wanted)
     sums = np.zeros((len(wanted), n_classes), np.float32)
 
     def work(fold: int) -> Machine | None:
-        costs = rows.weights * (folds != fold)
-        machine = _trained(rows._replace(weights=costs), order[costs[order] > 0], n_classes, binary)
+        kept = rows._replace(weights=rows.weights * (folds != fold))
+        machine = _trained(kept, order[kept.weights[order] > 0], n_classes, binary)
         if fold == FINAL:
             return machine
         places = np.flatnonzero(folds[wanted] == fold)
@@ -94,7 +94,11 @@ def _folds(rows: TextRows, order: Indices, groups: Codes, wanted: Indices) -> Co
 def _trained(rows: TextRows, order: Indices, n_classes: int, binary: bool) -> Machine:
     corpus, counts = rows.corpus, rows.counted(n_classes, binary)
     shares = counts.tokens / max(counts.tokens.sum(), 1e-300)
-    texts = corpus.starts, corpus.entries, rows.labels, rows.weights
+    # Every class costs as much in all, since the prior is there to favour the common ones.
+    sizes = np.bincount(rows.labels, rows.weights)
+    costs = rows.weights * (sizes.sum() / max(np.count_nonzero(sizes), 1))
+    costs /= np.maximum(sizes, 1)[rows.labels]
+    texts = corpus.starts, corpus.entries, rows.labels, costs
     machine, random = Machine(counts.table, shares, *texts, binary), np.random.default_rng(0)
     for _ in range(EPOCHS):
         for part in np.array_split(

@@ -130,28 +130,27 @@ class TextTrainer:
         loss = calibrator.measure(self.sums, self.lengths, calibrator.point)[0]
         if loss < MIN_LOSS or not is_affordable(texts.rows.corpus, self.counts):
             return
-        rows, order = (
-            texts.rows._replace(weights=texts.votes),
-            np.lexsort((texts.rows.labels, texts.keys)),
-        )
+        rows = texts.rows._replace(weights=texts.votes)
+        order = np.lexsort((rows.labels, texts.keys))
         wanted = np.arange(len(order)) if every_row else self.rows
         n_classes, binary = len(self.statistics.classes), self.smoothing.binary
         self.correction = learn_correction(
             rows, order, texts.groups, wanted, n_classes, binary, n_jobs
         )
         self.sums[BLEND] = self.correction.sums[self.rows] if every_row else self.correction.sums
-        calibrator.penalties = calibrating.penalties(
-            self.counts, texts.votes[self.rows].sum(), True
-        )
-        calibrator.point[[SCALE, BLEND]] = -calibrator.usual.scale / 2, 0.75  # where most end up
+        calibrator.expect_correction()
 
-    def learn(self, refines: bool) -> LearntText:
+    def learn(self, refines: bool, hedges: bool = True) -> LearntText:
         if not self.given:
             self._choose_alpha()
-        self.calibrator.fit(self.sums, self.lengths, with_smoothing=False)
-        statistics, calibration = self.statistics, self.calibrator.calibration
+        statistics, calibrator = self.statistics, self.calibrator
+        calibrator.fit(self.sums, self.lengths, with_smoothing=False)
+        if hedges:
+            calibrator.hedge(self.lengths)
+        calibration = calibrator.calibration
         correction = WordTable(Vocabulary(), len(statistics.classes)) if refines else None
-        progress = Progress.after(statistics, self.texts.unit, self.calibrator.hessian)
+        progress = Progress.after(statistics, self.texts.unit, calibrator.hessian)
+        progress.note_gradient(calibrator.gradient - calibrator.penalties @ calibrator.point)
         if self.texts.sketch is not None:
             progress.sketch[:] = self.texts.sketch
         if self.correction is not None and calibration.blend > 0:

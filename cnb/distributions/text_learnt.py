@@ -9,12 +9,14 @@ import numpy as np
 from cnb._core.calibration import SHARED_PARAMETERS
 from cnb._core.tokens import Vocabulary
 from cnb._core.word_tables import WordTable
-from cnb.arrays import Array
+from cnb.arrays import Array, Floats
 from cnb.data.labels import positions
 from cnb.data.rules import LARGEST
 from cnb.distributions import text_calibration as calibrating
+from cnb.distributions.text_calibration import SIZE_OFFSET, SIZE_SLOPE, SMOOTHING
+from cnb.distributions.text_prior import TextPrior
 from cnb.distributions.text_progress import Progress
-from cnb.model.text_term import Calibration
+from cnb.model.text_term import Calibration, WordSmoothing
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.by_class import Statistics
@@ -74,39 +76,63 @@ class LearntText:
     def is_due(self) -> bool:
         return self.progress is not None and self.progress.is_due
 
-    def renewed(self, counts: WordCounts, chooses_alpha: bool) -> Self:
+    def renewed(self, counts: WordCounts, variant: str, given: WordSmoothing | None) -> Self:
         """After one Newton step for the texts that were scored since the last."""
         old = self.progress
         assert old is not None
-        hessian = calibrating.symmetric(old.hessian)
-        hessian += calibrating.penalties(counts, old.n_texts, self.correction is not None)
-        # Shared offsets follow the classes' sizes, which a stream changes, so they only fade.
-        free, kept = np.ones(len(hessian), bool), self.calibration
-        free[[calibrating.SIZE_OFFSET, calibrating.SIZE_SLOPE]] = False
-        if len(hessian) == SHARED_PARAMETERS:
-            kept = replace(kept, offsets=kept.offsets * old.fading, slopes=kept.slopes * old.fading)
-        step = calibrating.newton_step(self.calibration, old.gradient, hessian, free)
-        step = np.nan_to_num(step * min(1, MAX_STEP / max(np.abs(step).max(), 1e-300)))
-        calibration = calibrating.moved(kept, step, np.zeros(len(self.classes)))
+        prior = TextPrior(counts, old.unit)
+        usual = prior.calibration(given or WordSmoothing(variant, alpha=self.alpha))
+        step, calibration = self._stepped(old, counts, usual)
         alpha, progress, fairness = self.alpha, old.renewed(), old.fairness
-        if chooses_alpha:
-            change = calibrating.log_alpha_change(
-                step[calibrating.SMOOTHING], max(calibration.scale, 1)
-            )
-            alpha = _toward_usual(
-                alpha / old.unit * math.exp(change), fairness, counts, progress.unit
-            )
-        usual = calibrating.usual_calibration(counts)
+        gradient = old.gradient + calibrating.symmetric(old.hessian) @ step
+        progress.note_gradient(gradient * old.fading * fairness)
+        if given is None:
+            change = calibrating.log_alpha_change(step[SMOOTHING], max(calibration.scale, 1))
+            alpha = _toward(prior, alpha / old.unit * math.exp(change), fairness) * progress.unit
         calibration = calibration.times(fairness).plus(usual.times(1 - fairness))
         return type(self)(self.classes, alpha, calibration, self.correction, progress)
 
-    def merged(self, other: Self, own: Statistics, more: Statistics, total: Statistics) -> Self:
+    def _stepped(
+        self, old: Progress, counts: WordCounts, usual: Calibration
+    ) -> tuple[Floats, Calibration]:
+        """Newton's step, with a prior around the `usual`, and where it leads."""
+        own = self.calibration
+        penalties = calibrating.penalties(counts, old.n_texts, self.correction is not None)
+        gradient = old.gradient + penalties @ calibrating.distance(own, usual)
+        hessian, free = calibrating.symmetric(old.hessian) + penalties, np.ones(len(gradient), bool)
+        free[[SIZE_OFFSET, SIZE_SLOPE]] = False
+        step = calibrating.newton_step(own, gradient, hessian, free)
+        step = np.nan_to_num(step * min(1, MAX_STEP / max(np.abs(step).max(), 1e-300)))
+        if len(step) == SHARED_PARAMETERS:
+            # A fit's shared offsets go by the classes' sizes, which streams change, so they fade.
+            kept = old.fading * old.hessian[SIZE_OFFSET, SIZE_OFFSET]
+            kept /= hessian[SIZE_OFFSET, SIZE_OFFSET]
+            mean = own.times(kept).plus(usual.times(1 - kept))
+            own = replace(own, offsets=mean.offsets, slopes=mean.slopes)
+        return step, calibrating.moved(own, step, np.zeros(len(self.classes)))
+
+    def merged(
+        self,
+        other: Self,
+        parts: tuple[Statistics, Statistics],
+        total: Statistics,
+        variant: str,
+        given: WordSmoothing | None,
+    ) -> Self:
         """The mean of the two, each trusted as far as its classes' shares are the total's."""
         both = self.copy(total.classes), other.copy(total.classes)
-        usual = calibrating.usual_calibration(total.parts[0])
-        trust = _overlap(own, total), _overlap(more, total)
-        sizes = np.array([own.class_count.sum(), more.class_count.sum()]) / total.class_count.sum()
+        trust = _overlap(parts[0], total), _overlap(parts[1], total)
+        sizes = np.array([part.class_count.sum() for part in parts]) / total.class_count.sum()
         shares = (sizes * trust).tolist()
+        assert both[0].progress is not None
+        progress = both[0].progress.plus(
+            both[1].progress or _no_progress(both[0].progress, parts[1], total), trust
+        )
+        alpha, prior = self.alpha, TextPrior(total.parts[0], progress.unit)
+        if self.alpha and other.alpha:
+            mean = np.average(np.log([self.alpha, other.alpha]), weights=np.add(shares, 1e-300))
+            alpha = _toward(prior, math.exp(mean) / progress.unit, sum(shares)) * progress.unit
+        usual = prior.calibration(given or WordSmoothing(variant, alpha=alpha))
         calibration = usual.times(1 - sum(shares))
         for learnt, share in zip(both, shares, strict=True):
             calibration = calibration.plus(learnt.calibration.times(share))
@@ -118,16 +144,6 @@ class LearntText:
                 correction.add(
                     learnt.correction, share * learnt.calibration.blend / calibration.blend
                 )
-        assert both[0].progress is not None
-        progress = both[0].progress.plus(
-            both[1].progress or _no_progress(both[0].progress, more, total), trust
-        )
-        alpha = self.alpha
-        if self.alpha and other.alpha:
-            mean = np.average(np.log([self.alpha, other.alpha]), weights=np.add(shares, 1e-300))
-            alpha = _toward_usual(
-                math.exp(mean) / progress.unit, sum(shares), total.parts[0], progress.unit
-            )
         return type(self)(total.classes, alpha, calibration, correction, progress)
 
     def write(self, counts: WordCounts, writer: Writer) -> dict[str, Any]:
@@ -183,12 +199,12 @@ def read_calibration(fields: Fields, classes: Array) -> Calibration:
     return Calibration(offsets, slopes, scale, fields.flag("by_length"), blend)
 
 
-def _toward_usual(alpha: float, trust: float, counts: WordCounts, unit: float) -> float:
-    """`alpha` is in units, and the result is not."""
+def _toward(prior: TextPrior, alpha: float, trust: float) -> float:
+    """In units of one text's weight."""
     alpha = min(max(alpha, calibrating.MIN_ALPHA), calibrating.MAX_ALPHA)
-    if trust < 0.99:  # any nearer to 1, and the counts are not worth reading
-        alpha = alpha**trust * calibrating.usual_alpha(counts, unit) ** (1 - trust)
-    return alpha * unit
+    if trust < 0.99:  # any nearer to 1, and the search is not worth its time
+        alpha = alpha**trust * prior.alpha(alpha) ** (1 - trust)
+    return alpha
 
 
 def _overlap(part: Statistics, total: Statistics) -> float:

@@ -10,7 +10,7 @@ from cnb._core.calibration import SHARED_PARAMETERS
 from cnb._core.text_stream import RIVALS
 from cnb.arrays import Array, Floats, Indices
 from cnb.data.rules import LARGEST
-from cnb.distributions.text_calibration import n_parameters
+from cnb.distributions.text_calibration import SMOOTHING, n_parameters
 from cnb.serialization.fields import LARGEST_FACTOR, Fields
 from cnb.serialization.values import Writer
 from cnb.statistics.by_class import Statistics
@@ -82,7 +82,7 @@ class Progress:
     n_texts: float  # how many distinct ones there were at the last renewal
     seen: Floats  # by class: its texts, not counting copies
     excess: Floats  # by class: how many more have come lately than its share explains
-    gradient: Floats  # of the log loss of the texts since the last renewal
+    gradient: Floats  # of the log loss at the present calibration, of the same texts as the next
     hessian: Floats  # the upper half, of all texts, with the older ones faded
     tallies: Floats
     sketch: Array  # tells a new text from a copy; see src/near_copies.pyx
@@ -98,6 +98,12 @@ class Progress:
 
     def note_norms(self, mean: float) -> None:
         self.tallies[[NORMS, N_NORMS]] = mean * self.n_texts, self.n_texts
+
+    def note_gradient(self, gradient: Floats) -> None:
+        """What texts that have been used still say, against the prior or a bound. Alpha has no
+        prior to hold it back, so its part is spent."""
+        self.gradient[:] = gradient
+        self.gradient[SMOOTHING] = 0
 
     @property
     def is_due(self) -> bool:

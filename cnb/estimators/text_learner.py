@@ -81,8 +81,9 @@ class TextLearner(BaseNB):
             return super().merge(other)
         with self._pinned() as own, other._pinned() as more:
             total, theirs = own.plus(replace(more, schema=own.schema)), text_of(more).learnt
-            theirs = theirs if self._given(own) == other._given(more) else None
-            return self._copy_with_state(text_streams.merged(total, own, more.statistics, theirs))
+            theirs = theirs if (given := self._given(own)) == other._given(more) else None
+            merged = text_streams.merged(total, own, more.statistics, theirs, given)
+        return self._copy_with_state(merged)
 
     def blank(self) -> Self:
         """A new model with none of the counts, and this one's learnt parts fixed for good.
@@ -193,7 +194,8 @@ class TextLearner(BaseNB):
         try:
             base, learnt = old, text_of(old).learnt
             if learnt is not None and learnt.is_due:
-                base = with_learnt(old, learnt.renewed(counts, self._given(old) is None))
+                variant = text_of(old).counting.variant
+                base = with_learnt(old, learnt.renewed(counts, variant, self._given(old)))
             reviser = self._reviser(base)
             plan = reviser.plan(base, rows, forgetting)
         except ColumnError:

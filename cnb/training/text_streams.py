@@ -60,12 +60,17 @@ def chosen_afresh(
 
 
 def merged(
-    total: ModelState, own: ModelState, more: Statistics, theirs: LearntText | None
+    total: ModelState,
+    own: ModelState,
+    more: Statistics,
+    theirs: LearntText | None,
+    given: WordSmoothing | None,
 ) -> ModelState:
     """The `total` of two models, with learnt parts from both unless the `own` ones are fixed."""
     learnt = text_of(own).learnt
     if learnt is not None and learnt.progress is not None:
-        learnt = learnt.merged(theirs or learnt, own.statistics, more, total.statistics)
+        parts, variant = (own.statistics, more), text_of(own).counting.variant
+        learnt = learnt.merged(theirs or learnt, parts, total.statistics, variant, given)
     return with_learnt(total, learnt)
 
 
@@ -85,21 +90,16 @@ def plus(
     n_jobs: int | None,
 ) -> ModelState:
     """The old state must be pinned, here and in `minus`."""
-    new, learnt, sample = (
-        old.plus(counted).declaring(old, declared),
-        text_of(old).learnt,
-        counted.warmup,
-    )
+    new = old.plus(counted).declaring(old, declared)
+    learnt, sample = text_of(old).learnt, counted.warmup
     if learnt is None or learnt.progress is None or sample is None:
         return aligned(new, old)
     if is_large(sample.seen, learnt):
         theirs = chosen_afresh(counted, sample, given, learnt.correction is not None, n_jobs)
-        return merged(new, old, counted.statistics, theirs)
+        return merged(new, old, counted.statistics, theirs, given)
     new, classes = aligned(new, old), new.statistics.classes
-    (before,), rows = (
-        old.statistics.for_classes(classes).parts,
-        sample.for_classes(classes).settled().rows,
-    )
+    (before,) = old.statistics.for_classes(classes).parts
+    rows = sample.for_classes(classes).settled().rows
     return with_learnt(new, taught(text_of(new), before, rows, given, forgetting=False))
 
 
@@ -137,7 +137,8 @@ def taught(
     counts, learnt = replace(counts.copy(), pruned=True), text.learnt
     for places in _few_at_a_time(rows, text.learnt.progress.seen, forgetting):
         checkpoint()
-        learnt = learnt.renewed(counts, given is None) if learnt.is_due else learnt
+        if learnt.is_due:
+            learnt = learnt.renewed(counts, text.counting.variant, given)
         few = TextRows(*rows.take(places)[:3])
         after, arguments = Teacher(replace(text, learnt=learnt), given).plan(
             counts, few, forgetting
@@ -149,10 +150,8 @@ def taught(
 
 def _few_at_a_time(rows: SampledRows, seen: Floats, forgetting: bool) -> Iterator[Indices]:
     """In the random order of their keys, and so that no class grows much at once."""
-    order, shares = (
-        rows.keys.argsort(),
-        np.bincount(rows.labels, minlength=len(seen)) / len(rows.keys),
-    )
+    order = rows.keys.argsort()
+    shares = np.bincount(rows.labels, minlength=len(seen)) / len(order)
     order, start = order[::-1] if forgetting else order, 0
     most = FEW_WORDS * len(order) / (1 + len(rows.table.entries))
     smallest = (seen[shares > 0] / shares[shares > 0]).min()
@@ -221,10 +220,8 @@ class Reviser:
         )
 
     def _class_count(self, old: Floats, rows: TextRows, forgetting: bool) -> Floats | None:
-        gains, learnt = (
-            counting.class_weights(rows.labels, rows.weights, len(old)),
-            self.text.learnt,
-        )
+        gains = counting.class_weights(rows.labels, rows.weights, len(old))
+        learnt = self.text.learnt
         if not forgetting:
             is_few = learnt is None or not is_large(np.bincount(rows.labels), learnt)
             return old + gains if is_few else None

@@ -52,13 +52,35 @@ def test_never_worse_than_the_prior_and_never_deaf(learn, rows, classes, rng):
     assert learn(texts, y).score(*new) > textbook.score(*new) - 0.05
 
 
+@pytest.mark.parametrize("learn", LEARNERS.values(), ids=LEARNERS)
+def test_twenty_texts_of_noise_are_no_worse_than_the_prior_on_average(learn, rng):
+    new = topics(300, seed=100)[0], np.arange(300) % 2
+    models = [learn(topics(20, seed=n)[0], rng.permutation(20) % 2) for n in range(48)]
+    assert np.mean([loss(model, *new) for model in models]) < 1.03 * np.log(2)
+
+
+@pytest.mark.parametrize("order", ["rare", "sorted"])
+def test_a_lopsided_stream_of_noise_is_no_worse_than_the_prior(order):
+    y = np.arange(80) % 10 == 5 if order == "rare" else np.arange(80) >= 40
+    new = topics(800, seed=100)[0], np.tile(y, 10)
+    losses = [loss(one_by_one(TextNB(), topics(80, seed=n)[0], y), *new) for n in range(4)]
+    assert np.mean(losses) < -1.03 * np.log(np.where(y, y.mean(), 1 - y.mean())).mean()
+
+
+def test_a_long_run_of_one_class_does_not_swamp_the_others():
+    (texts, y), new = topics(2000, seed=3), topics(1000, seed=1)
+    more = [text for text, label in zip(texts[100:], y[100:], strict=True) if label == 0][:300]
+    model = one_by_one(TextNB(priors="uniform").fit(texts[:100], y[:100]), more, [0] * 300)
+    assert loss(model, *new) < np.log(2)
+
+
 def test_more_data_does_no_harm():
     (texts, y), new = topics(3000, 3), topics(1500, 3, seed=1)
     losses = [loss(TextNB().fit(texts[:n], y[:n]), *new) for n in (30, 300, 3000)]
     assert losses == sorted(losses, reverse=True)
     more = [text for text, label in zip(*topics(1800, 3, seed=2), strict=True) if label == 0]
     model = TextNB(priors="uniform").fit(texts[:300] + more, [*y[:300], *[0] * len(more)])
-    assert loss(model, *new) < 1.1 * losses[1]
+    assert loss(model, *new) < 1.05 * losses[1]
 
 
 @pytest.mark.parametrize("learn", LEARNERS.values(), ids=LEARNERS)
@@ -108,6 +130,11 @@ def test_cross_validation_passes_the_groups_on():
 def test_one_text_per_class_is_recognised():
     texts, y = topics(60, 60)
     assert TextNB().fit(texts, y).score(texts, y) == 1
+
+
+def test_one_reported_message_is_recognised():
+    texts = ["win a free prize", "lunch at noon", "see you at lunch", "how are you", "see you"]
+    assert one_by_one(TextNB(), texts, [1, 0, 0, 0, 0]).predict(["prize", "you"]).tolist() == [1, 0]
 
 
 def test_saving_is_not_an_event():
