@@ -21,13 +21,6 @@ def top_words(
     ranked = np.flatnonzero(leads > 1e-12)
     ranked = ranked[np.lexsort((-(leads * cells.values)[ranked], cells.classes[ranked]))]
     by_class = np.split(ranked, np.searchsorted(cells.classes[ranked], np.arange(1, len(sizes))))
-    return [
-        list(
-            zip(
-                counts.table.vocabulary.words(words[best[:n]]),
-                leads[best[:n]].tolist(),
-                strict=True,
-            )
-        )
-        for best in by_class
-    ]
+    spell = counts.table.vocabulary.words
+    tops = (own[:n] for own in by_class)
+    return [list(zip(spell(words[top]), leads[top].tolist(), strict=True)) for top in tops]
