@@ -10,7 +10,7 @@ import cnb
 from benchmarks import data
 from benchmarks.harness import best_time, close, duration, header, optional, row, wanted
 
-ROWS = 200_000
+ROWS, ROUNDS = 200_000, 3
 
 
 def gaussian_cases():
@@ -55,7 +55,7 @@ def measure(model, X, y, weights=None, tolerance=1e-6, batch=None, complete=None
 
     scikit-learn cannot take missing cells, so it gets the `complete` table.
     """
-    times, answers = [], []
+    calls, answers = [], []
     ours, theirs = getattr(cnb, model), getattr(naive_bayes, peer or model)
     for kind, table in ((ours, X), (theirs, X if complete is None else complete)):
         fitted, first, rows = kind().fit(table, y, weights), table[:1], table[:batch]
@@ -65,12 +65,13 @@ def measure(model, X, y, weights=None, tolerance=1e-6, batch=None, complete=None
             model = growing.partial_fit(rows, y[:batch]) if batch else kind().fit(table, y, weights)
             return model.predict_proba(first)
 
-        scoring, answer = best_time(lambda f=fitted, rows=rows: f.predict_proba(rows), 0.2)
-        times.append((best_time(learn, 0.2)[0], scoring))
-        answers.append(answer)
+        calls.append((learn, lambda fitted=fitted, rows=rows: fitted.predict_proba(rows)))
+        answers.append(fitted.predict_proba(rows))
     if complete is None and peer is None:
         close(*answers, tolerance)
-    return list(zip(*times, strict=True))
+    # They take turns, so that a busy spell of the machine cannot fall on one of them alone.
+    rounds = [[[best_time(call, 0.2)[0] for call in own] for own in calls] for _ in range(ROUNDS)]
+    return np.min(rounds, axis=0).T
 
 
 def run():
