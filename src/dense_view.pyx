@@ -112,12 +112,15 @@ cdef inline bint is_integer(cnb_type kind) noexcept nogil:
 
 cdef void fetch_some(Ahead* ahead) noexcept nogil:
     """Asks for a little more of the next tile. Asking for all at once would stall on memory."""
-    cdef Py_ssize_t line, asked = 0
-    while ahead.done < ahead.lines and asked < FETCH_BYTES:
-        line = ahead.done
-        cnb_prefetch_bytes(ahead.starts[line], ahead.offsets[line], ahead.sizes[line])
+    cdef Py_ssize_t line = ahead.done, asked = 0
+    while line < ahead.lines and asked < FETCH_BYTES:
+        if ahead.sizes[line] == CNB_TILE * 8:  # a column of doubles, with no loop
+            cnb_prefetch_bytes(ahead.starts[line], ahead.offsets[line], CNB_TILE * 8)
+        else:
+            cnb_prefetch_bytes(ahead.starts[line], ahead.offsets[line], ahead.sizes[line])
         asked += ahead.sizes[line]
-        ahead.done += 1
+        line += 1
+    ahead.done = line
 
 
 cdef inline void restart(Ahead* ahead) noexcept nogil:

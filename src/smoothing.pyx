@@ -1,9 +1,8 @@
 """Turns raw statistics into smoothed distributions, leaving the statistics as they are."""
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport M_PI, NAN, isnan, log, sqrt
+from libc.math cimport M_PI, NAN, isnan, log
 
-from cnb._core.counting cimport merge_cell
 from cnb._core.simd cimport CNB_F64, kernels
 from cnb._core.terms cimport Padded
 
@@ -212,6 +211,26 @@ cdef inline bint zero_to_rounding(double variance, double mean) noexcept nogil:
     return variance < DBL_MIN or variance <= blur * blur
 
 
+cdef void pool_moments(const double[:, :, :] moments, double[:, ::1] overall) noexcept nogil:
+    """Each column's weight, mean and squared deviations over all classes."""
+    cdef Py_ssize_t j, k, heaviest
+    cdef double weight, mean, squares, distance
+    for j in range(moments.shape[2]):
+        weight = distance = squares = heaviest = 0
+        for k in range(moments.shape[1]):
+            weight += moments[0, k, j]
+            heaviest = k if moments[0, k, j] > moments[0, heaviest, j] else heaviest
+        # Measured from there, equal means give that very mean, and a light class costs no digits.
+        mean = moments[1, heaviest, j]
+        for k in range(moments.shape[1]):
+            distance += moments[0, k, j] * (moments[1, k, j] - mean)
+        mean += distance / weight if weight > 0 else 0
+        for k in range(moments.shape[1]):
+            distance = moments[1, k, j] - mean
+            squares += moments[2, k, j] + distance * moments[0, k, j] * distance
+        overall[j, 0], overall[j, 1], overall[j, 2] = weight, mean, squares
+
+
 def gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
                         double[:, ::1] means, double[:, ::1] variances, uint8_t[::1] varies):
     """Fills `means` and `variances` by column and class, with the classes once for each share.
@@ -235,12 +254,7 @@ cdef double fill_gaussian_parameters(const double[:, :, :] moments, const double
                                      double[:, ::1] variances, uint8_t[::1] varies) noexcept nogil:
     cdef Py_ssize_t classes = moments.shape[1], columns = moments.shape[2], j, k, s, at
     cdef double widest = 0, most = 0, added, within, floor, spread
-    for j in range(columns):
-        overall[j, 0] = overall[j, 1] = overall[j, 2] = 0
-    for k in range(classes):  # the columns' merges do not wait for one another
-        for j in range(columns):
-            merge_cell(&overall[j, 0], &overall[j, 1], &overall[j, 2],
-                       moments[0, k, j], moments[1, k, j], moments[2, k, j])
+    pool_moments(moments, overall)
     for j in range(columns):
         if overall[j, 0] > 0:
             widest = max(widest, overall[j, 2] / overall[j, 0])
@@ -287,18 +301,22 @@ def normal_terms(const double[:, ::1] means, const double[:, ::1] variances,
 cdef void fill_normal_terms(const double[:, ::1] means, const double[:, ::1] variances,
                             const uint8_t[::1] varies, double* mean, double* factor, double* base,
                             Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t j, k, used
+    cdef Py_ssize_t first = 0, stop, j, k, at, used
     cdef double log_two_pi = log(2 * M_PI)
-    for j in range(means.shape[0]):
-        used = means.shape[1] if varies[j] else 0
-        for k in range(used):
-            mean[k], factor[k], base[k] = means[j, k], sqrt(0.5 / variances[j, k]), variances[j, k]
-        kernels.logarithm(base, used)
-        for k in range(used):
-            base[k] = -0.5 * (base[k] + log_two_pi)
-        for k in range(used, stride):
-            mean[k] = factor[k] = base[k] = 0
-        mean, factor, base = mean + stride, factor + stride, base + stride
+    while first < means.shape[0]:
+        stop = min(first + block_lines(stride), means.shape[0])
+        for j in range(first, stop):
+            at, used = j * stride, means.shape[1] if varies[j] else 0
+            for k in range(used):
+                mean[at + k], base[at + k] = means[j, k], variances[j, k]
+                factor[at + k] = 0.5 / variances[j, k]
+            for k in range(used, stride):
+                mean[at + k], factor[at + k], base[at + k] = 0, 0, 1
+        kernels.square_root(factor + first * stride, (stop - first) * stride)
+        kernels.logarithm(base + first * stride, (stop - first) * stride)
+        for at in range(first * stride, stop * stride):
+            base[at] = (base[at] + log_two_pi) * (-0.5 if factor[at] > 0 else 0)
+        first = stop
 
 
 def poisson_rates(const double[:, :, ::1] totals, const double[::1] alpha, double m):

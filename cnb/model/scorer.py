@@ -17,7 +17,7 @@ from cnb.data.tables import ArrayTable, ColumnTable, Table
 from cnb.model.groups import groups_of, term_columns
 from cnb.model.scoring_model import ScoringModel
 from cnb.model.unseen import MIN_ROWS, warn_of_unseen_columns
-from cnb.threads import run_blocks, spans
+from cnb.threads import run_blocks, spans, thread_count
 
 WINNERS = likelihood.OUTPUTS["winners"]
 PROBABILITIES = likelihood.OUTPUTS["probabilities"]
@@ -25,7 +25,7 @@ LOG_PROBABILITIES = likelihood.OUTPUTS["log_probabilities"]
 JOINT = likelihood.OUTPUTS["joint"]
 DECISION = likelihood.OUTPUTS["decision"]
 
-# A block's work, in terms: enough to be worth a thread, and little enough to share out evenly.
+# A block's work, in terms: enough to be worth a thread, and little enough to keep Ctrl-C prompt.
 MIN_WORK, MAX_WORK = 2**21, 2**25
 ENCODED_CELLS = 2**19
 
@@ -62,7 +62,7 @@ class Scorer:
                 self.model.classes.take(scores, out=part, mode="clip")
             return None if span[0] else encoded
 
-        done = run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
+        done = run_blocks(work, self._blocks(table, n_jobs), n_jobs)
         if self.model.categories and table.rows >= MIN_ROWS and not isinstance(table, SparseTable):
             warn_of_unseen_columns(self.model, table, done[0] or table)
         return out
@@ -142,7 +142,7 @@ class Scorer:
             if not contributions.fill(self.core, block.numbers(), by_term, part):
                 self.refuse(block)
 
-        run_blocks(work, spans(table.rows, self._block_rows(table)), n_jobs)
+        run_blocks(work, self._blocks(table, n_jobs), n_jobs)
         return out
 
     def refuse(self, encoded: Table) -> None:
@@ -213,9 +213,19 @@ class Scorer:
             return False
         return all(table.cell_type(index) in NUMERIC_TYPES for index in self.model.categories)
 
-    def _block_rows(self, table: Table) -> int:
+    def _blocks(self, table: Table, n_jobs: int | None) -> list[tuple[int, int]]:
+        """Whole tiles of rows. The blocks shrink, so that the threads finish together."""
         if table.rows <= 32:
-            return 32
+            return spans(table.rows, 32)
+        least, most = self._block_rows(table)
+        blocks, start, shares = [], 0, 2 * thread_count(n_jobs)
+        while left := table.rows - start:
+            rows = max(least, min(left // shares, most) // 32 * 32)
+            blocks.append((start, start := start + (left if left < rows + 32 else rows)))
+        return blocks
+
+    def _block_rows(self, table: Table) -> tuple[int, int]:
+        """The least and the most."""
         per_row = float(table.n_features)
         least, most, min_work = 32, table.block_rows, MIN_WORK
         if isinstance(table, SparseTable) and self.reads_numbers:
@@ -227,5 +237,5 @@ class Scorer:
             # Each column of each block costs Python calls, so there are fewer blocks.
             least = max(min(max(table.n_features, table.rows // 8), most) // 32 * 32, 32)
         work = (per_row + 16) * (len(self.model.bias) + 6)
-        rows = min(max(table.rows / 16, min_work / work), MAX_WORK / work, most)
-        return table.rows if rows >= table.rows else max(least, int(rows) // 32 * 32)
+        most = min(most, int(MAX_WORK / work))
+        return max(least, min(int(min_work / work), most) // 32 * 32), most

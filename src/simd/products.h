@@ -2,7 +2,9 @@
 
 static void square_root(double *values, ptrdiff_t length)
 {
-    for (ptrdiff_t r = 0; r < length; r += LANES) v_store(values + r, v_sqrt(v_load(values + r)));
+    ptrdiff_t i = 0;
+    for (; i + LANES <= length; i += LANES) v_store(values + i, v_sqrt(v_load(values + i)));
+    for (; i < length; i++) values[i] = sqrt(values[i]);
 }
 
 /* sums[i][j] += lines[i] . lines[j], at least for j <= i. `count` is a multiple of 4. */

@@ -14,6 +14,11 @@ CNB_INLINE vec v_load_as(cnb_type type, const char *from)
 
 static void convert(cnb_type type, const char *from, ptrdiff_t step, ptrdiff_t count, double *to)
 {
+    if (count == CNB_TILE && step == 8 && type == CNB_F64) { /* a frame's usual column, with no loop */
+        CNB_UNROLL
+        for (int r = 0; r < CNB_TILE; r += LANES) v_store(to + r, v_load_as(CNB_F64, from + 8 * r));
+        return;
+    }
     switch (type) {
     case CNB_F64: CONVERT(double, ); break;
     case CNB_F32: CONVERT(float, ); break;
