@@ -149,10 +149,11 @@ cdef bint add_dense(const cnb_scoring_model* model, const Cells* cells, bint loo
 cdef bint sum_terms(const TiledModel* tiled, const Query* query, Py_ssize_t row, int rows,
                     Workspace* work) noexcept nogil:
     cdef const cnb_scoring_model* model = &tiled.model
-    cdef Py_ssize_t k, r, stride = model.class_stride, padded = whole_vectors(rows)
+    cdef Py_ssize_t k, r, written, stride = model.class_stride, padded = whole_vectors(rows)
     cdef bint by_row = query.entries != NULL or tiled.has_lookups
     if by_row:
-        memset(work.by_row, 0, padded * stride * sizeof(double))
+        written = 0 if query.entries == NULL else rows
+        memset(work.by_row + written * stride, 0, (padded - written) * stride * sizeof(double))
         if query.entries == NULL:
             if not add_dense(model, query.cells, True, row, rows, work):
                 return False

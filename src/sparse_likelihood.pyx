@@ -25,19 +25,20 @@ cdef bint score_linear(const TiledModel* tiled, const Entries* entries, Py_ssize
     cdef cnb_run run
     for r in range(rows):
         starts[r] = row_start(entries, row + r) - start
-        memcpy(by_row + r * model.class_stride, tiled.sparse.zero_row,
-               model.class_stride * sizeof(double))
+    cdef const double* before = tiled.sparse.zero_row
     run.rule = model.groups.rule
-    while start < stop:
+    while True:
         load_run(entries, start, stop, &space, &run)
         starts[rows], run.later = run.count, entries_at(entries, start + RUN)
         if not isnan(run.rule.threshold):
             kernels.binarize(run.values, run.count, run.rule.threshold, space.values)
             run.values = space.values
-        if not kernels.gather(&run, starts, rows, model.groups.factor, model.class_stride, by_row):
+        if not kernels.gather(
+                &run, starts, rows, model.groups.factor, model.class_stride, before, by_row):
             return False
-        start += run.count
-    return True
+        start, before = start + run.count, by_row
+        if start >= stop:
+            return True
 
 
 cdef bint score_any(const TiledModel* tiled, const Entries* entries, Py_ssize_t row,

@@ -114,7 +114,8 @@ cdef extern from "simd/kernels.h" nogil:
         int (*single_row_proba)(
             const double*, const cnb_rule*, const cnb_single_row_terms*, double*) nogil
         ptrdiff_t (*scatter)(const cnb_run*, double, double*) nogil
-        int (*gather)(const cnb_run*, const int32_t*, int, const double*, ptrdiff_t, double*) nogil
+        int (*gather)(const cnb_run*, const int32_t*, int, const double*, ptrdiff_t, const double*,
+                      double*) nogil
         ptrdiff_t (*descents)(const int32_t*, ptrdiff_t, int) nogil
         uint32_t (*rank)(const double*, ptrdiff_t, int, double*, int32_t*) nogil
         int (*find_tops)(const double*, ptrdiff_t, double*) nogil

@@ -119,7 +119,7 @@ typedef struct {
 
     ptrdiff_t (*scatter)(const cnb_run *, double weight, double *total);
     int (*gather)(const cnb_run *, const int32_t *starts, int rows, const double *table,
-                  ptrdiff_t class_stride, double *by_row);
+                  ptrdiff_t class_stride, const double *before, double *by_row);
     ptrdiff_t (*descents)(const int32_t *values, ptrdiff_t count, int ties);
 
     uint32_t (*rank)(const double *scores, ptrdiff_t n_classes, int rows, double *top,

@@ -87,7 +87,7 @@ CNB_INLINE int add_entry(int n_classes, int fetch, const mask *counted, const cn
 
 /* Even and odd entries have their own sums, so that the additions overlap. */
 CNB_INLINE int gather_classes(int n_classes, int fetch, const cnb_run *given, const int32_t *starts, int rows,
-                              const double *table, ptrdiff_t class_stride, double *by_row)
+                              const double *table, ptrdiff_t class_stride, const double *before, double *by_row)
 {
     cnb_run run = *given;
     mask spoilt = NO_LANE;
@@ -106,6 +106,7 @@ CNB_INLINE int gather_classes(int n_classes, int fetch, const cnb_run *given, co
         fetch_later(&run.later, (int)(stop - i));
         CNB_UNROLL
         for (int at = 0; at < 3; at++) {
+            if (run.count == 0) break;
             const mask counted = m_less(v_set(at), v_set((double)(stop - i)));
             const ptrdiff_t entry = i + at < run.count ? i + at : run.count - 1;
             if (!add_entry(n_classes, fetch, &counted, &run, entry, table, class_stride, sums[at % 2])) return 0;
@@ -113,7 +114,7 @@ CNB_INLINE int gather_classes(int n_classes, int fetch, const cnb_run *given, co
         CNB_UNROLL
         for (int k = 0; k < n_classes; k += LANES) {
             const vec sum =
-                v_add(v_load_line(by_row + k, n_classes), v_add(sums[0][k / LANES], sums[1][k / LANES]));
+                v_add(v_load_line(before + k, n_classes), v_add(sums[0][k / LANES], sums[1][k / LANES]));
             spoilt = m_or(spoilt, m_nan(sum));
             v_store_line(by_row + k, n_classes, sum);
         }
@@ -122,10 +123,10 @@ CNB_INLINE int gather_classes(int n_classes, int fetch, const cnb_run *given, co
 }
 
 CNB_INLINE int gather_line(int fetch, const cnb_run *run, const int32_t *starts, int rows, const double *table,
-                           ptrdiff_t class_stride, double *by_row)
+                           ptrdiff_t class_stride, const double *before, double *by_row)
 {
 #define GATHER_FROM(k, n_classes, class_stride) \
-    gather_classes(n_classes, fetch, run, starts, rows, table + k, class_stride, by_row + k)
+    gather_classes(n_classes, fetch, run, starts, rows, table + k, class_stride, before + k, by_row + k)
     switch (class_stride) { /* constant strides save the multiplications */
     case 2: return GATHER_FROM(0, 2, 2);
     case 4: return GATHER_FROM(0, 4, 4);
@@ -142,18 +143,17 @@ CNB_INLINE int gather_line(int fetch, const cnb_run *run, const int32_t *starts,
     return k == class_stride || GATHER_FROM(k, 4, class_stride);
 }
 
-/* by_row[r] += value * table[column], for the run's entries starts[r]..starts[r+1]-1. Returns 0, with
+/* by_row[r] = before + the sum of value * table[column], over the run's entries starts[r]..starts[r+1]-1. Returns 0, with
  * `by_row` spoilt, unless every entry is ordinary and every sum a number: a stored zero times an
  * infinity is not. The rule's threshold is not applied. */
 static int gather(const cnb_run *run, const int32_t *starts, int rows, const double *table,
-                  ptrdiff_t class_stride, double *by_row)
+                  ptrdiff_t class_stride, const double *before, double *by_row)
 {
     const int large = (ptrdiff_t)run->limit * class_stride * (ptrdiff_t)sizeof(double) > NEAR_BYTES;
-    if (run->count == 0) return 1;
     if (!is_plain(run->values, run->count, &run->rule)) return 0;
     if (large && run->readable >= run->count + LOOK_AHEAD)
-        return gather_line(1, run, starts, rows, table, class_stride, by_row);
-    return gather_line(0, run, starts, rows, table, class_stride, by_row);
+        return gather_line(1, run, starts, rows, table, class_stride, before, by_row);
+    return gather_line(0, run, starts, rows, table, class_stride, before, by_row);
 }
 
 /* How many of the values are below the one before them or, with `ties`, no higher. */

@@ -251,9 +251,9 @@ static void check_sparse(void)
     SAME((double)kernels->scatter(&run, 3, got), columns);
     EACH(i, 100) SAME(got[i], wanted[i]);
 
-    EACH(k, 2 * width) got[k] = wanted[k] = 0;
+    EACH(k, 2 * width) wanted[k] = first[k % width];
     EACH(i, columns) EACH(k, width) wanted[(i >= split) * width + k] += second[i] * first[places[i] * width + k];
-    SAME(kernels->gather(&run, starts, 2, first, width, got), 1);
+    SAME(kernels->gather(&run, starts, 2, first, width, first, got), 1);
     EACH(k, 2 * width) SAME(got[k], wanted[k]);
 
     int falls = 0, ties = 0;
@@ -265,7 +265,7 @@ static void check_sparse(void)
     if (below(2)) places[bad] = below(2) ? 100 : -1;
     else second[bad] = below(2) ? NAN : -1;
     SAME((double)kernels->scatter(&run, 3, got), bad);
-    SAME(kernels->gather(&run, starts, 2, first, width, got), 0);
+    SAME(kernels->gather(&run, starts, 2, first, width, first, got), 0);
 }
 
 static void check_single_row(void)
