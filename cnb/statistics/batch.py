@@ -82,21 +82,22 @@ class Batch:
 
     def add_sparse(
         self,
-        shape: tuple[int, ...],
+        shape: tuple[int, int, int],
         add: Callable[[Csr, Codes, Floats], bool],
         counts_rows: bool,
     ) -> Floats | None:
-        """Sums of `shape`; None if `add(entries, rows, sums)` refused an entry.
+        """Sums by field, class and column; None if `add(entries, rows, sums)` refused an entry.
 
         One thread has all the rows of a class. What `counts_rows` must not meet one cell twice.
         That is rare, so it is looked for alongside, and if it is found the work starts again.
         """
-        table, sums = self.table, np.zeros(shape)
+        table, sums = self.table, np.empty(shape)
         assert isinstance(table, SparseTable)
         entries, step = table.numbers(), table.rows_holding(LONGEST_CALL_ENTRIES)
         blocks = max(1, min((table.stored.stop - table.stored.start) // 2**18, MAX_BLOCKS))
 
-        def add_rows(rows: Codes) -> bool:
+        def add_rows(classes: slice, rows: Codes) -> bool:
+            sums[:, classes] = 0  # which also brings them into this core's cache
             for span in spans(len(rows), step):
                 checkpoint()
                 if not add(entries, rows[slice(*span)], sums):
@@ -106,7 +107,7 @@ class Batch:
         def is_distinct(span: tuple[int, int]) -> bool:
             return not table.slice(*span).numbers().has_repeats()
 
-        tasks = [partial(add_rows, rows) for rows in self._by_class(table.rows // blocks)]
+        tasks = [partial(add_rows, *group) for group in self._by_class(table.rows // blocks)]
         if counts_rows:
             size = min(step, 2 * table.rows // blocks + 1)
             tasks += [partial(is_distinct, span) for span in spans(table.rows, size)]
@@ -116,11 +117,11 @@ class Batch:
             return self.of(summed).add_sparse(shape, add, False)
         return None
 
-    def _by_class(self, share: int) -> Iterator[Codes]:
-        """The row numbers in groups of whole classes, each with at least half a `share`."""
+    def _by_class(self, share: int) -> Iterator[tuple[slice, Codes]]:
+        """Groups of classes, each with at least half a `share` of rows, and their row numbers."""
         order, starts = sparse_counting.rows_by_class(self.labels, len(self.class_count))
-        first = 0
-        for stop in starts.tolist():
-            if stop - first >= max(share // 2, 1) or first < stop == len(order):
-                yield order[first:stop]
+        first, edges = 0, starts.tolist()
+        for stop, edge in enumerate(edges):
+            if edge - edges[first] >= max(share // 2, 1) or stop == len(self.class_count):
+                yield slice(first, stop), order[edges[first] : edge]
                 first = stop

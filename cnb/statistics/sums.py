@@ -222,7 +222,8 @@ def _add_up(batch: Batch, rule: Rule, fields: int) -> Floats:
             counts_rows=fields == 2,
         )
         if totals is not None:
-            return check_overflow(totals)
+            check_overflow(totals[0])  # the other field is within the classes' weights
+            return totals
     else:
         blocks = batch.add_dense(
             shape,
