@@ -240,7 +240,7 @@ cdef Py_ssize_t class_of(label, dict index) except -2:
 
 
 cdef list as_list(values, Py_ssize_t most):
-    if type(values) is ndarray and values.ndim == 1 and values.dtype.kind in "biufUO":
+    if type(values) is ndarray and is_vector(values):
         return values.tolist() if len(values) <= most else None
     return values if type(values) is list else None
 
@@ -256,5 +256,7 @@ cdef bint open_array(array, Py_buffer* view) except -1:
 
 
 cpdef bint is_vector(y) except -1:
-    """Whether it is a list of labels, or an array with one dimension."""
-    return type(y) is ndarray and y.ndim == 1 or type(y) is list and np.ndim(y[:1]) == 1
+    """Whether it is a list or a one-dimensional array of plain labels."""
+    if type(y) is ndarray:
+        return y.ndim == 1 and y.dtype.kind in "biufUO"
+    return type(y) is list and np.ndim(y[:1]) == 1

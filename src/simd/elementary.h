@@ -1,4 +1,4 @@
-/* Sums of lanes, and exp and log on vectors, to a few units in the last place. */
+/* Sums of lanes, and exp, log and square roots on vectors, to a few units in the last place. */
 #define LN2_HIGH 0x1.62e42fee00000p-1 /* its product with an exponent is exact */
 #define LN2_LOW 0x1.a39ef35793c76p-33
 #define ROUNDER 0x1.8p52 /* adding it rounds to an integer, held in the lowest bits */
@@ -85,4 +85,11 @@ static void logarithm(double *values, ptrdiff_t count)
         v_store(last, v_log(v_load_part(values + i, count - i)));
         memcpy(values + i, last, (size_t)(count - i) * sizeof(double));
     }
+}
+
+static void square_root(double *values, ptrdiff_t length)
+{
+    ptrdiff_t i = 0;
+    for (; i + LANES <= length; i += LANES) v_store(values + i, v_sqrt(v_load(values + i)));
+    for (; i < length; i++) values[i] = sqrt(values[i]);
 }

@@ -1,12 +1,5 @@
 /* Products of lines: runs of `length` doubles, a multiple of CNB_TILE. */
 
-static void square_root(double *values, ptrdiff_t length)
-{
-    ptrdiff_t i = 0;
-    for (; i + LANES <= length; i += LANES) v_store(values + i, v_sqrt(v_load(values + i)));
-    for (; i < length; i++) values[i] = sqrt(values[i]);
-}
-
 /* sums[i][j] += lines[i] . lines[j], at least for j <= i. `count` is a multiple of 4. */
 static void gram(const double *lines, ptrdiff_t count, ptrdiff_t length, double *sums)
 {
