@@ -1,5 +1,6 @@
 """`pytest --skip-missing`, for platforms on which some test dependency has no wheel."""
 
+import traceback
 from contextlib import contextmanager
 
 import pytest
@@ -7,7 +8,9 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--skip-missing", action="store_true", help="skip tests that need an absent package"
+        "--skip-missing",
+        action="store_true",
+        help="skip tests that need an absent or broken package",
     )
 
 
@@ -17,11 +20,20 @@ def skipping_missing(config):
         yield
     except Exception as error:
         cause = error if config.getoption("--skip-missing") else None
-        while cause is not None and not isinstance(cause, ModuleNotFoundError):
+        while cause is not None and not is_of_another_package(cause):
             cause = cause.__cause__
-        if cause is None or not cause.name or cause.name.partition(".")[0] == "cnb":
+        if cause is None:
             raise
-        pytest.skip(f"{cause.name} is not installed", allow_module_level=True)
+        pytest.skip(str(cause), allow_module_level=True)
+
+
+def is_of_another_package(error):
+    """Whether one is absent, or cannot import what it needs of another."""
+    if not isinstance(error, ImportError):
+        return False
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    name = error.name if isinstance(error, ModuleNotFoundError) else frame.f_globals["__package__"]
+    return bool(name) and name.partition(".")[0] != "cnb"
 
 
 class Module(pytest.Module):

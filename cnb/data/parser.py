@@ -150,7 +150,7 @@ class ColumnParser:
             column = column.unpacked()
         if isinstance(column, CategoricalColumn):
             codes, levels = distinct_levels(column)
-            values = np.append(self._numbers(levels).numbers(), np.nan).take(codes, mode="wrap")
+            values = np.append(self._numbers(levels).numbers(), [np.nan]).take(codes, mode="wrap")
             return self._column_of(values, column)
         values, flags = read_cells(self.format, column)
         found = int(np.bitwise_or.reduce(flags))

@@ -101,7 +101,7 @@ class TextExplanation(Explanation):
         rows = np.repeat(np.arange(len(self)), np.diff(self._starts))
         gaps = margins(self._terms, favoured[rows], rivals[rows])
         found = largest(rows, gaps, len(self), n)
-        return np.append(self._places, -1)[found], np.append(gaps, 0.0)[found]
+        return np.append(self._places, [-1])[found], np.append(gaps, 0.0)[found]
 
 
 def _by_row(terms: Floats, starts: Indices) -> Floats:

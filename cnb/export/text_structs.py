@@ -29,7 +29,7 @@ def text_structs(model: ScoringModel) -> Structs:
 def _text_term(model: ScoringModel, term: TextTerm) -> Struct:
     table, tokenizer = term.tabulate(), term.tokenizer
     letters, ends = table.vocabulary.to_arrays()
-    lexicon, order = _lexicon(letters, np.append(0, ends))
+    lexicon, order = _lexicon(letters, np.append([0], ends))
     min_chars, max_chars = tokenizer.char_ngrams or (0, 0)
     markers = parser_of(model, term.column).missing_markers
     return {

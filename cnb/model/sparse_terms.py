@@ -37,7 +37,7 @@ def is_worthwhile(counts: SparseCells, n_classes: int) -> bool:
 
 class SparseScorer:
     def __init__(self, terms: SparseTerms, bias: Floats, log_prior: Floats, cutoff: float) -> None:
-        self.terms, self.starts = terms, np.cumsum(np.append(0, terms.cells.sizes), dtype=np.intp)
+        self.terms, self.starts = terms, np.cumsum(np.append([0], terms.cells.sizes), dtype=np.intp)
         self.finisher = likelihood.Scorer(0, [], bias, log_prior, cutoff)
 
     def run(self, table: Table, output: int, n_jobs: int | None) -> Array | None:

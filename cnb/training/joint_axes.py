@@ -48,7 +48,7 @@ class SampledAxes(NamedTuple):
             for cut, by_code in cuts:
                 if (axis := cut._replace(missing=missing)) not in numbers:
                     numbers[axis] = len(numbers)
-                    levels.append(np.append(axis.size - 1, by_code).astype(np.uint8).take(codes))
+                    levels.append(np.append([axis.size - 1], by_code).astype(np.uint8).take(codes))
                 chosen.append(numbers[axis])
         by_order = np.array(chosen, np.int32).reshape(-1, len(limits)).T
         return cls(list(numbers), np.array(levels), dict(zip(limits, by_order, strict=True)))
