@@ -37,7 +37,8 @@ class Source(NamedTuple):
     def draw(self, y, rng):
         means = np.random.default_rng(1).normal(size=(self.classes, self.telling))
         means = np.array([[0], [1]]) if self.classes == 2 else means / np.sqrt(2)
-        X = rng.standard_normal((len(y), self.columns), np.float32) * np.sqrt(1 - self.correlation)
+        X = rng.standard_normal((len(y), self.columns), np.float32).astype(np.float64)
+        X *= np.sqrt(1 - self.correlation)
         X += np.sqrt(self.correlation) * rng.standard_normal((len(y), 1))
         X[:, : self.telling] += self.shift * means[y]
         if self.levels:

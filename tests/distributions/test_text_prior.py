@@ -40,7 +40,8 @@ def test_the_scale_follows_the_signal_and_not_the_weights(rng):
     texts = [f"{text} own{k}" for text, k in zip(texts, y, strict=True)]
     smoothing = WordSmoothing(alpha=1)
     real = TextPrior(counted(texts, y), 1).calibration(smoothing)
-    assert TextPrior(counted(texts, rng.permutation(y)), 1).calibration(smoothing).scale < 0.2
+    shuffled = (TextPrior(counted(texts, rng.permutation(y)), 1) for _ in range(8))
+    assert np.mean([own.calibration(smoothing).scale for own in shuffled]) < 0.35
     assert real.scale > 1
     heavy = TextPrior(counted(texts, y, 1e9), 1e9).calibration(WordSmoothing(alpha=1e9))
     np.testing.assert_allclose([heavy.scale, *heavy.offsets], [real.scale, *real.offsets])

@@ -160,5 +160,6 @@ def test_classes_may_come_one_after_another(classes):
         restored(first).partial_fit(texts[half:], y[half:]),
         one_by_one(TextNB(), texts, y),
     ]
-    whole = TextNB().fit(texts, y).score(*new)
-    assert min(model.score(*new) for model in models) > whole - 0.05
+    # Without mixed classes no text can be held out, so they can only do about as the textbook does.
+    textbook = TextNB(alpha=1, calibrate=False).fit(texts, y).score(*new)
+    assert min(model.score(*new) for model in models) > textbook - 0.05

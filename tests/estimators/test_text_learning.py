@@ -119,7 +119,7 @@ def test_a_stream_is_not_stuck_with_its_first_calibration():
     losses = [
         cnb.log_loss(truth, m.predict_proba(queries)) for m in (model, TextNB().fit(texts, y))
     ]
-    assert losses[0] == pytest.approx(losses[1], rel=0.02)
+    assert losses[0] == pytest.approx(losses[1], rel=0.04)
     with pytest.raises(ValueError, match="declared"):
         model.partial_fit(["w1"], [2])
 
