@@ -73,9 +73,9 @@ def multinomial():
     X, y = data.word_counts()
     onedal_fit, onedal_labels = peers.onedal_multinomial(X, y)
     work = f"Multinomial fit, CSR 200k × 100k × 20, {X.nnz / 1e6:.0f}M entries"
-    time_fit(work, "MultinomialNB", X, y, 7, onedal_fit)
+    time_fit(work, "MultinomialNB", X, y, 10, onedal_fit)
     work = "Multinomial `predict_proba`, the same"
-    time_scoring(work, "MultinomialNB", "predict_proba", X, y, 7, lambda _: onedal_labels)
+    time_scoring(work, "MultinomialNB", "predict_proba", X, y, 10, lambda _: onedal_labels)
 
 
 def categorical():
