@@ -10,11 +10,11 @@ from libc.math cimport INFINITY, NAN, fabs, isnan, log
 from libc.stdint cimport int32_t, uint8_t
 
 from cnb._core.dense_view cimport Ahead, Matrix, fetch_some, load_rows
-from cnb._core.counting cimport merge_cell
 from cnb._core.csr_view cimport Csr, column_of, row_start, value_of
 from cnb._core.simd cimport (
     CNB_CHUNK, CNB_TILE, CNB_WIDEST, kernels, whole_vectors,
 )
+from cnb._core.smoothing cimport pool_moments
 from cnb._core.sparse_likelihood cimport spread_row
 
 import numpy as np
@@ -233,15 +233,12 @@ cdef class Gaussians:
     cdef double share, added
 
     def __cinit__(self, moments, double share, fit):
-        cdef Py_ssize_t j, k
+        cdef Py_ssize_t j
         weight, mean, squares = self.moments = moments
-        if not fit.means.shape == fit.variances.shape == weight.T.shape:
+        if not fit.means.shape == fit.variances.shape == weight.T.shape or not len(weight):
             raise ValueError("The table does not fit the moments.")
         self.overall = overall = np.zeros((len(fit.means), 3))
-        for j in range(self.moments.shape[2]):
-            for k in range(self.moments.shape[1]):
-                merge_cell(&self.overall[j, 0], &self.overall[j, 1], &self.overall[j, 2],
-                           self.moments[0, k, j], self.moments[1, k, j], self.moments[2, k, j])
+        pool_moments(self.moments, self.overall)
         with np.errstate(all="ignore"):
             raw, rounding = squares / weight, np.maximum((2 * DBL_EPSILON * mean) ** 2, DBL_MIN)
             plain = (raw > rounding / MIN_LEFT ** 2).all(axis=0) & fit.varies

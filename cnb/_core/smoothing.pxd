@@ -19,6 +19,7 @@ cpdef enum Counted:
 cdef void fill_log_shares(const double[:, ::1] counts, const Py_ssize_t[::1] starts,
                           const double[::1] pseudo, Counted counted, double* totals, double* logs,
                           Py_ssize_t stride) noexcept nogil
+cdef void pool_moments(const double[:, :, :] moments, double[:, ::1] overall) noexcept nogil
 cdef double fill_gaussian_parameters(const double[:, :, :] moments, const double[::1] shares,
                                      double[:, ::1] overall, double[:, ::1] means,
                                      double[:, ::1] variances, uint8_t[::1] varies) noexcept nogil
