@@ -104,12 +104,14 @@ cdef bint tally_integers(const Integer* data, Direct job) noexcept nogil:
     if job.weights == NULL and 4 * job.classes * <Py_ssize_t>room < job.cells.rows <= INT32_MAX:
         counts = <uint32_t*>calloc(job.classes * columns * room, sizeof(uint32_t))
     if counts == NULL:
-        for row in range(job.cells.rows if by_row else 0):
+        if not by_row:
+            return False
+        for row in range(job.cells.rows):
             cnb_prefetch_bytes(data + row * stride, 4096, columns * sizeof(Integer))
             for j in range(columns):
                 add_code(&job, job.labels[row], j, data[row * stride + j],
                          1 if job.weights == NULL else job.weights[row])
-        return by_row
+        return True
     if not by_row:
         count_columns(data, job, room, counts)
     elif room == 16:  # as a constant, it becomes part of the addresses

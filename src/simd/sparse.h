@@ -143,9 +143,9 @@ CNB_INLINE int gather_line(int fetch, const cnb_run *run, const int32_t *starts,
     return k == class_stride || GATHER_FROM(k, 4, class_stride);
 }
 
-/* by_row[r] = before + the sum of value * table[column], over the run's entries starts[r]..starts[r+1]-1. Returns 0, with
- * `by_row` spoilt, unless every entry is ordinary and every sum a number: a stored zero times an
- * infinity is not. The rule's threshold is not applied. */
+/* by_row[r] = before + the sum of value * table[column], over the run's entries starts[r]..starts[r+1]-1.
+ * Returns 0, with `by_row` spoilt, unless every entry is ordinary and every sum a number: a stored
+ * zero times an infinity is not. The rule's threshold is not applied. */
 static int gather(const cnb_run *run, const int32_t *starts, int rows, const double *table,
                   ptrdiff_t class_stride, const double *before, double *by_row)
 {
